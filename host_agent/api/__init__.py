@@ -1,0 +1,1 @@
+"""What the laptop and the host agent say to each other. Light to import: every `sc` command does."""

@@ -1,0 +1,37 @@
+"""Requests that wait for the user's decision."""
+
+from host_agent.api.base import Call, Reply
+
+HOLD_SECONDS = 60
+
+
+class Question(Reply):
+    id: int
+    domain: str
+    request: str
+    """What the sandbox is trying, such as `DELETE /v9/projects/site`."""
+    reason: str
+    missing_rule: str | None
+    """The rule that would allow it for good. None where a rule or a gate insists on asking."""
+    waiting: int
+    """How many requests this answer decides."""
+    seconds_left: int
+
+
+class Questions(Reply):
+    questions: list[Question]
+
+
+class ListQuestions(Call):
+    pass
+
+
+class WatchQuestions(Call):
+    """Sends `Questions` at every change. While it is open, unlisted requests are held and not refused."""
+
+
+class Answer(Call):
+    """Decides the requests that wait now. To allow later ones too, add a rule with `Configure`."""
+
+    id: int
+    approve: bool

@@ -1,0 +1,47 @@
+"""Writing stored state, the same way on the laptop and on the host."""
+
+import contextlib
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> None:
+    """A crash leaves the old file or the new. An unchanged file is left alone, so a full disk is no bar."""
+    data = content.encode() if isinstance(content, str) else content
+    if path.is_file() and path.read_bytes() == data:
+        return
+    fd, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(fd, "wb") as file:
+            os.fchmod(fd, mode)
+            file.write(data)
+            file.flush()
+            os.fsync(fd)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for, and hold, the lock at `path`. A crash releases it."""
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # a forked child may still have the file open
+
+
+def private_folder(path: Path) -> Path:
+    """Make a folder for this user alone. In a shared place, refuse one that somebody else made first."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    found = path.stat()
+    if found.st_uid != os.getuid() or path.lstat().st_uid != os.getuid():
+        raise PermissionError(f"{path} belongs to another user. Remove it and try again.")
+    if found.st_mode & 0o077:
+        path.chmod(0o700)
+    return path

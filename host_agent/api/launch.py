@@ -1,0 +1,55 @@
+"""What is fixed when a sandbox starts: the input and output of `python -m host_agent`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from host_agent.api.base import Reply, Strict
+
+type RuntimeName = Literal["docker", "bubblewrap"]
+
+DEFAULT_BASE_IMAGE = "debian:13"
+WORKSPACE = "/workspace"
+HOME = "/home/agent"
+
+
+class Resources(Strict):
+    memory_gb: float | None = Field(default=None, ge=0.1)
+    """By default, three quarters of the host's."""
+    cpus: float | None = Field(default=None, ge=0.1)
+    """By default, all of the host's."""
+    processes: int = Field(default=4096, ge=32)
+    log_mb: int = Field(default=1024, ge=1)
+
+
+class Image(Strict):
+    base: str = DEFAULT_BASE_IMAGE
+    standard_tools: bool = True
+    """False for a project's own image, which gets only what sandcastle cannot work without."""
+    packages: list[str] = []
+
+
+class Launch(Strict):
+    format: Literal[1] = 1
+    name: str
+    token: str = Field(repr=False)
+    runtime: RuntimeName | None = None
+    """None picks Docker if its engine answers, and otherwise bubblewrap."""
+    image: Image = Image()
+    resources: Resources = Resources()
+    python_index: str | None = None
+    offline: bool = False
+    """Start only to read files: no gateway, secrets or agents."""
+
+
+class LaunchEvent(Reply):
+    """One line of the command's output. The last is the outcome, and has no `step` or `note`."""
+
+    step: str | None = None
+    note: str | None = None
+    port: int | None = None
+    runtime: RuntimeName | None = None
+    offline: bool = False
+    stranded: bool = False
+    fresh: bool = False
+    """The sandbox was not already running."""

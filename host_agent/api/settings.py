@@ -1,0 +1,49 @@
+"""What can change while a sandbox runs."""
+
+from typing import Literal
+
+from pydantic import Field, IPvAnyNetwork
+
+from host_agent.api.base import Call, Reply, Strict
+
+
+class RuleLine(Strict):
+    text: str
+    source: str
+    """Where the user can find it, such as `.sc/allowlist.txt:3`."""
+
+
+class Secret(Strict):
+    name: str
+    value: str = Field(repr=False, min_length=1)
+    domains: list[str]
+    in_url: bool = False
+    """Also swap it in the path and query."""
+    aliases: list[str] = []
+    """Other variables that hold the same placeholder."""
+
+
+class Settings(Strict):
+    format: Literal[1] = 1
+    rules: list[RuleLine] = []
+    private_networks: list[IPvAnyNetwork] = []
+    variables: dict[str, str] = {}
+
+
+class Configure(Call):
+    """Replace the settings and secrets together, or change nothing."""
+
+    settings: Settings
+    secrets: list[Secret] = []
+
+
+class GetStatus(Call):
+    pass
+
+
+class Status(Reply):
+    offline: bool
+    configured: bool
+    """False until the laptop has sent settings and secrets, and again if the secrets were lost."""
+    placeholders: dict[str, str] = {}
+    """By the secret's name."""

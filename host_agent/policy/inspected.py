@@ -1,0 +1,14 @@
+"""The domains whose traffic the gateway must be able to read, whatever the rules say."""
+
+from host_agent.api.settings import Settings
+
+_PUSH_GATE = "the push gate"
+_MODEL_LIMITS = "the model API's limits"
+
+
+def must_inspect(settings: Settings) -> dict[str, str]:
+    """Each such domain, and what reads its traffic."""
+    return {
+        **dict.fromkeys(("github.com", "api.github.com", "ssh.github.com", "uploads.github.com"), _PUSH_GATE),
+        **dict.fromkeys(("api.anthropic.com", "api.openai.com", "chatgpt.com"), _MODEL_LIMITS),
+    }
