@@ -1,0 +1,144 @@
+"""Holds requests while the user decides."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from host_agent.api.approvals import HOLD_SECONDS, Answer, ListQuestions, Question, Questions, WatchQuestions
+from host_agent.api.base import Done
+from host_agent.control import Caller
+from host_agent.errors import HostError
+from host_agent.gateway import limits
+from host_agent.policy.decision import Decision
+
+# A client that retries after a "no" should not ask the user again at once.
+_REFUSAL_SECONDS = 300
+
+
+@dataclass
+class _Pending:
+    id: int
+    domain: str
+    request: str
+    decision: Decision
+    deadline: float
+    waiting: int = 0
+    approved: bool | None = None
+
+
+@dataclass
+class Approvals:
+    hold_seconds: float = HOLD_SECONDS
+    watchers: int = 0
+    _pending: dict[Hashable, _Pending] = field(default_factory=dict)
+    _refused_until: dict[str, float] = field(default_factory=dict)
+    _ids: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
+    _change: asyncio.Event = field(default_factory=asyncio.Event)
+    _news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def would_hold(self, decision: Decision) -> bool:
+        if decision.missing_rule and self.watchers:
+            return self._refused_until.get(decision.missing_rule, 0) < time.monotonic()
+        return decision.verdict == "ask"
+
+    async def hold(
+        self, domain: str, request: str, identity: Hashable, decide: Callable[[], Decision]
+    ) -> Decision | None:
+        """The outcome, or None if the policy changed and the request must be judged afresh.
+
+        One answer releases all who lack the same rule, but under `ask` only those of one `identity`.
+        """
+        decision = decide()
+        key = decision.missing_rule or (domain, identity)
+        if key not in self._pending:
+            if len(self._pending) >= limits.OPEN_QUESTIONS:
+                return _refusal(decision, f"{limits.OPEN_QUESTIONS} questions are already waiting")
+            deadline = time.monotonic() + self.hold_seconds
+            self._pending[key] = _Pending(next(self._ids), domain, request, decision, deadline)
+            self._announce()
+        pending = self._pending[key]
+        pending.waiting += 1
+        try:
+            async with asyncio.timeout(pending.deadline - time.monotonic()):
+                while pending.approved is None and decide() == decision and self.would_hold(decision):
+                    await self._change.wait()
+        except TimeoutError:
+            return _refusal(decision, f"nobody answered within {self.hold_seconds:g} s")
+        finally:
+            pending.waiting -= 1
+            if not pending.waiting and self._pending.get(key) is pending:
+                del self._pending[key]
+                self._announce()
+        if decide() != decision or pending.approved is None:
+            return None
+        if pending.approved:
+            return Decision("allow", f"approved by the user; {decision.reason}")
+        return _refusal(decision, "the user said no")
+
+    def reconsider(self) -> None:
+        """Have every held request look at the policy again."""
+        self._change.set()
+        self._change = asyncio.Event()
+
+    def _announce(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    def _questions(self) -> Questions:
+        """The oldest for each domain. The next is shown when that one is settled."""
+        oldest = {pending.domain: pending for pending in reversed(self._pending.values())}
+        return Questions(
+            questions=[
+                Question(
+                    id=pending.id,
+                    domain=pending.domain,
+                    request=pending.request,
+                    reason=pending.decision.reason,
+                    missing_rule=pending.decision.missing_rule,
+                    waiting=pending.waiting,
+                    seconds_left=max(0, round(pending.deadline - time.monotonic())),
+                )
+                for pending in sorted(oldest.values(), key=lambda pending: pending.id)
+            ]
+        )
+
+    async def list_questions(self, call: ListQuestions, caller: Caller) -> Questions:
+        return self._questions()
+
+    async def watch(self, call: WatchQuestions, caller: Caller) -> Done:
+        async def publish() -> None:
+            while True:
+                news = self._news
+                await caller.reply(self._questions())
+                await news.wait()
+
+        self.watchers += 1
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                publishing = tasks.create_task(publish())
+                with contextlib.suppress(ConnectionError):
+                    await caller.receive()
+                publishing.cancel()
+        finally:
+            self.watchers -= 1
+            self.reconsider()
+        return Done()
+
+    async def answer(self, call: Answer, caller: Caller) -> Done:
+        key = next((key for key, pending in self._pending.items() if pending.id == call.id), None)
+        if key is None:
+            raise HostError(f"No request {call.id} is waiting: it may have timed out. See `sc approvals ls`.")
+        pending = self._pending.pop(key)
+        pending.approved = call.approve
+        if not call.approve and pending.decision.missing_rule:
+            self._refused_until[pending.decision.missing_rule] = time.monotonic() + _REFUSAL_SECONDS
+        self.reconsider()
+        self._announce()
+        return Done()
+
+
+def _refusal(decision: Decision, outcome: str) -> Decision:
+    return Decision("deny", f"{decision.reason}, and {outcome}", decision.missing_rule)

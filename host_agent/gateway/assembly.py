@@ -1,0 +1,103 @@
+"""Puts the gateway's parts together, and keeps its settings and secrets across a crash."""
+
+import json
+
+from pydantic import TypeAdapter
+
+from host_agent.api.files import write_atomically
+from host_agent.api.settings import Secret, Settings
+from host_agent.audit_log import AuditLog
+from host_agent.errors import HostError
+from host_agent.gateway import entrances, trust
+from host_agent.gateway.authority import Authority
+from host_agent.gateway.checkpoint import Checkpoint
+from host_agent.gateway.mitm.tls import Tls
+from host_agent.gateway.placeholders import make_placeholder
+from host_agent.gateway.reception import Reception
+from host_agent.gateway.vault import Vault
+from host_agent.guest_link import GuestLink
+from host_agent.layout import Layout
+from host_agent.policy.decision import Decision
+from host_agent.policy.network import Policy
+from host_agent.policy.rules import RuleError
+
+_SECRETS = TypeAdapter(list[Secret])
+
+
+class Gateway:
+    """Until it is configured, it allows nothing."""
+
+    def __init__(self, layout: Layout, guest: GuestLink, audit: AuditLog) -> None:
+        self._layout = layout
+        self.checkpoint = Checkpoint(audit)
+        self.configured = False
+        authority = Authority(layout.authority, layout.id)
+        trust.publish(authority.certificate, layout.public)
+        reception = Reception(
+            self.checkpoint,
+            Tls(authority, trust.upstream_bundle()),
+            lambda address: self._entrances.names.name_at(address),
+        )
+        self._entrances: entrances.Entrances = entrances.Entrances(
+            guest, lambda name: self.checkpoint.policy.extra_ports(name), reception.arrive
+        )
+
+    def restore(self) -> None:
+        layout = self._layout
+        if layout.settings.exists() and layout.secrets.exists():  # only after a crash
+            settings = Settings.model_validate_json(layout.settings.read_bytes())
+            self._adopt(settings, _SECRETS.validate_json(layout.secrets.read_bytes()))
+
+    async def open(self) -> None:
+        await self._entrances.open()
+        await self._follow_policy()
+
+    async def _follow_policy(self) -> None:
+        await self._entrances.follow_policy(rule.domain for rule in self.checkpoint.policy.rules if rule.port)
+
+    def variables(self) -> dict[str, str]:
+        plain = self.checkpoint.settings.variables
+        return trust.VARIABLES | entrances.VARIABLES | plain | self.checkpoint.vault.variables()
+
+    async def configure(self, settings: Settings, secrets: list[Secret]) -> None:
+        before = self.checkpoint.policy, self.checkpoint.vault
+        self._adopt(settings, secrets)
+        self._record_change(*before)
+        await self._follow_policy()
+
+    def _adopt(self, settings: Settings, secrets: list[Secret]) -> None:
+        try:
+            policy = Policy(settings, {secret.name: secret.domains for secret in secrets})
+        except RuleError as error:
+            raise HostError(str(error)) from None
+        vault = Vault(secrets, self._placeholders_for(secrets))
+        # Stored first: a restart must never bring back an older, wider policy.
+        write_atomically(self._layout.settings, settings.model_dump_json())
+        write_atomically(self._layout.secrets, _SECRETS.dump_json(secrets))
+        self.checkpoint.adopt(settings, policy, vault)
+        self.configured = True
+
+    def _placeholders_for(self, secrets: list[Secret]) -> dict[str, str]:
+        """A name keeps its placeholder, so that running processes outlast a rotation."""
+        file = self._layout.placeholders
+        known: dict[str, str] = json.loads(file.read_text())["placeholders"] if file.exists() else {}
+        known |= {
+            secret.name: make_placeholder(secret.value) for secret in secrets if secret.name not in known
+        }
+        write_atomically(file, json.dumps({"format": 1, "placeholders": known}))
+        return known
+
+    def _record_change(self, old_policy: Policy, old_vault: Vault) -> None:
+        old, new = set(old_policy.rules), set(self.checkpoint.policy.rules)
+        secrets = self.checkpoint.vault.secrets
+        changed = sorted(
+            n for n in secrets.keys() | old_vault.secrets if secrets.get(n) != old_vault.secrets.get(n)
+        )
+        if old != new or changed:
+            reason = f"the policy has {len(new)} rules and {len(secrets)} secrets"
+            self.checkpoint.note_change(
+                Decision("allow", reason),
+                added=sorted(map(str, new - old))[:50],
+                removed=sorted(map(str, old - new))[:50],
+                changed_secrets=changed[:50],
+            )

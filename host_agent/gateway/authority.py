@@ -1,0 +1,75 @@
+"""A sandbox's own certificate authority. Its key stays outside the sandbox."""
+
+import functools
+import ipaddress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from host_agent.api.files import write_atomically
+from host_agent.policy.domains import is_address
+
+_PEM = serialization.Encoding.PEM
+_KEY_USES = (
+    *("digital_signature", "content_commitment", "key_encipherment", "data_encipherment", "key_agreement"),
+    *("key_cert_sign", "crl_sign", "encipher_only", "decipher_only"),
+)
+
+
+def _name(common_name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+
+
+def _draft(
+    subject: x509.Name, key: ec.EllipticCurvePrivateKey, days: int, *uses: str
+) -> x509.CertificateBuilder:
+    """With the extensions that strict verifiers, such as Python 3.13, insist on."""
+    now = datetime.now(UTC)
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - timedelta(days=1))
+        .not_valid_after(now + timedelta(days=days))
+        .add_extension(x509.BasicConstraints("key_cert_sign" in uses, None), critical=True)
+        .add_extension(x509.KeyUsage(**{use: use in uses for use in _KEY_USES}), critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    )
+
+
+class Authority:
+    def __init__(self, file: Path, sandbox_id: str) -> None:
+        if not file.exists():
+            new_key = ec.generate_private_key(ec.SECP256R1())
+            name = _name(f"sandcastle {sandbox_id}")
+            root = _draft(name, new_key, 3650, "key_cert_sign", "crl_sign").issuer_name(name)
+            secret = new_key.private_bytes(
+                _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+            )
+            write_atomically(file, secret + root.sign(new_key, hashes.SHA256()).public_bytes(_PEM))
+        key = serialization.load_pem_private_key(file.read_bytes(), None)
+        assert isinstance(key, ec.EllipticCurvePrivateKey)
+        self._key = key
+        self.certificate = x509.load_pem_x509_certificate(file.read_bytes())
+        self.leaf_key = ec.generate_private_key(ec.SECP256R1())
+        self._issue = functools.lru_cache(maxsize=1024)(self._issue_afresh)
+
+    def certificate_for(self, domain: str) -> x509.Certificate:
+        return self._issue(domain, datetime.now(UTC).month)
+
+    def _issue_afresh(self, domain: str, month: int) -> x509.Certificate:
+        """`month` retires cached certificates well before they expire."""
+        name = x509.IPAddress(ipaddress.ip_address(domain)) if is_address(domain) else x509.DNSName(domain)
+        return (
+            _draft(_name(domain[-64:]), self.leaf_key, 90, "digital_signature")
+            .issuer_name(self.certificate.subject)
+            .add_extension(x509.SubjectAlternativeName([name]), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), False)
+            .sign(self._key, hashes.SHA256())
+        )

@@ -1,0 +1,92 @@
+"""Where every decision is made and logged, under the policy of the moment."""
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from host_agent.api.settings import Settings
+from host_agent.audit_log import AuditLog, LogUnavailableError
+from host_agent.gateway.approvals import Approvals
+from host_agent.gateway.exchange import Gate
+from host_agent.gateway.upstream import Upstream
+from host_agent.gateway.vault import Vault
+from host_agent.policy.decision import Decision
+from host_agent.policy.network import Policy
+
+
+@dataclass(eq=False)
+class Passage:
+    """Traffic in progress, which a change of policy may cut off."""
+
+    domain: str
+    decide: Callable[[], Decision]
+    upstream: Upstream
+    cut: Callable[[], None]
+    secrets: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.admitted_under = self.decide()
+
+
+class Checkpoint:
+    def __init__(self, audit: AuditLog) -> None:
+        self.audit = audit
+        self.approvals = Approvals()
+        self.gates: list[Gate] = []
+        self.settings = Settings()
+        self.policy = Policy(self.settings, {})
+        self.vault = Vault([], {})
+        self._passages: set[Passage] = set()
+
+    def new_upstream(self) -> Upstream:
+        return Upstream(lambda: self.settings.private_networks)
+
+    def adopt(self, settings: Settings, policy: Policy, vault: Vault) -> None:
+        self.settings, self.policy, self.vault = settings, policy, vault
+        self.approvals.reconsider()
+        for passage in list(self._passages):
+            if reason := self._why_cut(passage):
+                passage.cut()
+                self.note_refusal(passage.domain, f"cut off by a change of policy: {reason}")
+
+    def _why_cut(self, passage: Passage) -> str | None:
+        decision = passage.decide()
+        # What the user approved stays approved while the same thing would be asked.
+        before = passage.admitted_under
+        approved = (decision.verdict, decision.missing_rule) == (before.verdict, before.missing_rule)
+        if decision.verdict != "allow" and not approved:
+            return decision.reason
+        if gone := passage.secrets - self.vault.bound_to(passage.domain).keys():
+            return f"{', '.join(sorted(gone))} is no longer bound there"
+        return passage.upstream.current_objection()
+
+    @contextlib.contextmanager
+    def passing(self, passage: Passage) -> Iterator[None]:
+        self._passages.add(passage)
+        try:
+            yield
+        finally:
+            self._passages.discard(passage)
+
+    async def settle(
+        self, domain: str, request: str, identity: Hashable, decide: Callable[[], Decision], **details: Any
+    ) -> Decision:
+        """`decide()`, once the user has had their say. Never `ask`. The caller logs the outcome."""
+        while self.approvals.would_hold(decision := decide()):
+            self.audit.record(
+                "approval", domain, Decision("ask", decision.reason, decision.missing_rule), **details
+            )
+            if outcome := await self.approvals.hold(domain, request, identity, decide):
+                return outcome
+        return decision
+
+    def note_refusal(self, domain: str | None, reason: str, **details: Any) -> None:
+        """For what is refused whether or not that can be logged."""
+        with contextlib.suppress(LogUnavailableError):
+            self.audit.record("connection", domain or "", Decision("deny", reason), **details)
+
+    def note_change(self, decision: Decision, **details: Any) -> None:
+        """A full log must not stop the user from narrowing the policy. It stops all traffic anyway."""
+        with contextlib.suppress(LogUnavailableError):
+            self.audit.record("policy", "", decision, **details)

@@ -1,0 +1,91 @@
+"""One inspected request and its reply, as the gates see them."""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from mitmproxy import http
+
+from host_agent.api.settings import Settings
+from host_agent.gateway import limits
+from host_agent.gateway.vault import Vault
+from host_agent.policy.decision import Decision, Request
+
+type ChunkFilter = Callable[[bytes], bytes]
+"""Takes each piece of a decoded body, then b"" at its end, and returns what goes on in its place."""
+
+
+class RefusalError(Exception):
+    """Ends an exchange with a reason, which is both logged and told to the client."""
+
+    def __init__(self, reason: str, status: int = 403) -> None:
+        super().__init__(reason)
+        self.decision = Decision("deny", reason)
+        self.status = status
+
+
+class Body(Protocol):
+    async def peek(self, size: int) -> bytes:
+        """The first `size` bytes, or all of a shorter body. They are still sent afterwards."""
+        ...
+
+
+@dataclass(eq=False)
+class Exchange:
+    request: http.Request
+    """It holds only placeholders until every gate has passed it."""
+    target: Request
+    body: Body
+    settings: Settings
+    vault: Vault
+
+    kind: str = "request"
+    """With `details`, this goes into the log's record. No secret, query value or body belongs there."""
+    details: dict[str, Any] = field(default_factory=dict)
+    summary: str = ""
+    """What the user is asked to approve, where the method and path do not say enough."""
+    withheld: dict[str, str] = field(default_factory=dict)
+    """Secrets that must not be swapped in, by name, with the reason."""
+    refusal_reply: Callable[[Decision], http.Response] | None = None
+    """Words a refusal in the client's own protocol."""
+
+    reply_readers: list[Callable[[http.Response], ChunkFilter | None]] = field(default_factory=list)
+    """Called with the reply's head. Having one makes the gateway ask for an unencoded reply."""
+    message_readers: list[Callable[[bytes, bool], None]] = field(default_factory=list)
+    """Called with each WebSocket message and whether the client sent it. May raise RefusalError."""
+    on_end: list[Callable[[], None]] = field(default_factory=list)
+    """Called once, however the exchange ends."""
+
+    async def whole_body(self, limit: int = limits.INSPECTED_BODY_BYTES) -> bytes:
+        """As sent: still compressed, if it has a Content-Encoding."""
+        declared = int(self.request.headers.get("content-length", 0))
+        if declared > limit or len(body := await self.body.peek(limit + 1)) > limit:
+            raise RefusalError(
+                f"the gateway must read this request, and it is over {limit / limits.MB:g} MB", 413
+            )
+        return body
+
+
+type Gate = Callable[[Exchange], Awaitable[Decision | None]]
+"""A further check on a request that the rules let through. It can only narrow: None and `allow` pass."""
+
+
+def refusal_text(decision: Decision) -> str:
+    text = f"sandcastle refused this request: {decision.reason}.\n"
+    if decision.missing_rule:
+        # A leading `=` is a command path to zsh.
+        rule = decision.missing_rule
+        quoted = f"'{rule}'" if rule.startswith("=") else shlex.quote(rule)
+        text += f"To allow it, the user can run this outside the sandbox: sc allow {quoted}\n"
+    return text
+
+
+def plain_refusal(decision: Decision, status: int = 403) -> http.Response:
+    headers = {
+        "content-type": "text/plain; charset=utf-8",
+        "x-content-type-options": "nosniff",
+        "cache-control": "no-store",
+        "x-sandcastle-reason": decision.reason.encode("unicode_escape").decode()[:1000],
+    }
+    return http.Response.make(status, refusal_text(decision).encode(errors="replace"), headers)

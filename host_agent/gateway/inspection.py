@@ -1,0 +1,156 @@
+"""The life of one inspected request: judged, logged, given its secrets, and scrubbed on its way back."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from mitmproxy import http
+
+from host_agent.audit_log import LogUnavailableError
+from host_agent.gateway import replies
+from host_agent.gateway.checkpoint import Checkpoint, Passage
+from host_agent.gateway.exchange import Body, Exchange, RefusalError, plain_refusal
+from host_agent.gateway.request_form import Destination, read_request
+from host_agent.gateway.scrubber import Scrubber
+from host_agent.gateway.upstream import ForbiddenAddressError, Upstream
+from host_agent.policy.decision import Decision
+
+
+class Inspection:
+    def __init__(self, checkpoint: Checkpoint, upstream: Upstream, cut: Callable[[], None]) -> None:
+        self._checkpoint = checkpoint
+        self._upstream = upstream
+        self._cut = cut
+        self._ending = contextlib.ExitStack()
+        self._exchange: Exchange | None = None
+        self._scrubber: Scrubber | None = None
+        self.domain = ""
+        self._details: dict[str, Any] = {}
+
+    async def admit(
+        self, request: http.Request, body: Body, destination: Destination
+    ) -> http.Response | None:
+        """None if the request, as it now stands, may be sent. Otherwise the refusal to answer with."""
+        self.domain = destination.domain or ""
+        self._details = {"method": request.method[:20], "path": request.path.partition("?")[0]}
+        status = 403
+        try:
+            try:
+                decision = await self._judge(request, body, destination)
+            except RefusalError as refusal:
+                decision, status = refusal.decision, refusal.status
+            if decision.verdict == "allow":
+                self._let_through(decision)
+                return None
+            self._record(decision)
+        except LogUnavailableError as error:
+            return plain_refusal(Decision("deny", str(error).rstrip(".")), 503)
+        if self._exchange and self._exchange.refusal_reply:
+            return self._exchange.refusal_reply(decision)
+        return plain_refusal(decision, status)
+
+    async def _judge(self, request: http.Request, body: Body, destination: Destination) -> Decision:
+        checkpoint = self._checkpoint
+        target = read_request(request, destination)
+        self.domain, self._details["port"] = target.domain, target.port
+        exchange = self._exchange = Exchange(request, target, body, checkpoint.settings, checkpoint.vault)
+        self._ending.callback(lambda: [action() for action in exchange.on_end])
+
+        async def settle(decide: Callable[[], Decision]) -> Decision:
+            summary = exchange.summary or f"{','.join(sorted(target.methods))} {target.path}"
+            # Two writes to one path may differ in their bodies, so each is a question of its own.
+            identity = target if target.methods <= {"GET", "HEAD"} else self
+            return await checkpoint.settle(target.domain, summary[:300], identity, decide, **self._details)
+
+        decision = await settle(lambda: checkpoint.policy.decide(target))
+        if decision.verdict != "allow":
+            return decision
+        self._passage = Passage(
+            target.domain, lambda: checkpoint.policy.decide(target), self._upstream, self._cut
+        )
+        self._ending.enter_context(checkpoint.passing(self._passage))
+        for gate in checkpoint.gates:
+            if ruling := await gate(exchange):
+                decision = await settle(lambda: ruling)
+                if decision.verdict != "allow":
+                    return decision
+        try:
+            await self._upstream.vetted_addresses(target.domain)
+        except OSError as error:
+            raise RefusalError(str(error), 403 if isinstance(error, ForbiddenAddressError) else 502) from None
+        return decision
+
+    def _let_through(self, decision: Decision) -> None:
+        assert self._exchange
+        request, vault = self._exchange.request, self._checkpoint.vault
+        # The gates judged with the secrets of their time. One added since then has met no gate.
+        unjudged = vault.bound_to(self.domain).keys() - self._exchange.vault.bound_to(self.domain).keys()
+        swaps = vault.swap(
+            request, dict.fromkeys(unjudged, "it was set after this request began") | self._exchange.withheld
+        )
+        self._record(decision, secrets=sorted(swaps.used), not_swapped=swaps.not_swapped)
+        self._passage.secrets = swaps.used
+        if swaps.echoes or self._exchange.reply_readers:
+            self._scrubber = Scrubber(swaps.echoes)
+            request.headers["accept-encoding"] = "identity"
+        request.stream = self._body_watcher(vault.bound_to(self.domain)) if swaps.echoes else True
+
+    def _body_watcher(self, placeholders: dict[str, str]) -> Callable[[bytes], list[bytes]]:
+        """Passes the body on untouched, and tells the log why a placeholder there stayed one."""
+        tail = b""
+
+        def watch(chunk: bytes) -> list[bytes]:
+            nonlocal tail
+            window, tail = tail + chunk, (tail + chunk[-512:])[-512:]
+            for name in [
+                name for name, placeholder in placeholders.items() if placeholder.encode() in window
+            ]:
+                del placeholders[name]
+                reason = f"{name} was not swapped: it is in the body, where nothing is"
+                self._checkpoint.audit.record(
+                    "secret", self.domain, Decision("deny", reason), **self._details
+                )
+            return [chunk] if chunk else []
+
+        return watch
+
+    def _record(self, decision: Decision, **details: Any) -> None:
+        exchange = self._exchange
+        details |= self._details | (exchange.details if exchange else {})
+        self._checkpoint.audit.record(
+            exchange.kind if exchange else "request", self.domain, decision, **details
+        )
+
+    def failed(self, refusal: RefusalError) -> http.Response:
+        """Log why an admitted request got no proper reply, and word that for the client."""
+        reason = refusal.decision.reason
+        decision = dataclasses.replace(refusal.decision, reason=self.scrub(reason.encode()).decode())
+        self._checkpoint.note_refusal(self.domain, decision.reason, **self._details)
+        return plain_refusal(decision, refusal.status)
+
+    def scrub(self, data: bytes) -> bytes:
+        return self._scrubber.whole(data) if self._scrubber else data
+
+    def reply_begins(self, response: http.Response, *, has_body: bool) -> None:
+        """Raises RefusalError for a reply that cannot be checked."""
+        assert self._exchange
+        response.headers.pop("alt-svc", None)  # HTTP/3 has no way out
+        response.stream = True
+        if self._scrubber:
+            filters = [each for reader in self._exchange.reply_readers if (each := reader(response))]
+            response.stream = replies.read_through(response, self._scrubber, filters, has_body=has_body)
+
+    def reply_ends(self, response: http.Response) -> None:
+        if self._scrubber and response.trailers:
+            replies.scrub_headers(response.trailers, self._scrubber)
+
+    def websocket_message(self, content: bytes, *, from_client: bool) -> bytes:
+        assert self._exchange
+        content = content if from_client else self.scrub(content)
+        for reader in self._exchange.message_readers:
+            reader(content, from_client)
+        return content
+
+    def end(self) -> None:
+        self._ending.close()

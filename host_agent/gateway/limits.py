@@ -1,0 +1,17 @@
+"""What one sandbox may ask of its gateway. docs/network.md states these."""
+
+MB = 1024 * 1024
+
+CONNECTIONS = 2048
+HEADER_BYTES = 64 * 1024
+TARGET_BYTES = 16 * 1024
+INSPECTED_BODY_BYTES = 32 * MB
+"""Bodies that a gate must read, and WebSocket messages. Other bodies stream, at any size."""
+BUFFERED_BYTES = 96 * MB
+"""Over all connections."""
+EXTRA_LISTENERS = 256
+REMEMBERED_NAMES = 20_000
+OPEN_QUESTIONS = 256
+GREETING_SECONDS = 60
+DIAL_SECONDS = 20
+IDLE_SECONDS = 24 * 3600

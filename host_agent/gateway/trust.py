@@ -1,0 +1,55 @@
+"""What the gateway trusts upstream, and how the sandbox's tools come to trust the gateway."""
+
+import os
+import re
+import ssl
+import warnings
+from pathlib import Path
+
+import certifi
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import pkcs12
+
+from host_agent.api.files import write_atomically
+from host_agent.errors import HostError
+from host_agent.layout import PUBLIC_MOUNT
+
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.S)
+
+# These replace a tool's trust store, so they name the bundle: a tunnelled domain shows its own certificate.
+_BUNDLE_VARIABLES = (
+    *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "AWS_CA_BUNDLE"),
+    *("CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS"),
+    *("NIX_SSL_CERT_FILE", "CONDA_SSL_VERIFY", "HEX_CACERTS_PATH"),
+)
+VARIABLES = {
+    **dict.fromkeys(_BUNDLE_VARIABLES, f"{PUBLIC_MOUNT}/ca-bundle.pem"),
+    "NODE_EXTRA_CA_CERTS": f"{PUBLIC_MOUNT}/ca.pem",
+    "JAVA_TOOL_OPTIONS": f"-Djavax.net.ssl.trustStore={PUBLIC_MOUNT}/ca-bundle.p12",
+}
+
+
+def upstream_bundle() -> Path:
+    if chosen := os.environ.get("SSL_CERT_FILE"):
+        if not Path(chosen).is_file():
+            raise HostError(f"SSL_CERT_FILE names {chosen}, which is not a file. Correct it or unset it.")
+        return Path(chosen)
+    candidates = (*_SYSTEM_BUNDLES, ssl.get_default_verify_paths().cafile, certifi.where())
+    return next(Path(path) for path in candidates if path and Path(path).is_file())
+
+
+def publish(authority: x509.Certificate, public: Path) -> None:
+    own = authority.public_bytes(serialization.Encoding.PEM)
+    # Certificates alone: the host's file may also hold a private key.
+    bundle = own + b"\n".join(_CERTIFICATE.findall(upstream_bundle().read_bytes())) + b"\n"
+    bundle_file = public / "ca-bundle.pem"
+    if bundle_file.exists() and bundle_file.read_bytes() == bundle:
+        return
+    with warnings.catch_warnings(action="ignore"):  # old public roots break newer rules of form
+        roots = [pkcs12.PKCS12Certificate(root, None) for root in x509.load_pem_x509_certificates(bundle)]
+        for_java = pkcs12.serialize_java_truststore(roots, serialization.NoEncryption())
+    write_atomically(public / "ca.pem", own, 0o644)
+    write_atomically(public / "ca-bundle.p12", for_java, 0o644)
+    write_atomically(bundle_file, bundle, 0o644)

@@ -1,0 +1,92 @@
+"""The only place where the gateway looks a name up or dials. The name has been allowed by then."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Sequence
+
+from host_agent.gateway import limits
+from host_agent.policy.addresses import Network, objection
+
+# The wait before the next address is tried as well, for networks where one family is broken.
+_HEAD_START = 0.25
+
+
+class ForbiddenAddressError(OSError):
+    pass
+
+
+async def look_up(domain: str) -> list[str]:
+    answers = await asyncio.get_running_loop().getaddrinfo(domain, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
+
+
+class Upstream:
+    """For one of the sandbox's connections. A name is resolved once, and only a vetted address is dialled."""
+
+    def __init__(self, private_networks: Callable[[], Sequence[Network]]) -> None:
+        self._private_networks = private_networks
+        self._answers: dict[str, list[str]] = {}
+        self._dialled: set[str] = set()
+
+    async def vetted_addresses(self, domain: str) -> list[str]:
+        if domain not in self._answers:
+            try:
+                self._answers = {domain: await look_up(domain)}
+            except OSError as error:
+                raise OSError(f"{domain} could not be resolved: {error.strerror}") from None
+        objections = {
+            address: objection(address, self._private_networks()) for address in self._answers[domain]
+        }
+        if all(objections.values()):
+            raise ForbiddenAddressError(f"{domain} is refused because {next(iter(objections.values()))}")
+        return [address for address, problem in objections.items() if not problem]
+
+    def current_objection(self) -> str | None:
+        """Why an address that is already in use may no longer be."""
+        return next(
+            filter(None, (objection(address, self._private_networks()) for address in self._dialled)), None
+        )
+
+    async def dial(self, domain: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        try:
+            async with asyncio.timeout(limits.DIAL_SECONDS):
+                connection = await _first_to_connect(await self.vetted_addresses(domain), port)
+        except OSError as error:
+            self._answers.clear()
+            if isinstance(error, TimeoutError):
+                raise OSError(f"{domain}:{port} did not answer within {limits.DIAL_SECONDS} s") from None
+            raise
+        self._dialled.add(connection.getpeername()[0])
+        return await asyncio.open_connection(sock=connection)
+
+
+async def _connect(address: str, port: int) -> socket.socket:
+    connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        connection.setblocking(False)
+        await asyncio.get_running_loop().sock_connect(connection, (address, port))
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+async def _first_to_connect(addresses: list[str], port: int) -> socket.socket:
+    attempts: set[asyncio.Task[socket.socket]] = set()
+    failure: BaseException | None = None
+    try:
+        while addresses or attempts:
+            if addresses:
+                attempts.add(asyncio.create_task(_connect(addresses.pop(0), port)))
+            wait = _HEAD_START if addresses else None
+            done, _ = await asyncio.wait(attempts, timeout=wait, return_when=asyncio.FIRST_COMPLETED)
+            for attempt in done:
+                attempts.remove(attempt)
+                if not (failure := attempt.exception()):
+                    return attempt.result()
+        assert failure
+        raise failure
+    finally:
+        for attempt in attempts:
+            if not attempt.cancel() and not attempt.exception():
+                attempt.result().close()

@@ -1,0 +1,95 @@
+"""Starts, stops and deletes a sandbox on its host. Each can be run again after a kill at any point."""
+
+import shutil
+import signal
+import socket
+
+from host_agent import guest_files
+from host_agent.api.files import locked, write_atomically
+from host_agent.api.launch import Launch, LaunchEvent
+from host_agent.api.wire import CONTROL_ADDRESS
+from host_agent.errors import HostError
+from host_agent.layout import Layout
+from host_agent.runtimes.base import Report
+from host_agent.runtimes.selection import default_runtime, runtime_of
+from host_agent.supervisor import agent_of, start_in_background, supervisor_of
+
+_STOP_SECONDS = 15
+
+
+def _last_launch(layout: Layout) -> Launch | None:
+    return Launch.model_validate_json(layout.launch.read_bytes()) if layout.launch.exists() else None
+
+
+def _serving(layout: Layout) -> LaunchEvent | None:
+    file = layout.volatile / "serving.json"
+    alive = supervisor_of(layout).pid() or agent_of(layout).pid()
+    return LaunchEvent.model_validate_json(file.read_bytes()) if alive and file.exists() else None
+
+
+def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
+    last = _last_launch(layout)
+    runtime_name = last.runtime if last else launch.runtime or default_runtime(layout, launch)
+    launch = launch.model_copy(update={"runtime": runtime_name})
+    runtime = runtime_of(layout, launch)
+    if not _serving(layout):
+        runtime.check()
+    layout.create()
+    with locked(layout.lock):
+        serving = _serving(layout)
+        if serving and (launch.offline or not serving.offline):
+            return serving
+        # A guest that has outlived its host agent is taken over as it is, with its processes.
+        adopt = (
+            not serving and not launch.offline and last is not None and not last.offline and runtime.running()
+        )
+        if not adopt:
+            _stop(layout)
+        if not (launch.offline and last):
+            write_atomically(layout.launch, launch.model_dump_json())
+        if not adopt:
+            guest_files.publish(layout, launch)
+            runtime.start(report)
+        with socket.create_server((CONTROL_ADDRESS, 0), backlog=512) as listener:
+            serving = LaunchEvent(
+                port=listener.getsockname()[1], runtime=launch.runtime, offline=launch.offline
+            )
+            write_atomically(layout.volatile / "serving.json", serving.model_dump_json())
+            try:
+                start_in_background(layout, launch, runtime, listener)
+            except HostError:
+                _stop(layout)
+                raise
+    return serving.model_copy(update={"fresh": not adopt})
+
+
+def state(layout: Layout) -> LaunchEvent:
+    """With `port` if a host agent is serving, and `stranded` if the guest runs with none."""
+    launch = _last_launch(layout)
+    return _serving(layout) or LaunchEvent(stranded=bool(launch and runtime_of(layout, launch).running()))
+
+
+def down(layout: Layout) -> None:
+    if layout.root.exists():
+        with locked(layout.lock):
+            _stop(layout)
+
+
+def _stop(layout: Layout) -> None:
+    # The supervisor goes first, or it would restart an agent that has to be killed.
+    supervisor_of(layout).end(signal.SIGKILL, _STOP_SECONDS)
+    if not agent_of(layout).end(signal.SIGTERM, _STOP_SECONDS):
+        agent_of(layout).end(signal.SIGKILL, _STOP_SECONDS)
+    layout.forget_secrets()
+    if launch := _last_launch(layout):
+        runtime_of(layout, launch).kill()
+
+
+def destroy(layout: Layout) -> None:
+    if layout.root.exists():
+        with locked(layout.lock):
+            _stop(layout)
+            if launch := _last_launch(layout):
+                runtime_of(layout, launch).destroy()
+            shutil.rmtree(layout.root)
+    shutil.rmtree(layout.volatile, ignore_errors=True)

@@ -1,0 +1,60 @@
+"""Gives a sandbox its gateway, and the calls that only a running sandbox answers."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+
+from host_agent import guest_files
+from host_agent.api.approvals import Answer, ListQuestions, WatchQuestions
+from host_agent.api.audit import FollowLog
+from host_agent.api.base import Done
+from host_agent.api.commands import Exec
+from host_agent.api.launch import Launch
+from host_agent.api.settings import Configure, GetStatus, Status
+from host_agent.audit_log import AuditLog
+from host_agent.control import Caller, ControlServer
+from host_agent.exec_call import run_for_caller
+from host_agent.gateway.assembly import Gateway
+from host_agent.guest_link import GuestLink
+from host_agent.layout import Layout
+from host_agent.processes import Processes
+from host_agent.running_sandbox import RunningSandbox
+from host_agent.runtimes.base import Runtime
+
+
+async def bring_online(
+    layout: Layout,
+    launch: Launch,
+    runtime: Runtime,
+    guest: GuestLink,
+    control: ControlServer,
+    until_stop: contextlib.AsyncExitStack,
+    stop: Callable[[], None],
+) -> None:
+    gateway = Gateway(layout, guest, AuditLog(layout.audit_log, launch.resources.log_mb))
+    gateway.restore()
+    checkpoint = gateway.checkpoint
+    processes = Processes(guest, runtime, lambda: guest_files.variables(launch) | gateway.variables())
+    sandbox = RunningSandbox(layout, launch, guest, processes, control, checkpoint, stop, until_stop)
+
+    async def status(call: GetStatus, caller: Caller) -> Status:
+        return Status(
+            offline=False, configured=gateway.configured, placeholders=checkpoint.vault.placeholders
+        )
+
+    async def configure(call: Configure, caller: Caller) -> Done:
+        await gateway.configure(call.settings, call.secrets)
+        for react in sandbox.on_configure:
+            await react()
+        return Done()
+
+    control.handle(GetStatus, status)
+    control.handle(Configure, configure)
+    control.handle(Exec, functools.partial(run_for_caller, processes))
+    control.handle(FollowLog, checkpoint.audit.follow)
+    control.handle(ListQuestions, checkpoint.approvals.list_questions)
+    control.handle(WatchQuestions, checkpoint.approvals.watch)
+    control.handle(Answer, checkpoint.approvals.answer)
+
+    # Last, so that no request is judged before every gate is in place.
+    await gateway.open()

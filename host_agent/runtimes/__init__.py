@@ -1,0 +1,4 @@
+"""A runtime starts the guest with no network, and with nothing of the host but the sandbox's own files.
+
+There is no unconfined runtime. `tests/host_agent/runtimes/test_contract.py` holds each to the same behaviour.
+"""

@@ -1,0 +1,165 @@
+"""The runtime that needs no engine, image or root: the machine's own `/usr`, read-only."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from host_agent.api.files import write_atomically
+from host_agent.api.launch import HOME, WORKSPACE, Image, LaunchEvent
+from host_agent.errors import HostError
+from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
+from host_agent.runtimes.base import GUEST_ARGUMENTS, USER_ID, Report, Runtime
+from host_agent.runtimes.bubblewrap_entry import STAND_IN_FOR_ROOT
+from host_agent.tracked_process import TrackedProcess
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+
+# Only what programs in /usr need. The rest of /etc describes the machine, and may hold credentials.
+ETC_ENTRIES = (
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "os-release"),
+    *("debian_version", "protocols", "services", "mime.types", "terminfo", "inputrc", "fonts"),
+    *("ssl/openssl.cnf", "crypto-policies", "java-*", "maven/m2.conf", "maven/logging", "chromium.d"),
+)
+OWN_ETC_FILES = {
+    "passwd": f"agent:*:{USER_ID}:{USER_ID}::{HOME}:/bin/bash\nnobody:*:65534:65534::/:/bin/false\n",
+    "group": f"agent:x:{USER_ID}:\nnogroup:x:65534:\n",
+    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+}
+ETC_LINKS = {
+    **{name: name for name in (*OWN_ETC_FILES, "resolv.conf", "hosts")},
+    "profile": "profile.sh",
+    "ssl/certs/ca-certificates.crt": "ca-bundle.pem",
+    "pki/tls/certs/ca-bundle.crt": "ca-bundle.pem",
+}
+
+
+class Bubblewrap(Runtime):
+    @property
+    def _guest(self) -> TrackedProcess:
+        return TrackedProcess(self.layout.root / "guest.pid")
+
+    @property
+    def _files(self) -> Path:
+        return self.layout.root / "files"
+
+    def check(self) -> None:
+        missing = [tool for tool in ("python3", "bash", "git") if not shutil.which(tool, path=SYSTEM_PATH)]
+        missing += [] if shutil.which("bwrap") else ["bubblewrap"]
+        if missing:
+            raise HostError(
+                f"The bubblewrap runtime needs {', '.join(missing)} on the host. "
+                f"On Debian or Ubuntu: sudo apt install {' '.join(missing)}"
+            )
+
+    def start(self, report: Report) -> None:
+        if not self.launch.offline:
+            for note in self._unmet_wishes(self.launch.image):
+                report(LaunchEvent(note=note))
+        for name, content in OWN_ETC_FILES.items():
+            write_atomically(self.layout.public / name, content, 0o644)
+        writable = {self._files / "workspace": WORKSPACE, self._files / "home": HOME}
+        writable |= {self._files / "tmp": "/tmp", self._files / "var-tmp": "/var/tmp"}
+        for folder in writable:
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.getuid() == 0:
+                os.chown(folder, STAND_IN_FOR_ROOT, STAND_IN_FOR_ROOT)
+        binds = [("--bind", str(source), target) for source, target in writable.items()]
+        binds += [("--ro-bind", str(self.layout.public), PUBLIC_MOUNT)]
+        binds += [("--ro-bind", str(self.layout.tools), TOOLS_MOUNT)]
+        self._guest.track(self._spawn(binds))
+
+    def _spawn(self, binds: list[tuple[str, str, str]]) -> int:
+        info_out, info_in = os.pipe()
+        options = ["--info-fd", str(info_in), *self._options()]
+        guest = ["--remount-ro", "/", "python3", *GUEST_ARGUMENTS, str(self.launch.resources.processes)]
+        plan = {"bwrap": shutil.which("bwrap"), "options": options, "binds": binds, "command": guest}
+        # A pipe, since a file on the host would give the sandbox somewhere to write.
+        process = subprocess.Popen(
+            [sys.executable, "-I", "-S", Path(__file__).with_name("bubblewrap_entry.py"), json.dumps(plan)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            pass_fds=(info_in,),
+            env={},
+            cwd="/",
+            start_new_session=True,
+        )
+        self._process = process
+        os.close(info_in)
+        with os.fdopen(info_out) as info:
+            started = info.read()
+        if not started:
+            process.wait()
+            raise HostError(
+                f"bubblewrap could not start: {self.diagnostics()}\n"
+                "It needs version 0.8 or later and unprivileged user namespaces, which Ubuntu 24.04 limits "
+                "through AppArmor. Allow them, or use --runtime docker."
+            )
+        return int(json.loads(started)["child-pid"])
+
+    def _options(self) -> list[str]:
+        # The network namespace is shared only with bubblewrap_entry, which has just made it.
+        options = ["--unshare-all", "--share-net", "--unshare-user", "--disable-userns", "--as-pid-1"]
+        options += ["--cap-drop", "ALL", "--new-session", "--hostname", self.launch.name]
+        options += ["--uid", str(USER_ID), "--gid", str(USER_ID), "--setenv", "PATH", SYSTEM_PATH]
+        options += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", "/usr", "/usr", "--chdir", "/"]
+        for top in map(Path, ("/bin", "/sbin", "/lib", "/lib32", "/lib64")):
+            if top.is_symlink():
+                options += ["--symlink", str(top.readlink()), str(top)]
+            elif top.exists():
+                options += ["--ro-bind", str(top), str(top)]
+        for pattern in ETC_ENTRIES:
+            for entry in Path("/etc").glob(pattern):
+                options += ["--ro-bind-try", str(entry), str(entry)]
+        for name, target in ETC_LINKS.items():
+            options += ["--symlink", f"{PUBLIC_MOUNT}/{target}", f"/etc/{name}"]
+        return options
+
+    def _unmet_wishes(self, image: Image) -> list[str]:
+        notes = []
+        if not image.standard_tools:
+            notes.append(f"bubblewrap uses this machine's programs, not the image {image.base}.")
+        if self.launch.resources.memory_gb or self.launch.resources.cpus:
+            notes.append("bubblewrap cannot limit memory or CPU. --runtime docker can.")
+        if missing := [package for package in image.packages if not _installed(package)]:
+            notes.append(
+                f"bubblewrap uses this machine's programs, which lack: {', '.join(missing)}. "
+                f"Install them (sudo apt install {' '.join(missing)}), or use --runtime docker."
+            )
+        return notes
+
+    def running(self) -> bool:
+        return self._guest.pid() is not None
+
+    def kill(self) -> None:
+        if not self._guest.end(signal.SIGKILL, timeout=30):
+            raise HostError("The sandbox's processes did not end. One may be stuck on a disk; try again.")
+
+    def destroy(self) -> None:
+        self.kill()
+        if self._files.exists():
+            # Tools leave read-only folders. Neither command follows a link, and no writer is left.
+            subprocess.run(["chmod", "-R", "u+rwX", self._files], stderr=subprocess.DEVNULL)
+            subprocess.run(["rm", "-rf", self._files], check=True)
+
+    def diagnostics(self) -> str:
+        assert self._process.stderr
+        os.set_blocking(self._process.stderr.fileno(), False)
+        return (self._process.stderr.read(2000) or b"").decode(errors="replace").strip()
+
+    def as_root(self, argv: list[str], env: dict[str, str], cwd: str, *, tty: bool) -> list[str]:
+        raise HostError(
+            "A bubblewrap sandbox has no root: it uses this machine's programs. "
+            "Install the package on the machine, or start a sandbox with --runtime docker."
+        )
+
+
+def _installed(package: str) -> bool:
+    if not shutil.which("dpkg-query"):
+        return shutil.which(package, path=SYSTEM_PATH) is not None
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", package.partition("=")[0]]
+    return subprocess.run(query, capture_output=True, text=True).stdout.startswith("installed")

@@ -1,0 +1,79 @@
+"""Makes the network namespace that bubblewrap cannot, then becomes bubblewrap.
+
+With `--disable-userns`, bubblewrap has no way to let the guest bind ports 53, 80 and 443.
+Runs as a script, with the standard library alone.
+"""
+
+import ctypes
+import fcntl
+import json
+import os
+import socket
+import struct
+import sys
+from pathlib import Path
+
+# Even with no capabilities, root owns the machine's device files and escapes process limits.
+# This id is in a range that neither distributions nor systemd hand out.
+STAND_IN_FOR_ROOT = 60999
+
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
+
+
+def _mount(source: str, target: str, kind: str, flags: int) -> None:
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.mount(source.encode(), target.encode(), kind.encode(), ctypes.c_ulong(flags), None):
+        raise OSError(ctypes.get_errno(), f"cannot mount {target}")
+
+
+def _within_anyones_reach(sources: list[str]) -> list[str]:
+    """Mount root's private folders where the stand-in can open them, in a mount namespace of our own."""
+    os.unshare(os.CLONE_NEWNS)
+    _mount("none", "/", "", MS_REC | MS_PRIVATE)
+    handles = [os.open(source, os.O_PATH) for source in sources]
+    _mount("tmpfs", "/run", "tmpfs", 0)
+    for handle in handles:
+        Path(f"/run/{handle}").mkdir()
+        _mount(f"/proc/self/fd/{handle}", f"/run/{handle}", "", MS_BIND)
+    return [f"/run/{handle}" for handle in handles]
+
+
+def _enter_user_namespace() -> None:
+    user, group = os.getuid(), os.getgid()
+    os.unshare(os.CLONE_NEWUSER)
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+
+
+def _enter_network_namespace() -> None:
+    os.unshare(os.CLONE_NEWNET)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
+
+
+def main() -> None:
+    plan = json.loads(sys.argv[1])
+    sources = [source for _, source, _ in plan["binds"]]
+    if os.getuid() == 0:
+        sources = _within_anyones_reach(sources)
+        _enter_network_namespace()
+        os.setgroups([])
+        os.setgid(STAND_IN_FOR_ROOT)
+        os.setuid(STAND_IN_FOR_ROOT)
+    else:
+        _enter_user_namespace()
+        _enter_network_namespace()
+    arguments = [plan["bwrap"], *plan["options"]]
+    for (option, _, target), source in zip(plan["binds"], sources, strict=True):
+        arguments += [option, source, target]
+    os.execve(plan["bwrap"], arguments + plan["command"], {})
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except OSError as error:
+        sys.exit(str(error))

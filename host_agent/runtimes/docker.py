@@ -1,0 +1,112 @@
+"""The main runtime. The clone and the home folder are volumes, which the host never opens."""
+
+import hashlib
+import os
+
+from host_agent.api.launch import HOME, WORKSPACE, LaunchEvent
+from host_agent.errors import HostError
+from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
+from host_agent.runtimes.base import GUEST_ARGUMENTS, USER_ID, Report, Runtime
+from host_agent.runtimes.docker_cli import docker
+from host_agent.runtimes.docker_image import ensure_image
+
+# What apt needs under `sc exec --root`. The sandbox's user starts with none and can gain none.
+_ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")
+
+
+class Docker(Runtime):
+    @property
+    def _name(self) -> str:
+        return f"sandcastle-{self.layout.id}"
+
+    @property
+    def _volumes(self) -> dict[str, str]:
+        return {f"{self._name}-workspace": WORKSPACE, f"{self._name}-home": HOME}
+
+    def check(self) -> None:
+        try:
+            protections = docker("info", "--format", "{{json .SecurityOptions}}", timeout=15)
+            if protections == "null":  # some clients exit 0 with no engine
+                raise HostError("The Docker engine is not answering.")
+        except HostError as error:
+            raise HostError(
+                f"{error}\nStart Docker (sudo systemctl start docker) and check that you may use it, "
+                "or use --runtime bubblewrap."
+            ) from None
+        if "name=seccomp" not in protections or "unconfined" in protections:
+            raise HostError("This Docker engine has seccomp off. Turn it on, or use --runtime bubblewrap.")
+
+    def start(self, report: Report) -> None:
+        existing = self._container('{{.Label "sandcastle.options"}}')
+        if not (existing and self.launch.offline):
+            options = [*self._options(), ensure_image(self.layout, self.launch, report), *GUEST_ARGUMENTS]
+            digest = hashlib.sha256("\0".join(options).encode()).hexdigest()
+            if existing and existing != digest:
+                note = f"The image or limits changed, so files outside {WORKSPACE} and {HOME} start afresh."
+                report(LaunchEvent(note=note))
+                docker("rm", "--force", "--volumes", self._name)
+            if existing != digest:
+                docker("create", f"--label=sandcastle.options={digest}", *options)
+        docker("start", self._name)
+
+    def _options(self) -> list[str]:
+        resources = self.launch.resources
+        host_memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        # Whole gigabytes, since the total drifts from one boot to the next.
+        memory_mb = int((resources.memory_gb or max(1, round(host_memory / 2**30)) * 0.75) * 1024)
+        host_cpus = os.cpu_count() or 1
+        read_only = {self.layout.public: PUBLIC_MOUNT, self.layout.tools: TOOLS_MOUNT}
+        read_only |= {self.layout.public / name: f"/etc/{name}" for name in ("resolv.conf", "hosts")}
+        return [
+            f"--name={self._name}",
+            f"--hostname={self.launch.name}",
+            f"--user={USER_ID}:{USER_ID}",
+            "--network=none",
+            "--sysctl=net.ipv4.ip_unprivileged_port_start=0",
+            "--cap-drop=ALL",
+            *(f"--cap-add={name}" for name in _ROOT_CAPABILITIES),
+            "--security-opt=no-new-privileges",
+            "--init=false",
+            f"--memory={memory_mb}m",
+            f"--memory-swap={memory_mb}m",
+            f"--cpus={min(resources.cpus or host_cpus, host_cpus)}",
+            f"--pids-limit={resources.processes}",
+            "--shm-size=1g",  # browsers and databases need more than the default
+            "--log-driver=json-file",
+            "--log-opt=max-size=1m",
+            # The client would copy the user's proxy settings in, credentials and all.
+            *(f"--env={name}=" for kind in ("all", "ftp", "http", "https") for name in _spellings(kind)),
+            *(f"--volume={source}:{target}" for source, target in self._volumes.items()),
+            *(f"--volume={source}:{target}:ro" for source, target in read_only.items()),
+            "--entrypoint=python3",
+        ]
+
+    def _container(self, template: str) -> str:
+        """Empty if there is none. An engine that is down is an error, never an absence."""
+        return docker("ps", "--all", f"--filter=name=^{self._name}$", f"--format={template}")
+
+    def running(self) -> bool:
+        return self._container("{{.State}}") == "running"
+
+    def kill(self) -> None:
+        if self.running():
+            docker("stop", "-t", "0", self._name)
+
+    def destroy(self) -> None:
+        if self._container("{{.ID}}"):
+            docker("rm", "--force", "--volumes", self._name)
+        docker("volume", "rm", "--force", *self._volumes, timeout=None)
+
+    def diagnostics(self) -> str:
+        return docker("logs", "--tail=10", self._name)
+
+    def as_root(self, argv: list[str], env: dict[str, str], cwd: str, *, tty: bool) -> list[str]:
+        # Root must not read the profile or run the programs that the agent keeps in its home.
+        env = {**env, "HOME": "/root", "USER": "root", "LOGNAME": "root"}
+        options = ["--user=0:0", "--interactive", f"--tty={tty}", f"--workdir={cwd}"]
+        options += [f"--env={name}={value}" for name, value in env.items()]
+        return ["docker", "exec", *options, self._name, *argv]
+
+
+def _spellings(kind: str) -> tuple[str, str]:
+    return f"{kind}_proxy", f"{kind.upper()}_PROXY"

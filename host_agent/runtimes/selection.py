@@ -1,0 +1,18 @@
+from host_agent.api.launch import Launch, RuntimeName
+from host_agent.errors import HostError
+from host_agent.layout import Layout
+from host_agent.runtimes.base import Runtime
+from host_agent.runtimes.bubblewrap import Bubblewrap
+from host_agent.runtimes.docker import Docker
+
+
+def default_runtime(layout: Layout, launch: Launch) -> RuntimeName:
+    try:
+        Docker(layout, launch).check()
+    except HostError:
+        return "bubblewrap"
+    return "docker"
+
+
+def runtime_of(layout: Layout, launch: Launch) -> Runtime:
+    return (Docker if launch.runtime == "docker" else Bubblewrap)(layout, launch)

@@ -1,0 +1,58 @@
+"""The system calls that namespaces do not confine, as a filter that the guest loads before all else.
+
+Docker's own profile applies as well, but some engines let AF_VSOCK through.
+"""
+
+import errno
+import platform
+import socket
+import struct
+
+from host_agent.errors import HostError
+
+_ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+
+# Numbers on x86_64 and on aarch64.
+_SOCKET = (41, 198)
+_REFUSED = {
+    "add_key": (248, 217),  # the kernel's keyrings hold the user's credentials
+    "request_key": (249, 218),
+    "keyctl": (250, 219),
+    "syslog": (103, 116),
+    "bpf": (321, 280),
+    "perf_event_open": (298, 241),
+    "userfaultfd": (323, 282),
+    "io_uring_setup": (425, 425),  # opens sockets without the call below
+}
+_X32_CALLS = 0x40000000
+
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
+_ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EPERM
+
+
+def _step(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", code, skip_if_true, skip_if_false, value)
+
+
+def _refuse_if(test: int, value: int) -> bytes:
+    return _step(test, value, skip_if_false=1) + _step(_RETURN, _REFUSE)
+
+
+def program() -> bytes:
+    if platform.machine() not in _ARCHITECTURES:
+        raise HostError("A host must be x86-64 or arm64.")
+    column, architecture = _ARCHITECTURES[platform.machine()]
+    steps = [
+        _step(_LOAD, _ARCHITECTURE),
+        _step(_IF_EQUAL, architecture, skip_if_true=1),
+        _step(_RETURN, _REFUSE),
+        _step(_LOAD, _NUMBER),
+        _refuse_if(_IF_AT_LEAST, _X32_CALLS),
+        *(_refuse_if(_IF_EQUAL, numbers[column]) for numbers in _REFUSED.values()),
+        _step(_IF_EQUAL, _SOCKET[column], skip_if_false=3),
+        _step(_LOAD, _FIRST_ARGUMENT),
+        _refuse_if(_IF_EQUAL, socket.AF_VSOCK),  # reaches the hypervisor from any network namespace
+        _step(_RETURN, _ALLOW),
+    ]
+    return b"".join(steps)

@@ -1,0 +1,114 @@
+"""Keeps the host agent running in the background for as long as its sandbox does."""
+
+import contextlib
+import logging
+import os
+import resource
+import signal
+import socket
+import time
+from typing import NoReturn
+
+from host_agent.api.launch import Launch
+from host_agent.errors import HostError
+from host_agent.layout import Layout
+from host_agent.runtimes.base import Runtime
+from host_agent.tracked_process import TrackedProcess
+
+_READY = b"ready"
+_RESTART_PAUSE = 0.5
+
+
+def supervisor_of(layout: Layout) -> TrackedProcess:
+    return TrackedProcess(layout.volatile / "supervisor.pid")
+
+
+def agent_of(layout: Layout) -> TrackedProcess:
+    return TrackedProcess(layout.volatile / "agent.pid")
+
+
+def start_in_background(layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket) -> None:
+    """Returns once the host agent answers calls."""
+    news, announce = os.pipe()
+    if not os.fork():
+        try:
+            os.close(news)
+            _detach(layout)
+            _supervise(layout, launch, runtime, listener, announce)
+        finally:
+            os._exit(0)
+    os.close(announce)
+    outcome = os.read(news, 4096)
+    if outcome != _READY:
+        raise HostError(
+            outcome.decode(errors="replace") or f"The host agent failed. See {layout.diagnostics}"
+        )
+
+
+def _detach(layout: Layout) -> None:
+    os.setsid()
+    os.chdir("/")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    diagnostics = os.open(layout.diagnostics, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+    os.dup2(diagnostics, 1)
+    os.dup2(diagnostics, 2)
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would put the secrets on disk
+
+
+def _supervise(
+    layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, announce: int
+) -> None:
+    """The listener stays open here, so a call made during a restart waits and is not refused."""
+    supervisor_of(layout).track(os.getpid())
+    first: int | None = announce
+    while True:
+        agent = os.fork()
+        if not agent:
+            _run_agent(layout, launch, runtime, listener, first)
+        if first is not None:
+            os.close(first)
+            first = None
+        if not os.waitpid(agent, 0)[1]:
+            break
+        time.sleep(_RESTART_PAUSE)
+        with contextlib.suppress(HostError):
+            if not runtime.running():
+                break
+    listener.close()
+    runtime.kill()
+    layout.forget_secrets()
+
+
+def _run_agent(
+    layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, announce: int | None
+) -> NoReturn:
+    def tell(outcome: bytes) -> None:
+        nonlocal announce
+        if announce is not None:
+            with contextlib.suppress(BrokenPipeError):
+                os.write(announce, outcome)
+            os.close(announce)
+            announce = None
+
+    status = 1
+    try:
+        import uvloop
+
+        from host_agent.service import Service
+
+        agent_of(layout).track(os.getpid())
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        # Not `uvloop.run`, which would wait for connections that the sandbox may never close.
+        uvloop.new_event_loop().run_until_complete(
+            Service(layout, launch, runtime).run(listener, lambda: tell(_READY))
+        )
+        status = 0
+    except Exception as error:
+        logging.exception("The host agent failed")
+        status = 1 if announce is None else 0  # one that never started is not tried again
+        tell((str(error) if isinstance(error, HostError) else f"The host agent failed: {error!r}").encode())
+    finally:
+        os._exit(status)

@@ -1,0 +1,41 @@
+"""A process that outlives the one that started it, and is found again through a file."""
+
+import contextlib
+import os
+import select
+import signal
+from pathlib import Path
+
+from host_agent.api.files import write_atomically
+
+
+def _identity(pid: int) -> str | None:
+    """Unlike a bare pid, this is never reused, and so never names a stranger."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return None if state == b"Z" else f"{pid} {int(fields[18])} {boot}"
+
+
+class TrackedProcess:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def track(self, pid: int) -> None:
+        write_atomically(self._file, _identity(pid) or "")
+
+    def pid(self) -> int | None:
+        """None unless it is running."""
+        identity = self._file.read_text() if self._file.exists() else ""
+        pid = int(identity.split()[0]) if identity else None
+        return pid if pid and _identity(pid) == identity else None
+
+    def end(self, number: signal.Signals, timeout: float) -> bool:
+        """Signal it and wait. Returns whether it is gone."""
+        if pid := self.pid():
+            with contextlib.suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid)) as handle:
+                signal.pidfd_send_signal(handle.fileno(), number)
+                return bool(select.select([handle], [], [], timeout)[0])
+        return True
