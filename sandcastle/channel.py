@@ -1,0 +1,59 @@
+"""Frames over a blocking socket, to the host agent or the daemon."""
+
+import contextlib
+import socket
+import threading
+
+from host_agent.api import wire
+from host_agent.api.wire import Frame
+from sandcastle.errors import SandcastleError, UnreachableError
+
+
+class Channel:
+    """Any thread may send or close. One receives."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        self._sending = threading.Lock()
+
+    def send(self, kind: Frame, payload: bytes = b"") -> None:
+        try:
+            with self._sending:
+                self.socket.sendall(wire.pack(kind, payload))
+        except OSError as error:
+            raise _lost() from error
+
+    def receive(self) -> tuple[Frame, bytes]:
+        """Raises an ERROR frame as a SandcastleError."""
+        while True:
+            kind, size = wire.HEADER.unpack(self._read(wire.HEADER.size))
+            if kind not in Frame or size > wire.MAX_FRAME:
+                raise _lost()
+            payload = self._read(size)
+            if kind == Frame.ERROR:
+                raise SandcastleError(payload.decode(errors="replace"))
+            if kind != Frame.PING:
+                return Frame(kind), payload
+
+    def _read(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            try:
+                piece = self.socket.recv(size - len(data))
+            except OSError as error:
+                raise _lost() from error
+            if not piece:
+                raise _lost()
+            data += piece
+        return bytes(data)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)  # wakes a thread that is waiting on it
+        self.socket.close()
+
+
+def _lost() -> UnreachableError:
+    return UnreachableError(
+        "The connection to the sandbox was lost. `sc status` shows whether it still runs."
+    )

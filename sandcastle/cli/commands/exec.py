@@ -1,0 +1,35 @@
+from typing import Annotated
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import say
+from sandcastle.errors import SandcastleError
+
+OWN_FAILURE = 125
+
+app = options.new_app()
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run_command(
+    argv: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
+    sandbox: options.SandboxOption = None,
+    root: Annotated[
+        bool, typer.Option("--root", help="As root, on Docker. The agent never has root.")
+    ] = False,
+) -> None:
+    """Run a command in the sandbox's clone.
+
+    It passes on stdin, stdout, stderr and the exit code. If sandcastle itself fails, that code is 125.
+    """
+    from sandcastle.cli import terminal
+
+    size = terminal.terminal_size()
+    try:
+        env = terminal.terminal_variables() if size else {}
+        command = options.chosen_sandbox(sandbox).spawn(argv, env=env, tty=size, root=root)
+        raise typer.Exit(terminal.attach(command, has_terminal=bool(size)))
+    except SandcastleError as error:
+        say(f"sc: {error}")
+        raise typer.Exit(OWN_FAILURE) from None

@@ -1,0 +1,9 @@
+from sandcastle.cli import options
+
+app = options.new_app()
+
+
+@app.command()
+def pull(sandbox: options.SandboxOption = None, yes: options.Yes = False) -> None:
+    """Bring the sandbox's branch into this repository."""
+    options.chosen_sandbox(sandbox, yes=yes).pull()

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import say, show
+from sandcastle.errors import SandcastleError
+
+app = options.new_app()
+
+
+@app.command()
+def start(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Made up if left out.")] = None,
+    sandbox: options.SandboxOption = None,
+    on: Annotated[str | None, typer.Option(metavar="HOST", help="local, ec2 or ssh://USER@HOST.")] = None,
+    runtime: Annotated[Literal["docker", "bubblewrap"] | None, typer.Option(help="What confines it.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once it is running.")] = False,
+    yes: options.Yes = False,
+) -> None:
+    """Make a sandbox on a branch of its own, or resume one.
+
+    With no name it makes a new one, unless the repository's only sandbox is stopped: then it resumes that.
+    """
+    from sandcastle.git.repository import Repository
+    from sandcastle.lifecycle import reaching
+    from sandcastle.lookup import sandboxes_of
+    from sandcastle.sandbox import Sandbox
+
+    console, name = options.console(yes), options.chosen_name(name, sandbox)
+    existing = sandboxes_of(Repository.required_at(Path.cwd()))
+    if name is None and len(existing) == 1 and reaching.state_of(existing[0]) in ("stopped", "creating"):
+        only = existing[0]
+        if on in (None, only.placement.on) and runtime in (None, only.runtime):
+            name = only.name
+    if record := next((record for record in existing if record.name == name), None):
+        if on not in (None, record.placement.on) or runtime not in (None, record.runtime):
+            raise SandcastleError(
+                f"{name} already runs on {record.placement.on} with {record.runtime}, and cannot move. "
+                "Leave those options out to resume it, or choose another name."
+            )
+        started = Sandbox.get(name, reporter=console)
+        started.start()
+    else:
+        started = Sandbox.create(name, on=on, runtime=runtime, reporter=console)
+    others = [record.name for record in existing if record.name != started.name]
+    status = started.status()
+    show(
+        f"{started.name} is running on {status['host']} with {status['runtime']}, on branch {started.branch}."
+    )
+    if others:
+        say(f"This repository also has: {', '.join(others)}.")
+    if not record:
+        _suggest(f" -s {started.name}" if others else "")
+
+
+def _suggest(which: str) -> None:
+    steps = {
+        f"sc shell{which}": "look around inside",
+        "sc login claude": "give an agent a key that it can use but not read",
+        f'sc prompt{which} "TASK"': "hand it work",
+        f"sc pull{which}": "bring its commits here",
+    }
+    width = max(map(len, steps))
+    say("\nTry next:\n" + "\n".join(f"  {command:{width}}  {purpose}" for command, purpose in steps.items()))

@@ -1,0 +1,65 @@
+import codecs
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+
+import typer
+
+from sandcastle.cli.printing import inert, say
+from sandcastle.reporter import Reporter
+
+_CLEAR_LINE = "\r\x1b[K"
+
+
+class Console(Reporter):
+    """Shows each step as it begins, and its time when it ends."""
+
+    def __init__(self, *, yes: bool) -> None:
+        self._yes = yes
+        self._open_line = False
+        self._inner_seconds = 0.0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @property
+    def attended(self) -> bool:
+        return sys.stdin.isatty() and sys.stderr.isatty()
+
+    @contextlib.contextmanager
+    def step(self, title: str) -> Iterator[None]:
+        self._clear()
+        self._open_line = sys.stderr.isatty()
+        print(f"  {inert(title)} ...", end="" if self._open_line else "\n", file=sys.stderr, flush=True)
+        began, inner_before = time.monotonic(), self._inner_seconds
+        try:
+            yield
+        finally:
+            self._clear()
+        # A step within a step has already shown its own time.
+        seconds = time.monotonic() - began - (self._inner_seconds - inner_before)
+        self._inner_seconds += seconds
+        say(f"✓ {title} ({seconds:.1f} s)")
+
+    def _clear(self) -> None:
+        if self._open_line:
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        self._open_line = False
+
+    def note(self, text: str) -> None:
+        self._clear()
+        say(text)
+
+    def output(self, data: bytes) -> None:
+        self._clear()
+        text = self._decoder.decode(data).replace("\r\n", "\n").replace("\r", "\n")
+        print(inert(text), end="", file=sys.stderr, flush=True)
+
+    def confirm(self, question: str) -> bool:
+        return self._yes or self._ask(question, default=True)
+
+    def confirm_in_person(self, question: str) -> bool:
+        return self._ask(question, default=False)
+
+    def _ask(self, question: str, *, default: bool) -> bool:
+        self._clear()
+        return self.attended and typer.confirm(inert(question), default=default, err=True)

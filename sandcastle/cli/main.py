@@ -1,0 +1,61 @@
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from sandcastle.cli import commands, options
+from sandcastle.cli.printing import say
+from sandcastle.errors import SandcastleError
+
+
+class _Commands(TyperGroup):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command = typer.main.get_command(importlib.import_module(f"{commands.__name__}.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, **options.APP_STYLE)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sandcastle {version('sandcastle')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    sandbox: options.SandboxOption = None,
+    yes: options.Yes = False,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Sandboxes for coding agents. Begin with `sc start` in a git repository."""
+    options.leading.sandbox, options.leading.yes = sandbox, yes
+
+
+def main() -> None:
+    try:
+        app(prog_name="sc")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except (SandcastleError, OSError) as error:
+        say(f"sc: {error}")
+        sys.exit(1)

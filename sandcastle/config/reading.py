@@ -1,0 +1,50 @@
+import difflib
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+from pydantic import BaseModel, ValidationError
+
+from sandcastle.errors import SandcastleError
+
+MAX_BYTES = 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    """Empty if there is no such file. One that cannot be read is an error, never an empty one."""
+    try:
+        if not path.exists() and not path.is_symlink():
+            return ""
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise SandcastleError(f"{path} must be a text file of at most 1 MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SandcastleError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise SandcastleError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def parse_toml[T: BaseModel](model: type[T], text: str, file: str) -> T:
+    try:
+        return model.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise SandcastleError(f"{file} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = [str(part) for part in problem["loc"] if part != "[key]"]
+        if problem["type"] != "extra_forbidden":
+            cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+            raise SandcastleError(f"{file}: `{'.'.join(place)}`: {cause}.") from None
+        known = _keys_beside(model, place)
+        close = difflib.get_close_matches(place[-1].lower(), known, 1)
+        hint = f"Did you mean `{close[0]}`?" if close else f"The keys there are: {', '.join(known)}."
+        raise SandcastleError(f"{file}: there is no key `{'.'.join(place)}`. {hint}") from None
+
+
+def _keys_beside(model: type[BaseModel], place: list[str]) -> list[str]:
+    for key in place[:-1]:
+        annotation = model.model_fields[key].annotation if key in model.model_fields else None
+        for candidate in (annotation, *get_args(annotation)):
+            if isinstance(candidate, type) and issubclass(candidate, BaseModel):
+                model = candidate
+    return list(model.model_fields)

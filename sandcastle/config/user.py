@@ -1,0 +1,33 @@
+"""`sandcastle/config.toml` in the user's config folder."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import IPvAnyNetwork
+
+from host_agent.api.base import Strict
+from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
+from sandcastle.config.reading import parse_toml, read_text
+from sandcastle.locations import config_folder
+
+
+class Mirrors(Strict):
+    python: str | None = None
+    """The package index from which hosts fetch the host agent's libraries, uv and the agents."""
+
+
+class UserConfig(Strict):
+    format: Literal[1] = 1
+    host: str | None = None
+    runtime: RuntimeName | None = None
+    base_image: str = DEFAULT_BASE_IMAGE
+    private_networks: list[IPvAnyNetwork] = []
+    mirrors: Mirrors = Mirrors()
+
+
+def user_config_file() -> Path:
+    return config_folder() / "config.toml"
+
+
+def load_user_config() -> UserConfig:
+    return parse_toml(UserConfig, read_text(user_config_file()), str(user_config_file()))

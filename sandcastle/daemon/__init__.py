@@ -1,0 +1,2 @@
+"""Holds the SSH links, so that a command need not connect afresh. It starts on demand, and killing it
+loses nothing."""

@@ -1,0 +1,153 @@
+"""One SSH connection for each host, made again when it has died."""
+
+import contextlib
+import getpass
+import os
+import socket
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import paramiko
+
+from sandcastle.daemon.protocol import SshTarget
+from sandcastle.errors import SandcastleError, UnreachableError
+
+_PATIENCE = 10
+_HEARTBEAT_SECONDS = 15
+
+
+class _RefuseStrangers(paramiko.MissingHostKeyPolicy):
+    def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
+        raise SandcastleError(
+            f"{hostname} is not in your known hosts. Connect once with `ssh`, and check its key."
+        )
+
+
+def _pinned(client: paramiko.SSHClient, target: SshTarget) -> dict[str, Any]:
+    assert target.host_key
+    port = target.port or 22
+    entry = paramiko.hostkeys.HostKeyEntry.from_line(f"host {target.host_key}")
+    assert entry and entry.key
+    name = target.host if port == 22 else f"[{target.host}]:{port}"
+    client.get_host_keys().add(name, entry.key.get_name(), entry.key)
+    key = paramiko.Ed25519Key(filename=str(target.key_file))
+    login = {"pkey": key, "allow_agent": False, "look_for_keys": False}
+    return {"hostname": target.host, "port": port, "username": target.user, **login}
+
+
+def _as_the_user_would(client: paramiko.SSHClient, target: SshTarget) -> dict[str, Any]:
+    file = Path.home() / ".ssh/config"
+    config = (paramiko.SSHConfig.from_path(file) if file.exists() else paramiko.SSHConfig()).lookup(
+        target.host
+    )
+    if "proxyjump" in config:
+        raise SandcastleError(
+            f"ProxyJump is not supported. Use `ProxyCommand ssh -W %h:%p {config['proxyjump']}`."
+        )
+    client.load_system_host_keys()
+    identities: Any = config.get("identityfile", [])
+    return {
+        "hostname": config["hostname"],
+        "port": target.port or int(config.get("port", 22)),
+        "username": target.user or config.get("user") or getpass.getuser(),
+        "key_filename": [path for path in identities if Path(path).exists()],
+        "sock": paramiko.ProxyCommand(config["proxycommand"]) if config.get("proxycommand") else None,
+    }
+
+
+def _connect(target: SshTarget) -> paramiko.Transport:
+    client = paramiko.SSHClient()
+    client.set_missing_host_key_policy(_RefuseStrangers())
+    try:
+        options = (_pinned if target.host_key else _as_the_user_would)(client, target)
+        client.connect(**options, timeout=_PATIENCE, banner_timeout=_PATIENCE, auth_timeout=3 * _PATIENCE)
+    except BaseException as error:
+        client.close()
+        if isinstance(error, paramiko.BadHostKeyException):
+            raise SandcastleError(
+                f"{target.host} showed a different host key, so nothing was sent."
+            ) from None
+        if isinstance(error, paramiko.AuthenticationException) or "No authentication" in str(error):
+            raise UnreachableError(
+                f"{target.host} refused the login. Check that `ssh` works with a key."
+            ) from None
+        if isinstance(error, OSError | EOFError | paramiko.SSHException):
+            raise UnreachableError(f"Cannot reach {target.host} by SSH: {error}") from None
+        raise
+    transport = client.get_transport()
+    assert transport
+    if isinstance(transport.sock, socket.socket):
+        transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    threading.Thread(target=_watch, args=(client, transport), daemon=True).start()
+    return transport
+
+
+def _watch(client: paramiko.SSHClient, transport: paramiko.Transport) -> None:
+    """paramiko does not notice a dead link by itself."""
+    with contextlib.closing(client), contextlib.suppress(OSError, EOFError, paramiko.SSHException):
+        while transport.is_active():
+            deadline = threading.Timer(2 * _PATIENCE, transport.close)
+            deadline.daemon = True
+            deadline.start()
+            transport.global_request("keepalive@openssh.com")
+            deadline.cancel()
+            time.sleep(_HEARTBEAT_SECONDS)
+
+
+class Links:
+    def __init__(self) -> None:
+        self._transports: dict[SshTarget, paramiko.Transport] = {}
+        self._connecting: dict[SshTarget, threading.Lock] = defaultdict(threading.Lock)
+
+    def session(self, target: SshTarget, agent_socket: str | None) -> paramiko.Channel:
+        while True:
+            try:
+                return self._open(target, agent_socket, lambda link: link.open_session(timeout=_PATIENCE))
+            except paramiko.ChannelException as refusal:
+                if refusal.code != paramiko.common.OPEN_FAILED_CONNECT_FAILED:
+                    raise SandcastleError(f"{target.host} does not let this user run commands.") from None
+                time.sleep(0.2)  # sshd serves ten sessions on a connection at once
+
+    def forward(
+        self, target: SshTarget, agent_socket: str | None, place: tuple[str, int]
+    ) -> paramiko.Channel:
+        def open_forward(link: paramiko.Transport) -> paramiko.Channel:
+            return link.open_channel("direct-tcpip", place, ("127.0.0.1", 0), timeout=_PATIENCE)
+
+        try:
+            return self._open(target, agent_socket, open_forward)
+        except paramiko.ChannelException as refusal:
+            if refusal.code == paramiko.common.OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
+                raise SandcastleError(
+                    f"{target.host} needs `AllowTcpForwarding yes` in its sshd_config."
+                ) from None
+            raise UnreachableError(f"Nothing answers at {place[0]}:{place[1]} on {target.host}.") from None
+
+    def _open(
+        self,
+        target: SshTarget,
+        agent_socket: str | None,
+        open_on: Callable[[paramiko.Transport], paramiko.Channel],
+    ) -> paramiko.Channel:
+        for _ in range(2):  # a link may have died while the laptop slept
+            with self._connecting[target]:
+                link = self._transports.get(target)
+                if not (link and link.is_active()):
+                    os.environ["SSH_AUTH_SOCK"] = (
+                        agent_socket or ""
+                    )  # the caller's, which paramiko reads here
+                    link = self._transports[target] = _connect(target)
+            try:
+                return open_on(link)
+            except paramiko.ChannelException:
+                raise
+            except (OSError, EOFError, paramiko.SSHException) as error:
+                if link.is_active() and "Timeout" not in str(error):
+                    # Two refusals at once: paramiko kept the reason of only one.
+                    raise paramiko.ChannelException(paramiko.common.OPEN_FAILED_CONNECT_FAILED, "") from None
+                link.close()
+        raise UnreachableError(f"The SSH link to {target.host} is not answering.")

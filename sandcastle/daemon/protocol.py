@@ -1,0 +1,45 @@
+"""One connection carries one request, in the control API's frames."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from host_agent.api.base import Reply, Strict
+from host_agent.api.files import private_folder
+from sandcastle.locations import state_folder
+
+# A version has its own socket, so an upgraded `sc` starts its own daemon, and the old one idles out.
+_VERSION = 1
+
+
+class SshTarget(Strict):
+    host: str
+    port: int | None = None
+    user: str | None = None
+    host_key: str | None = None
+    """The pinned public key. Without one, the user's own SSH config, known hosts and keys apply."""
+    key_file: Path | None = None
+
+
+class Request(Strict):
+    """`argv` runs a command, as `Exec` does. `dial` turns the connection into that port's byte stream."""
+
+    target: SshTarget
+    agent_socket: str | None = None
+    argv: list[str] | None = None
+    dial: tuple[str, int] | None = None
+
+
+class Opened(Reply):
+    failure: str | None = None
+    lasting: bool = False
+    """Trying again will not help."""
+
+
+def socket_path() -> Path:
+    """Not in the state folder, whose path may be too long for a socket."""
+    owner = hashlib.sha256(bytes(state_folder())).hexdigest()[:12]
+    return (
+        private_folder(Path(tempfile.gettempdir()) / f"sandcastle-{os.getuid()}") / f"{owner}-{_VERSION}.sock"
+    )

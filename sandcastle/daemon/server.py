@@ -1,0 +1,111 @@
+"""Runs as `python -m sandcastle.daemon.server`, with its listening socket as stdin."""
+
+import contextlib
+import os
+import shlex
+import socket
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from host_agent.api.commands import Exited
+from host_agent.api.wire import Frame
+from sandcastle.channel import Channel
+from sandcastle.daemon.protocol import Opened, Request
+from sandcastle.errors import SandcastleError, UnreachableError
+
+if TYPE_CHECKING:
+    import paramiko
+
+    from sandcastle.daemon.links import Links
+
+_IDLE_SECONDS = 600
+_PIECE = 256 * 1024
+
+
+def _in_background(work: Callable[[], None]) -> threading.Thread:
+    def quietly() -> None:
+        with contextlib.suppress(OSError, EOFError, UnreachableError):  # one end has gone
+            work()
+
+    thread = threading.Thread(target=quietly, daemon=True)
+    thread.start()
+    return thread
+
+
+def _serve(links: "Links", client: Channel) -> None:
+    with contextlib.closing(client):
+        request = Request.model_validate_json(client.receive()[1])
+        try:
+            if request.dial:
+                remote = links.forward(request.target, request.agent_socket, request.dial)
+            else:
+                remote = links.session(request.target, request.agent_socket)
+        except SandcastleError as error:
+            refusal = Opened(failure=str(error), lasting=not isinstance(error, UnreachableError))
+            client.send(Frame.MESSAGE, refusal.model_dump_json().encode())
+            return
+        with contextlib.closing(remote):
+            client.send(Frame.MESSAGE, Opened().model_dump_json().encode())
+            if request.argv:
+                _carry_command(client, remote, request.argv)
+            else:
+                _carry_bytes(client.socket, remote)
+
+
+def _carry_bytes(client: socket.socket, remote: "paramiko.Channel") -> None:
+    def upward() -> None:
+        try:
+            while data := client.recv(_PIECE):
+                remote.sendall(data)
+        finally:
+            remote.shutdown_write()
+
+    _in_background(upward)
+    while data := remote.recv(_PIECE):
+        client.sendall(data)
+
+
+def _carry_command(client: Channel, remote: "paramiko.Channel", argv: list[str]) -> None:
+    def send_input() -> None:
+        with contextlib.closing(remote):  # when the client hangs up
+            while True:
+                data = client.receive()[1]
+                with contextlib.suppress(OSError):  # the command need not read it
+                    remote.sendall(data) if data else remote.shutdown_write()
+
+    def pass_on(kind: Frame, receive: Callable[[int], bytes]) -> None:
+        while data := receive(_PIECE):
+            client.send(kind, data)
+
+    remote.exec_command(shlex.join(argv))
+    sending = _in_background(send_input)
+    errors = _in_background(lambda: pass_on(Frame.STDERR, remote.recv_stderr))
+    pass_on(Frame.STDOUT, remote.recv)
+    errors.join()
+    if (code := remote.recv_exit_status()) >= 0:  # otherwise the link died, and the client should see that
+        client.send(Frame.MESSAGE, Exited(code=code).model_dump_json().encode())
+        sending.join()
+
+
+def main() -> None:
+    if os.fork():
+        return
+    os.setsid()
+    from sandcastle.daemon.links import Links  # slow to import, and the caller waits until the fork
+
+    links, visits = Links(), list[threading.Thread]()
+    listener = socket.socket(fileno=0)
+    listener.settimeout(_IDLE_SECONDS)
+    while True:
+        try:
+            client = Channel(listener.accept()[0])
+            visits.append(_in_background(lambda client=client: _serve(links, client)))  # type: ignore[misc]
+        except TimeoutError:
+            if not any(visit.is_alive() for visit in visits):
+                return
+        visits = [visit for visit in visits if visit.is_alive()]
+
+
+if __name__ == "__main__":
+    main()

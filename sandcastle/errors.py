@@ -1,0 +1,6 @@
+class SandcastleError(Exception):
+    """Something that the user can fix. The text says what happened and what to do."""
+
+
+class UnreachableError(SandcastleError):
+    """The host, or the sandbox's host agent, did not answer. Trying again may work."""

@@ -1,0 +1,47 @@
+"""Has a host start a sandbox, whether new or stopped."""
+
+from host_agent.api.base import Done
+from host_agent.api.launch import Image, Launch
+from sandcastle import records
+from sandcastle.config.project import Project
+from sandcastle.config.user import load_user_config
+from sandcastle.control import Control
+from sandcastle.hosts.base import Host
+from sandcastle.policy.assembly import configuration_for
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+
+def _launch(record: Record, project: Project) -> Launch:
+    user, config = load_user_config(), project.config
+    return Launch(
+        name=record.name,
+        token=record.token,
+        runtime=record.runtime,
+        image=Image(
+            base=config.image or user.base_image, standard_tools=not config.image, packages=config.packages
+        ),
+        resources=config.resources,
+        python_index=user.mirrors.python,
+    )
+
+
+def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, bool]:
+    """Start it if need be, and tell it its policy. Also returns whether its processes began afresh."""
+    record = host.record
+    configuration = configuration_for(record, project)
+    outcome = host.ask_agent("up", reporter, _launch(record, project))
+    assert outcome.port
+    records.update(record, port=outcome.port, runtime=outcome.runtime)
+    control = Control(host, outcome.port, record.token)
+    control.call(configuration, Done)
+    return control, outcome.fresh
+
+
+def launch_offline(host: Host, reporter: Reporter) -> tuple[Control, bool]:
+    """Start it only to read its files. Also returns False if it turns out to be running properly."""
+    record = host.record
+    offline = Launch(name=record.name, token=record.token, runtime=record.runtime, offline=True)
+    outcome = host.ask_agent("up", reporter, offline)
+    assert outcome.port
+    return Control(host, outcome.port, record.token), outcome.offline

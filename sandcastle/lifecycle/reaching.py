@@ -1,0 +1,91 @@
+"""Finds a sandbox's host agent, and brings it back if it has died."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Literal
+
+from host_agent.api.base import Done
+from host_agent.api.settings import GetStatus, Status
+from sandcastle import records
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.hosts.base import Host
+from sandcastle.hosts.selection import host_of
+from sandcastle.lifecycle.launching import launch, launch_offline
+from sandcastle.policy.assembly import configuration_for, project_for
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+type State = Literal["creating", "running", "stopped", "unreachable"]
+
+
+def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
+    """None if it is stopped. Raises UnreachableError if that cannot be known."""
+    if record.state == "creating":
+        return None
+    host = host_of(record)
+    with contextlib.suppress(UnreachableError):
+        if record.state == "running" and record.port:
+            return _if_online(host, record.port, reporter)
+    if not host.is_on():
+        return None
+    found = host.ask_agent("state", reporter)
+    if found.stranded:
+        return launch(host, project_for(record, reporter), reporter)[0]
+    if not found.port or found.offline:
+        return None
+    records.update(record, port=found.port, state="running")
+    return _if_online(host, found.port, reporter)
+
+
+def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
+    control = Control(host, port, host.record.token)
+    status = control.call(GetStatus(), Status)
+    if not status.offline and not status.configured:
+        control.call(configuration_for(host.record, project_for(host.record, reporter)), Done)
+    return None if status.offline else control
+
+
+def connect(record: Record, reporter: Reporter = Reporter()) -> Control:
+    if control := running(record, reporter):
+        return control
+    state = "has not finished starting" if record.state == "creating" else "is stopped"
+    raise SandcastleError(f"{record.name} {state}. Run: sc start {record.name}")
+
+
+def state_of(record: Record) -> State:
+    if record.state != "running":
+        return record.state
+    try:
+        return "running" if running(record) else "stopped"
+    except SandcastleError:
+        return "unreachable"
+
+
+@contextlib.contextmanager
+def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
+    """For its files. A stopped sandbox is started briefly, with no gateway, secrets or agents."""
+    if record.state == "creating":
+        connect(record)
+    if control := running(record, reporter):
+        yield control
+        return
+    host = host_of(record)
+    with records.busy(record):
+        wake(host, reporter)
+        control, offline = launch_offline(host, reporter)
+        try:
+            yield control
+        finally:
+            if offline:
+                host.ask_agent("down", reporter)
+                host.release(reporter)
+
+
+def wake(host: Host, reporter: Reporter) -> None:
+    if not host.is_on():
+        if not reporter.confirm(f"The host of {host.record.name} is powered off. Start it briefly?"):
+            raise SandcastleError(
+                f"The host of {host.record.name} is powered off. Add -y to start it briefly."
+            )
+        host.acquire(reporter)

@@ -1,0 +1,94 @@
+import contextlib
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from host_agent.api.launch import HOME, RuntimeName
+from sandcastle import records
+from sandcastle.config.user import load_user_config
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.git import seeding
+from sandcastle.git.repository import Repository
+from sandcastle.hosts.selection import choose_placement, host_of
+from sandcastle.lifecycle.launching import launch
+from sandcastle.names import check_name, invent_name
+from sandcastle.policy.assembly import configuration_for, project_for
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+# Installers add themselves to .bashrc, and `sc exec` should find them.
+_PROFILE = b'[ -n "$BASH_VERSION" ] && [ -f ~/.bashrc ] && . ~/.bashrc\n'
+
+
+@dataclass(frozen=True)
+class StartOptions:
+    """What only a new sandbox can be given."""
+
+    on: str | None = None
+    runtime: RuntimeName | None = None
+
+
+def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
+    if name is not None:
+        check_name(name)
+    taken = {record.name for record in records.load_all()}
+    name = name or invent_name(taken)
+    start = seeding.starting_point(repository, name)
+    record = Record(
+        id=secrets.token_hex(6),
+        name=name,
+        created=datetime.now(UTC),
+        repository=repository.git_folder,
+        working_tree=repository.working_tree,
+        branch=start.branch,
+        base_commit=start.commit,
+        placement=choose_placement(options.on, reporter),
+        runtime=options.runtime or load_user_config().runtime,
+        token=secrets.token_urlsafe(32),
+    )
+    configuration_for(record, project_for(record, reporter))  # bad input stops here, with nothing made
+    with records.adding():
+        if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
+            raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
+        records.add(record)
+    resume(record, reporter)
+    return records.load(record.id)
+
+
+def resume(record: Record, reporter: Reporter) -> Control:
+    """Bring it up from any state. A creation that was interrupted starts over."""
+    with records.busy(record):
+        record = records.load(record.id)
+        host, is_new = host_of(record), record.state == "creating"
+        project = project_for(record, reporter)
+        try:
+            host.acquire(reporter)
+            if is_new and record.port:
+                host.ask_agent("destroy", reporter)
+            with reporter.step("Starting the sandbox"):
+                control, _fresh = launch(host, project, reporter)
+            if is_new:
+                with reporter.step("Copying the repository"):
+                    control.run("tee", f"{HOME}/.profile", stdin=_PROFILE)
+                    seeding.seed(record, control, reporter)
+        except BaseException:
+            if is_new:
+                _undo(record, reporter)
+            raise
+        records.update(record, state="running")
+    return control
+
+
+def _undo(record: Record, reporter: Reporter) -> None:
+    """If the host cannot be cleared, the record stays, so that `sc ls` and `sc rm` still find it."""
+    host = host_of(record)
+    with contextlib.suppress(SandcastleError):
+        try:
+            if host.is_on():
+                host.ask_agent("destroy", Reporter())
+        except SandcastleError:
+            if record.port:
+                raise
+        host.leave(reporter)
+        records.delete(record)

@@ -1,0 +1,19 @@
+"""Where sandcastle keeps its files on the laptop."""
+
+import os
+from pathlib import Path
+
+from host_agent.api.files import private_folder
+
+
+def _home(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default) / "sandcastle"
+
+
+def config_folder() -> Path:
+    return _home("XDG_CONFIG_HOME", ".config")
+
+
+def state_folder(*parts: str) -> Path:
+    """Made if it is missing, for this user alone."""
+    return private_folder(private_folder(_home("XDG_STATE_HOME", ".local/state")).joinpath(*parts))

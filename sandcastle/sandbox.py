@@ -1,0 +1,129 @@
+"""The Python API. The command line is a thin face on it."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from host_agent.api.commands import Exec
+from host_agent.api.launch import WORKSPACE, RuntimeName
+from sandcastle import audit_copy, lookup, records
+from sandcastle.command import Command, Result
+from sandcastle.errors import SandcastleError
+from sandcastle.git import pulling
+from sandcastle.git.repository import Repository
+from sandcastle.hosts.selection import host_of
+from sandcastle.lifecycle import ending, reaching, starting
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+type _Folder = str | os.PathLike[str]
+
+
+class Sandbox:
+    """One sandbox. Get it from `create`, `get` or `all`. Every method raises `SandcastleError`."""
+
+    def __init__(self, record: Record, reporter: Reporter) -> None:
+        self._id = record.id
+        self._reporter = reporter
+        self.name = record.name
+        self.repo = record.repo_name
+        self.branch = record.branch
+
+    @classmethod
+    def create(
+        cls,
+        name: str | None = None,
+        *,
+        repo: _Folder = ".",
+        on: str | None = None,
+        runtime: RuntimeName | None = None,
+        reporter: Reporter = Reporter(),
+    ) -> Self:
+        """Start a new sandbox from the repository's HEAD."""
+        options = starting.StartOptions(on=on, runtime=runtime)
+        return cls(
+            starting.create(Repository.required_at(Path(repo).absolute()), name, options, reporter), reporter
+        )
+
+    @classmethod
+    def get(cls, name: str | None = None, *, repo: _Folder = ".", reporter: Reporter = Reporter()) -> Self:
+        """An existing sandbox. The name may be left out when the repository has one."""
+        return cls(lookup.find_record(name, Path(repo).absolute()), reporter)
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        """Of every repository, oldest first."""
+        return [cls(record, Reporter()) for record in records.load_all()]
+
+    @property
+    def _record(self) -> Record:
+        try:
+            return records.load(self._id)
+        except FileNotFoundError:
+            raise SandcastleError(f"{self.name} has been removed.") from None
+
+    def status(self) -> dict[str, Any]:
+        """What `sc status --json` prints."""
+        record = self._record
+        return {
+            "name": record.name,
+            "repo": record.repo_name,
+            "state": reaching.state_of(record),
+            "agent": record.agent,
+            "branch": record.branch,
+            "host": host_of(record).label,
+            "runtime": record.runtime,
+            "path": str(record.working_tree),
+            "created": record.created.isoformat(timespec="seconds"),
+        }
+
+    def start(self) -> None:
+        """Resume it, with its files as they were. Harmless if it is running."""
+        starting.resume(self._record, self._reporter)
+
+    def stop(self) -> None:
+        """End its processes, and keep its files."""
+        ending.stop(self._record, self._reporter)
+
+    def remove(self, *, force: bool = False) -> None:
+        """Save its work to the laptop, then delete it. With `force`, also when that cannot be saved."""
+        ending.remove(self._record, self._reporter, force=force)
+
+    def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: str = WORKSPACE,
+        tty: tuple[int, int] | None = None,
+        root: bool = False,
+    ) -> Command:
+        """Start a command in a login environment. `tty` gives it a terminal of so many rows and columns."""
+        command = Exec(argv=list(argv), env=dict(env or {}), cwd=cwd, tty=tty, root=root)
+        return reaching.connect(self._record, self._reporter).spawn(command)
+
+    def exec(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: bytes | Iterable[bytes] = b"",
+        env: Mapping[str, str] | None = None,
+        cwd: str = WORKSPACE,
+    ) -> Result:
+        """Run a command to its end."""
+        with self.spawn(argv, env=env, cwd=cwd) as command:
+            command.feed(stdin)
+            return command.result()
+
+    def pull(self) -> str:
+        """Bring its branch to the laptop's repository. Returns the commit."""
+        with reaching.reading(self._record, self._reporter) as control:
+            return pulling.pull(self._record, control, self._reporter)
+
+    def log(self, *, follow: bool = False) -> Iterator[dict[str, Any]]:
+        """The audit log's records, oldest first."""
+        record = self._record
+        if (host := host_of(record)).is_on():
+            audit_copy.catch_up(host)
+        return audit_copy.entries(record, reaching.running(record) if follow else None)
