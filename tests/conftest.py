@@ -1,0 +1,101 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.lab.docker_engine import running_engine
+from tests.lab.laptop import Laptop
+from tests.lab.mirrors import open_mirrors
+from tests.lab.seal import is_sealed
+from tests.lab.ssh_host import give_access, make_ssh_host
+from tests.lab.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "sealed_world" not in item.fixturenames:
+            item.add_marker("quick")
+        if {"docker_engine", "ssh_host"} & set(item.fixturenames):
+            item.add_marker("root")
+        if item.get_closest_marker("root") and os.getuid():
+            item.add_marker(pytest.mark.skip(reason="needs root, for a Docker engine or a lab machine"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Under CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def sealed_world(tmp_path_factory):
+    if not is_sealed():
+        pytest.skip("needs the sealed lab; run scripts/test")
+    world = World(tmp_path_factory.mktemp("world"))
+    open_mirrors(world)
+    return world
+
+
+@pytest.fixture
+def world(sealed_world):
+    sealed_world.reset()
+    return sealed_world
+
+
+@pytest.fixture(scope="session")
+def docker_engine(sealed_world, tmp_path_factory):
+    with running_engine(sealed_world, tmp_path_factory.mktemp("docker")) as address:
+        yield address
+
+
+@pytest.fixture
+def laptop(world, tmp_path):
+    """It has no Docker engine, so its sandboxes use bubblewrap."""
+    laptop = Laptop(tmp_path, world)
+    yield laptop
+    laptop.clean_up()
+
+
+@pytest.fixture
+def docker_laptop(docker_engine, laptop):
+    laptop.env["DOCKER_HOST"] = docker_engine
+    return laptop
+
+
+@pytest.fixture
+def offline_laptop(tmp_path):
+    """For commands that start nothing and dial nothing."""
+    return Laptop(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def ssh_host(sealed_world, tmp_path_factory):
+    """Its user is an ordinary one, and its runtime is bubblewrap."""
+    machine = make_ssh_host(tmp_path_factory.mktemp("ssh-host"), sealed_world)
+    yield machine
+    machine.power_off()
+
+
+@pytest.fixture(
+    scope="module",
+    params=["bubblewrap", *(pytest.param(name, marks=pytest.mark.root) for name in ("docker", "ssh"))],
+)
+def each_runtime(request, sealed_world, tmp_path_factory):
+    """A laptop with one running sandbox, `box`, shared by a module's tests. `laptop.kind` says which."""
+    laptop = Laptop(tmp_path_factory.mktemp(request.param), sealed_world)
+    laptop.kind = request.param
+    if request.param == "docker":
+        laptop.env["DOCKER_HOST"] = request.getfixturevalue("docker_engine")
+    if request.param == "ssh":
+        laptop.configure(f'host = "{give_access(laptop, request.getfixturevalue("ssh_host"))}"')
+    laptop.write(".sc/allowlist.txt", "allowed.test\n")
+    laptop.start("box")
+    yield laptop
+    laptop.sc("rm", "box", "--force")
+    laptop.clean_up()

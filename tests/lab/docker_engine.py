@@ -1,0 +1,51 @@
+"""A Docker engine of the lab's own, inside the seal. Its images are kept from one run to the next."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import subprocess
+
+from tests.lab.supplies import CACHE
+from tests.lab.waiting import wait_until
+
+SOCKET = "unix:///run/lab-docker.sock"
+
+
+def docker(*arguments, check=True):
+    return subprocess.run(["docker", "-H", SOCKET, *arguments], capture_output=True, text=True, check=check)
+
+
+@contextlib.contextmanager
+def _free_store():
+    """Runs side by side each need a store of their own."""
+    for number in itertools.count():
+        with (CACHE / f"docker-{number}.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            yield CACHE / f"docker-{number}"
+            return
+
+
+@contextlib.contextmanager
+def running_engine(world, folder):
+    (folder / "daemon.json").write_text("{}")
+    with _free_store() as store, (folder / "dockerd.log").open("w") as log:
+        command = ["dockerd", "-H", SOCKET, f"--config-file={folder}/daemon.json", f"--data-root={store}"]
+        command += ["--exec-root=/run/lab-docker", "--pidfile=/run/lab-docker.pid", "--bridge=none"]
+        command += ["--iptables=false", "--ip-forward=false", "--exec-opt=native.cgroupdriver=cgroupfs"]
+        engine = subprocess.Popen(
+            command, stdout=log, stderr=log, env=os.environ | {"SSL_CERT_FILE": world.ca_file}
+        )
+        try:
+            wait_until(lambda: docker("ps", check=False).returncode == 0, f"the engine; see {log.name}", 120)
+            if containers := docker("ps", "--all", "--quiet").stdout.split():  # from a run that was killed
+                docker("rm", "--force", *containers)
+            if volumes := docker("volume", "ls", "--quiet").stdout.split():
+                docker("volume", "rm", *volumes)
+            yield SOCKET
+        finally:
+            engine.terminate()
+            engine.wait()

@@ -1,0 +1,120 @@
+"""A developer's laptop: a new home folder, a repository, and `sc` run as they would run it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.lab.mirrors import BASE_IMAGE, PYTHON_INDEX
+from tests.lab.seal import NETWORK
+
+
+class Laptop:
+    def __init__(self, folder, world=None):
+        """With no `world`, it is good only for commands that start nothing."""
+        self.folder = folder
+        self.home = folder / "home"
+        self.repo = folder / "shop"
+        self.command = [sys.executable, "-P", "-m", "sandcastle"]
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin",
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+            "PYTHONPATH": str(Path(__file__).parents[2]),
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "DOCKER_HOST": f"unix://{folder}/no-engine.sock",
+        }
+        if world:
+            # One cache for the whole run, so that each tool is unpacked once.
+            shared = {"TMPDIR": os.environ["TMPDIR"], "XDG_CACHE_HOME": f"{os.environ['TMPDIR']}/cache"}
+            self.env |= shared | {"SSL_CERT_FILE": str(world.ca_file)}
+        self.home.mkdir(parents=True)
+        self.configure()
+        self.repo.mkdir()
+        self.git("config", "--global", "user.name", "Test User")
+        self.git("config", "--global", "user.email", "user@lab.test")
+        self.git("init", "--initial-branch=main")
+        self.commit("README.md", "A shop.\n")
+
+    def configure(self, top="", tables=""):
+        """Write the user's config: the lab's mirrors and network, then these keys and tables."""
+        settings = f'base_image = "{BASE_IMAGE}"\nprivate_networks = ["{NETWORK}"]\n{top}\n'
+        file = self.home / ".config/sandcastle/config.toml"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f'{settings}[mirrors]\npython = "{PYTHON_INDEX}"\n{tables}\n')
+
+    def write(self, name, content):
+        (self.repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.repo / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def commit(self, name, content):
+        self.write(name, content)
+        self.git("add", name)
+        self.git("commit", "--message", f"Write {name}")
+        return self.git("rev-parse", "HEAD")
+
+    def run(self, *argv, stdin="", check=True, cwd=None):
+        """Text in and out, unless `stdin` is bytes."""
+        text = isinstance(stdin, str)
+        result = subprocess.run(
+            argv, input=stdin, cwd=cwd or self.repo, env=self.env, capture_output=True, text=text
+        )
+        assert not (check and result.returncode), (
+            f"{argv} gave {result.returncode}:\n{result.stdout}{result.stderr}"
+        )
+        return result
+
+    def git(self, *arguments, **options):
+        return self.run("git", *arguments, **options).stdout.strip()
+
+    def sc(self, *arguments, **options):
+        result = self.run(*self.command, *arguments, **options)
+        assert "Traceback" not in str(result.stderr) or arguments[0] == "exec", result.stderr
+        return result
+
+    def refused(self, *arguments, **options):
+        """Run an `sc` command that must fail, and return its message."""
+        result = self.sc(*arguments, check=False, **options)
+        assert result.returncode, f"{arguments} succeeded:\n{result.stdout}{result.stderr}"
+        return result.stderr
+
+    def spawn(self, *arguments, **options):
+        """An `sc` command in the background."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(
+            [*self.command, *arguments], cwd=self.repo, env=self.env, text=True, **pipes | options
+        )
+
+    def start(self, *arguments):
+        return self.sc("start", "-d", "-y", *arguments)
+
+    def inside(self, script, *, sandbox=None, **options):
+        """Run a bash script in the sandbox, and return its stdout."""
+        return self.sc(
+            "exec", *(["-s", sandbox] if sandbox else []), "--", "bash", "-ec", script, **options
+        ).stdout
+
+    def sandboxes(self):
+        return json.loads(self.sc("ls", "--json").stdout)
+
+    def log(self, *arguments):
+        return [json.loads(line) for line in self.sc("log", "--json", *arguments).stdout.splitlines()]
+
+    def records(self):
+        return [
+            json.loads(file.read_text())
+            for file in self.home.glob(".local/state/sandcastle/sandboxes/*.json")
+        ]
+
+    def host_pid(self, process):
+        """Of the only local sandbox's `agent` or `supervisor`."""
+        [record] = self.records()
+        return int(
+            Path(f"/dev/shm/sandcastle-{os.getuid()}/{record['id']}/{process}.pid").read_text().split()[0]
+        )
+
+    def clean_up(self):
+        for folder in self.home.glob(".local/state/sandcastle/hosted/*"):
+            self.run(sys.executable, "-m", "host_agent", "destroy", folder.name, cwd=self.home)

@@ -1,0 +1,26 @@
+"""A machine of the user's own, which they can already reach with `ssh`."""
+
+from tests.lab.machine import Machine
+
+
+def make_ssh_host(folder, world):
+    machine = Machine(folder, world)
+    machine.boot()
+    machine.run(
+        "apt-get update -qq; apt-get install -qq --no-install-recommends bubblewrap git python3-venv tmux"
+    )
+    machine.start_sshd()
+    return machine
+
+
+def give_access(laptop, machine):
+    """Returns the address for `--on`."""
+    folder = laptop.home / ".ssh"
+    folder.mkdir(mode=0o700)
+    laptop.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "id_ed25519")
+    key = (folder / "id_ed25519.pub").read_text()
+    machine.run("su admin -c 'mkdir -p ~/.ssh; cat >> ~/.ssh/authorized_keys'", stdin=key)
+    (folder / "known_hosts").write_text(
+        f"{machine.address} {machine.run('cat /etc/ssh/ssh_host_ed25519_key.pub')}"
+    )
+    return f"ssh://admin@{machine.address}"

@@ -1,0 +1,101 @@
+"""Fetches, before the seal, all that the lab serves. Each supply is cached by what it is made from."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from host_agent.api.files import locked
+
+CHECKOUT = Path(__file__).parents[2]
+CACHE = Path(
+    os.environ.get("LAB_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "sandcastle-lab")
+)
+LAB_SOURCES = "deb [trusted=yes] http://apt.lab.test/ ./"
+# What Debian's cloud image has before cloud-init runs, as far as sandcastle can tell.
+MACHINE_PACKAGES = "ca-certificates,curl,iproute2,openssh-server,procps,python3,sudo"
+_HOST_PYTHON = "3.13"
+
+
+def cached(name, ingredients, make):
+    """The folder that `make(folder)` fills. Inside the seal it must exist already."""
+    folder = CACHE / f"{name}-{hashlib.sha256(repr(ingredients).encode()).hexdigest()[:10]}"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with locked(CACHE / f"{name}.lock"):
+            if not folder.exists():
+                print(f"Fetching the lab's {name} ...", file=sys.stderr, flush=True)
+                draft = CACHE / f"{name}.draft"
+                shutil.rmtree(draft, ignore_errors=True)
+                draft.mkdir()
+                make(draft)
+                draft.rename(folder)
+    return folder
+
+
+def wheel_folders():
+    """Everything that a host may fetch, as built for a Debian 13 host."""
+
+    def folder_for(pins):
+        def download(folder):
+            machine = os.uname().machine
+            platforms = [f"--platform=manylinux_2_{minor}_{machine}" for minor in range(17, 42)]
+            pip = [
+                sys.executable,
+                "-m",
+                "pip",
+                "download",
+                "--quiet",
+                "--disable-pip-version-check",
+                "--no-deps",
+            ]
+            pip += [f"--python-version={_HOST_PYTHON}", f"--platform=manylinux2014_{machine}", *platforms]
+            pip += [f"--platform=musllinux_1_1_{machine}"] if pins.stem != "host" else []
+            subprocess.run([*pip, "--require-hashes", "-r", pins, "--dest", folder], check=True)
+
+        return cached(f"wheels-{pins.stem}", pins.read_text(), download)
+
+    return [folder_for(pins) for pins in sorted((CHECKOUT / "host_agent/pins").glob("*.txt"))]
+
+
+def _debian_mirror():
+    """The one that this machine uses."""
+    query = ["apt-get", "indextargets", "--format=$(REPO_URI)", "Origin: Debian", "Label: Debian"]
+    if not subprocess.check_output(query):
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+    return subprocess.check_output(query, text=True).split()[0]
+
+
+def _bootstrap(target, *options):
+    use_lab_mirror = f'echo "{LAB_SOURCES}" > "$1/etc/apt/sources.list"'
+    command = ["mmdebstrap", "--quiet", "--variant=minbase", *options, f"--customize-hook={use_lab_mirror}"]
+    subprocess.run([*command, "trixie", target, _debian_mirror()], check=True)
+
+
+def debian():
+    """`base.tar` is an image's root, `machine/` a host's, and `pool/` their mirror. Needs root."""
+    lists = (CHECKOUT / "container/packages.txt", CHECKOUT / "tests/lab/mirrored-packages.txt")
+    lines = [line for file in lists for line in file.read_text().splitlines()]
+    packages = " ".join(sorted({line for line in lines if line and not line.startswith("#")}))
+
+    def make(folder):
+        (folder / "pool").mkdir()
+        download = f'chroot "$1" apt-get install -qq --download-only --no-install-recommends {packages}'
+        keep = f'mv "$1"/var/cache/apt/archives/*.deb "{folder}/pool"'
+        _bootstrap(folder / "base.tar", f"--customize-hook={download} && {keep}")
+        _bootstrap(folder / "machine", f"--include={MACHINE_PACKAGES}")
+        for package in (folder / "pool").iterdir():
+            package.rename(package.with_name(package.name.replace("%3a", "_")))
+        index = subprocess.check_output(["apt-ftparchive", "packages", "."], cwd=folder / "pool")
+        (folder / "pool/Packages").write_bytes(index)
+
+    return cached("debian", (packages, MACHINE_PACKAGES, LAB_SOURCES), make)
+
+
+if __name__ == "__main__":
+    wheel_folders()
+    if os.getuid() == 0:
+        debian()
