@@ -43,7 +43,8 @@ async def bring_online(
         )
 
     async def configure(call: Configure, caller: Caller) -> Done:
-        await gateway.configure(call.settings, call.secrets)
+        kept = [secret for name, secret in checkpoint.vault.secrets.items() if name in call.kept_secrets]
+        await gateway.configure(call.settings, [*call.secrets, *kept])
         for react in sandbox.on_configure:
             await react()
         return Done()

@@ -41,6 +41,8 @@ class Record(stored.Stored):
     """As `sc` left it. A host can stop a sandbox by itself."""
     rules: list[str] = []
     """Allowed for this sandbox alone."""
+    scripts_due: list[Literal["setup", "start"]] = []
+    """Those of `.sc/` that have yet to succeed."""
     agent: str | None = None
     """The one last prompted."""
 

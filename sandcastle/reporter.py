@@ -1,5 +1,10 @@
 import contextlib
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sandcastle.control import Control
+    from sandcastle.records import Record
 
 
 class Reporter:
@@ -7,6 +12,11 @@ class Reporter:
 
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[None]:
+        yield
+
+    @contextlib.contextmanager
+    def watching(self, record: "Record", control: "Control") -> Iterator[None]:
+        """Around work during which a person could be asked about the sandbox's held requests."""
         yield
 
     def note(self, text: str) -> None:

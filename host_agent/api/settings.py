@@ -35,6 +35,8 @@ class Configure(Call):
 
     settings: Settings
     secrets: list[Secret] = []
+    kept_secrets: list[str] = []
+    """Names whose present values stay, so that a change of rules need not fetch them again."""
 
 
 class GetStatus(Call):

@@ -1,17 +1,13 @@
 """The `.sc/` folder of the user's repository."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
-from host_agent.policy.parser import parse_rules
-from host_agent.policy.rules import Rule, RuleError
-from sandcastle.config.reading import parse_toml, read_text
-from sandcastle.errors import SandcastleError
+from host_agent.policy.rules import Rule
 
 ALLOWLIST = ".sc/allowlist.txt"
 CONFIG = ".sc/config.toml"
@@ -33,11 +29,3 @@ class ProjectConfig(Strict):
 class Project:
     config: ProjectConfig
     rules: list[Rule]
-
-
-def load_project(working_tree: Path) -> Project:
-    try:
-        rules = parse_rules(read_text(working_tree / ALLOWLIST), ALLOWLIST)
-    except RuleError as error:
-        raise SandcastleError(str(error)) from None
-    return Project(parse_toml(ProjectConfig, read_text(working_tree / CONFIG), CONFIG), rules)

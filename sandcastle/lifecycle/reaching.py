@@ -12,7 +12,8 @@ from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts.base import Host
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle.launching import launch, launch_offline
-from sandcastle.policy.assembly import configuration_for, project_for
+from sandcastle.policy.acceptance import accepted_project
+from sandcastle.policy.assembly import configuration_for
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
@@ -31,7 +32,7 @@ def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
         return None
     found = host.ask_agent("state", reporter)
     if found.stranded:
-        return launch(host, project_for(record, reporter), reporter)[0]
+        return launch(host, accepted_project(record), reporter)[0]
     if not found.port or found.offline:
         return None
     records.update(record, port=found.port, state="running")
@@ -42,7 +43,7 @@ def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
     control = Control(host, port, host.record.token)
     status = control.call(GetStatus(), Status)
     if not status.offline and not status.configured:
-        control.call(configuration_for(host.record, project_for(host.record, reporter)), Done)
+        control.call(configuration_for(host.record, accepted_project(host.record)), Done)
     return None if status.offline else control
 
 

@@ -13,7 +13,9 @@ from sandcastle.git.repository import Repository
 from sandcastle.hosts.selection import choose_placement, host_of
 from sandcastle.lifecycle.launching import launch
 from sandcastle.names import check_name, invent_name
-from sandcastle.policy.assembly import configuration_for, project_for
+from sandcastle.policy.acceptance import review
+from sandcastle.policy.assembly import configuration_for
+from sandcastle.policy.scripts import finish_start
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
@@ -46,8 +48,9 @@ def create(repository: Repository, name: str | None, options: StartOptions, repo
         placement=choose_placement(options.on, reporter),
         runtime=options.runtime or load_user_config().runtime,
         token=secrets.token_urlsafe(32),
+        scripts_due=["setup", "start"],
     )
-    configuration_for(record, project_for(record, reporter))  # bad input stops here, with nothing made
+    configuration_for(record, review(record, reporter))  # bad input stops here, with nothing made
     with records.adding():
         if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
             raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
@@ -61,13 +64,15 @@ def resume(record: Record, reporter: Reporter) -> Control:
     with records.busy(record):
         record = records.load(record.id)
         host, is_new = host_of(record), record.state == "creating"
-        project = project_for(record, reporter)
+        project = review(record, reporter)
         try:
             host.acquire(reporter)
             if is_new and record.port:
                 host.ask_agent("destroy", reporter)
             with reporter.step("Starting the sandbox"):
-                control, _fresh = launch(host, project, reporter)
+                control, fresh = launch(host, project, reporter)
+            if fresh and "start" not in record.scripts_due:
+                records.update(record, scripts_due=[*record.scripts_due, "start"])
             if is_new:
                 with reporter.step("Copying the repository"):
                     control.run("tee", f"{HOME}/.profile", stdin=_PROFILE)
@@ -77,6 +82,7 @@ def resume(record: Record, reporter: Reporter) -> Control:
                 _undo(record, reporter)
             raise
         records.update(record, state="running")
+    finish_start(record, control, reporter)
     return control
 
 

@@ -1,0 +1,90 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.policy_options import chosen_repository
+from sandcastle.cli.printing import say, show, show_json, show_table
+from sandcastle.errors import SandcastleError
+
+if TYPE_CHECKING:
+    from host_agent.policy.network import Policy
+    from sandcastle.git.repository import Repository
+
+app = options.new_app(help="Show, explain and apply the rules in .sc/.", no_args_is_help=True)
+
+
+def _in_force(repository: "Repository", sandbox: str | None) -> "Policy":
+    """With a sandbox's own rules, if one is named or the repository has just one."""
+    from sandcastle.lookup import sandboxes_of
+    from sandcastle.policy import acceptance, rulebook
+
+    found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
+    own = found[0].rules if len(found) == 1 else []
+    return rulebook.policy_of(repository.git_folder, acceptance.expected_files(repository).parse().rules, own)
+
+
+def _waiting(repository: "Repository") -> str | None:
+    """How `.sc/` differs from what is in force."""
+    from sandcastle.policy import acceptance
+
+    try:
+        on_disk = acceptance.checked_files(repository)
+    except SandcastleError as error:
+        return str(error)
+    return on_disk.changes_since(acceptance.expected_files(repository)) or None
+
+
+@app.command("show")
+def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = False) -> None:
+    """List the rules in force, with where each comes from, and any change that is not accepted yet."""
+    from host_agent.policy.token_limits import limits_for
+    from sandcastle.secrets.store import bindings_for
+
+    repository = chosen_repository(sandbox)
+    policy = _in_force(repository, sandbox)
+    bindings = bindings_for(repository.git_folder).values()
+    reachable = [(domain, b.name) for b in bindings for domain in b.domains if any(policy.about(domain))]
+    rules = [*policy.rules, *(rule for domain, name in reachable for rule in limits_for(domain, name))]
+    waiting = _waiting(repository)
+    if as_json:
+        show_json({"rules": [{"rule": str(r), "source": r.source} for r in rules], "unapplied": waiting})
+        return
+    show_table([("RULE", "FROM"), *((rule, rule.source) for rule in rules)])
+    if waiting:
+        say(f"\nNot in force until `sc policy apply`:\n{waiting}")
+
+
+@app.command()
+def explain(
+    target: Annotated[list[str], typer.Argument(metavar="[METHOD] URL", show_default=False)],
+    method: Annotated[str, typer.Option("--method", "-X", help="The request's method.")] = "GET",
+    sandbox: options.SandboxOption = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what the rules decide for a request, and why. Nothing is sent."""
+    import shlex
+
+    from sandcastle.policy import acceptance, explaining
+
+    if len(target) > 2:
+        raise SandcastleError("Give one URL, as in: sc policy explain POST https://example.com/path")
+    request = explaining.typed_request(target[-1], target[0] if len(target) == 2 else method)
+    repository = chosen_repository(sandbox)
+    decision = explaining.explain(_in_force(repository, sandbox), request)
+    if as_json:
+        show_json({"domain": request.domain, "verdict": decision.verdict, "reason": decision.reason})
+    else:
+        show(f"{decision.verdict}: {decision.reason}")
+        if decision.missing_rule:
+            show(f"To allow it: sc allow {shlex.quote(decision.missing_rule)}")
+    if _waiting(repository):
+        say(acceptance.WAITING)
+
+
+@app.command()
+def apply(sandbox: options.SandboxOption = None, yes: options.Yes = False) -> None:
+    """Accept .sc/ as it is now, and tell the running sandboxes."""
+    from sandcastle.policy import changes
+
+    changes.apply(chosen_repository(sandbox), options.console(yes))

@@ -1,0 +1,126 @@
+"""Sandboxes follow the copy of `.sc/` that the user accepted, since an agent's edit can arrive by git."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from host_agent.api.files import locked
+from sandcastle import stored
+from sandcastle.config.project import Project
+from sandcastle.errors import SandcastleError
+from sandcastle.git.repository import Repository
+from sandcastle.locations import state_folder
+from sandcastle.policy.narrowing import only_narrows
+from sandcastle.policy.project_files import ProjectFiles
+from sandcastle.policy.rulebook import policy_of
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+WAITING = (
+    ".sc/ has changes that are not in force. `sc policy show` lists them; `sc policy apply` accepts them."
+)
+
+
+class Ledger(stored.Stored):
+    """What the user has accepted in one repository."""
+
+    used: bool = False
+    """Until then it holds only what `sc` itself wrote, and `-y` can accept the rest."""
+    trees: dict[Path, ProjectFiles] = {}
+    """By working tree, the latest last."""
+    declined: ProjectFiles | None = None
+
+    def accepted(self, working_tree: Path) -> ProjectFiles:
+        """A new working tree is held to the latest, so checking a branch out there is no first use."""
+        return self.trees.get(working_tree) or next(reversed(self.trees.values()), ProjectFiles())
+
+    def accept(self, working_tree: Path, files: ProjectFiles) -> None:
+        self.trees.pop(working_tree, None)
+        self.trees[working_tree] = files
+
+
+def _path(repository: Repository) -> Path:
+    return state_folder("accepted") / f"{hashlib.sha256(bytes(repository.git_folder)).hexdigest()[:24]}.json"
+
+
+def _load(repository: Repository) -> Ledger:
+    try:
+        return stored.load(Ledger, _path(repository))
+    except FileNotFoundError:
+        return Ledger()
+
+
+@contextlib.contextmanager
+def changing(repository: Repository) -> Iterator[Ledger]:
+    with locked(_path(repository).with_suffix(".lock")):
+        ledger = _load(repository)
+        yield ledger
+        stored.save(ledger, _path(repository))
+
+
+def repository_of(record: Record) -> Repository:
+    return Repository(record.working_tree, record.repository)
+
+
+def accepted_files(repository: Repository) -> ProjectFiles:
+    return _load(repository).accepted(repository.working_tree)
+
+
+def accepted_project(record: Record) -> Project:
+    """Asks nothing, and does not read the working tree."""
+    return accepted_files(repository_of(record)).parse()
+
+
+def expected_files(repository: Repository) -> ProjectFiles:
+    """What is in force, or before the first use what is on disk."""
+    ledger, tree = _load(repository), repository.working_tree
+    return ledger.accepted(tree) if ledger.used else ProjectFiles.read(tree)
+
+
+def checked_files(repository: Repository) -> ProjectFiles:
+    """What is on disk, if it makes a policy."""
+    files = ProjectFiles.read(repository.working_tree)
+    policy_of(repository.git_folder, files.parse().rules)
+    return files
+
+
+def accept(repository: Repository, files: ProjectFiles) -> None:
+    with changing(repository) as ledger:
+        ledger.accept(repository.working_tree, files)
+        ledger.used, ledger.declined = True, None
+
+
+def review(record: Record, reporter: Reporter) -> Project:
+    """Before a start: takes up what has changed on disk, if it only narrows or the user agrees."""
+    repository = repository_of(record)
+    ledger = _load(repository)
+    old = ledger.accepted(repository.working_tree)
+    if not repository.working_tree.is_dir():
+        return old.parse()
+    new = checked_files(repository)
+    if only_narrows(old, new):
+        accept(repository, new)
+    elif not ledger.used:
+        reporter.note(f"Sandboxes of this repository will follow:\n{new.changes_since(ProjectFiles())}")
+        if not reporter.confirm("Accept these files?"):
+            raise SandcastleError(".sc/ is not accepted yet. Add -y, or run: sc policy apply")
+        accept(repository, new)
+    elif new == ledger.declined:
+        reporter.note(WAITING)
+    else:
+        reporter.note(f".sc/ has changed since you accepted it:\n{new.changes_since(old)}")
+        _ask_about_change(record, new, reporter)
+    return accepted_project(record)
+
+
+def _ask_about_change(record: Record, new: ProjectFiles, reporter: Reporter) -> None:
+    if reporter.confirm_in_person("Accept these changes?"):
+        accept(repository_of(record), new)
+        return
+    if reporter.attended:
+        with changing(repository_of(record)) as ledger:
+            ledger.declined = new
+    elif record.state == "creating":
+        raise SandcastleError("-y does not accept such a change. If you want it, run: sc policy apply")
+    reporter.note(f"{record.name} follows what you last accepted. `sc policy apply` accepts the changes.")

@@ -1,0 +1,72 @@
+"""Changes that `sc` itself makes to `.sc/`. Each is accepted as it is made, and nothing else with it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from host_agent.api.files import write_atomically
+from host_agent.policy.parser import parse_rules
+from host_agent.policy.rules import Rule
+from sandcastle.config.project import ALLOWLIST
+from sandcastle.git.repository import Repository
+from sandcastle.policy import acceptance
+from sandcastle.policy.narrowing import only_narrows
+from sandcastle.policy.project_files import SETUP, ProjectFiles, own_path
+from sandcastle.policy.rulebook import policy_of
+from sandcastle.reporter import Reporter
+
+
+def appended(content: bytes, lines: Sequence[str]) -> bytes:
+    """With the line ends that it already has."""
+    if not lines:
+        return content
+    found = re.search(rb"\r\n|\r|\n", content)
+    end = found[0] if found else b"\n"
+    if content and not content.endswith((b"\n", b"\r")):
+        content += end
+    return content + b"".join(line.encode() + end for line in lines)
+
+
+def _new_lines(files: ProjectFiles, rules: Sequence[Rule], heading: str | None) -> list[str]:
+    present = set(parse_rules(files.allowlist, ALLOWLIST))
+    lines = [str(rule) for rule in dict.fromkeys(rules) if rule not in present]
+    return [*[""] * bool(files.allowlist), f"# {heading}", *lines] if lines and heading else lines
+
+
+def _with_lines(files: ProjectFiles, lines: Sequence[str]) -> ProjectFiles:
+    return files.model_copy(update={"allowlist": appended(files.allowlist.encode(), lines).decode()})
+
+
+def _write(path: Path, content: bytes, mode: int) -> None:
+    path.parent.mkdir(exist_ok=True)
+    write_atomically(path, content, path.stat().st_mode & 0o777 if path.exists() else mode)
+
+
+def write_rules(
+    repository: Repository, rules: Sequence[Rule], reporter: Reporter, heading: str | None = None
+) -> None:
+    """Add them to the allowlist. The caller tells the sandboxes."""
+    tree = repository.working_tree
+    with acceptance.changing(repository) as ledger:
+        on_disk, accepted = acceptance.checked_files(repository), ledger.accepted(tree)
+        lines = _new_lines(on_disk, rules, heading)
+        edited = _with_lines(on_disk, lines)
+        accepted = _with_lines(accepted, _new_lines(accepted, rules, heading))
+        if only_narrows(accepted, edited):
+            accepted = edited
+        for files in (edited, accepted):
+            policy_of(repository.git_folder, files.parse().rules)
+        path = own_path(tree, ALLOWLIST)
+        _write(path, appended(path.read_bytes() if path.exists() else b"", lines), 0o644)
+        ledger.accept(tree, accepted)
+    for rule in dict.fromkeys(rules):
+        reporter.note(f"Added to {ALLOWLIST}: {rule}" if str(rule) in lines else f"Already listed: {rule}")
+    if ledger.used and accepted != edited:
+        reporter.note(acceptance.WAITING)
+
+
+def write_setup(repository: Repository, script: str) -> None:
+    tree = repository.working_tree
+    with acceptance.changing(repository) as ledger:
+        _write(own_path(tree, SETUP), script.encode(), 0o755)
+        ledger.accept(tree, ledger.accepted(tree).model_copy(update={"setup": script}))

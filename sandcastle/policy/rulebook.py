@@ -1,0 +1,32 @@
+"""The rules that a sandbox follows: the project's, its own, and the baseline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from host_agent.api.settings import RuleLine, Settings
+from host_agent.api.shipped import SHIPPED
+from host_agent.policy.network import Policy
+from host_agent.policy.parser import parse_rules
+from host_agent.policy.rules import Rule, RuleError
+from sandcastle.errors import SandcastleError
+from sandcastle.secrets.store import Binding, bindings_for
+
+
+def rule_lines(rules: Sequence[Rule], own: Sequence[str]) -> list[RuleLine]:
+    baseline = parse_rules((SHIPPED / "allowlist.txt").read_text(), "")
+    return [
+        *(RuleLine(text=str(rule), source=rule.source) for rule in rules),
+        *(RuleLine(text=text, source="this sandbox") for text in own),
+        *(RuleLine(text=str(rule), source="baseline") for rule in baseline),
+    ]
+
+
+def policy_of(
+    repository: Path | None, rules: Sequence[Rule], own: Sequence[str] = (), adding: Sequence[Binding] = ()
+) -> Policy:
+    """As the gateway would build it, without fetching any secret. Raises if the rules cannot stand."""
+    bound = {binding.name: binding.domains for binding in (*bindings_for(repository).values(), *adding)}
+    try:
+        return Policy(Settings(rules=rule_lines(rules, own)), bound)
+    except RuleError as error:
+        raise SandcastleError(str(error)) from None

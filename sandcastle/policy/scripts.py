@@ -1,0 +1,47 @@
+"""Runs the accepted `.sc/setup.sh` once in a sandbox, and `.sc/start.sh` at every start."""
+
+from typing import Literal
+
+from host_agent.api.commands import Exec
+from host_agent.api.launch import HOME
+from sandcastle import records
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.policy import acceptance, telling
+from sandcastle.policy.project_files import PATHS
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+_COPIES = f"{HOME}/.local/state/sandcastle"
+
+
+def finish_start(record: Record, control: Control, reporter: Reporter) -> None:
+    """A script stays due until it succeeds, so the next `sc start` runs one that failed or was cut short."""
+    telling.tell(record, control)  # the policy may have changed while the sandbox was starting
+    with records.busy(record, "scripts"), reporter.watching(record, control):
+        files = acceptance.accepted_files(acceptance.repository_of(record))
+        for script in records.load(record.id).scripts_due:
+            if text := getattr(files, script):
+                _run(script, text, record, control, reporter)
+            records.update(
+                record, scripts_due=[s for s in records.load(record.id).scripts_due if s != script]
+            )
+
+
+def _run(
+    script: Literal["setup", "start"], text: str, record: Record, control: Control, reporter: Reporter
+) -> None:
+    name, copy = PATHS[script], f"{_COPIES}/{script}.sh"
+    control.run("install", "-D", "-m", "755", "/dev/stdin", copy, stdin=text.encode())
+    argv = [copy] if text.startswith("#!") else ["bash", "-e", copy]
+    with reporter.step(f"Running {name}"), control.spawn(Exec(argv=argv)) as command:
+        command.feed(b"")
+        for _stream, data in command:
+            reporter.output(data)
+        if command.exit_code:
+            raise SandcastleError(
+                f"{name} failed with exit code {command.exit_code}. {record.name} is still running.\n"
+                f"  sc shell -s {record.name}         look around inside\n"
+                f"  sc log -s {record.name} --denied  see what the gateway refused\n"
+                f"  sc start {record.name}            run it again (`sc policy apply` accepts an edit)"
+            )

@@ -1,0 +1,116 @@
+"""Stores and removes secrets, and tells the running sandboxes."""
+
+from collections.abc import Sequence
+
+from host_agent.policy.parser import parse_rule
+from host_agent.policy.rules import Rule, RuleError
+from sandcastle.errors import SandcastleError
+from sandcastle.git.repository import Repository
+from sandcastle.policy import acceptance, editing, rulebook, telling
+from sandcastle.reporter import Reporter
+from sandcastle.secrets import store
+from sandcastle.secrets.store import Binding, Variable
+from sandcastle.secrets.values import check_name, usable_value
+from sandcastle.secrets.well_known import WELL_KNOWN
+
+
+def set_secret(
+    name: str,
+    repository: Repository | None,
+    reporter: Reporter,
+    *,
+    value: str | None = None,
+    command: str | None = None,
+    variable: str | None = None,
+    domains: Sequence[str] = (),
+    in_url: bool = False,
+) -> None:
+    """For one repository, or with None for all. With no `domains`, it keeps those that the name has."""
+    binding, wanted = destination(name, repository, domains)
+    binding.in_url |= in_url
+    binding.command, binding.variable = command, variable
+    binding.value = None if value is None else usable_value(name, value)
+    binding.fetch()  # a source that does not work is refused now, and not at the next start
+    save_and_tell([binding], wanted, repository, reporter)
+
+
+def destination(
+    name: str, repository: Repository | None, domains: Sequence[str] = ()
+) -> tuple[Binding, list[Rule]]:
+    """A binding with no value yet, and the rules that would let the secret be used."""
+    check_name(name)
+    scope = repository.git_folder if repository else None
+    earlier = None if domains else store.bindings_for(scope).get(name)
+    service = WELL_KNOWN.get(name)
+    rare = service.rare_domains if service and not domains else ()
+    if earlier:
+        domains = earlier.domains
+    elif service and not domains:
+        domains = [*service.domains, *rare]
+    if not domains:
+        raise SandcastleError(f"Say where {name} may go: sc secret set {name} --domain api.example.com")
+    rules = [_exact_rule(each.strip()) for typed in domains for each in typed.split(",")]
+    binding = Binding(
+        name=name,
+        repository=scope,
+        domains=list(dict.fromkeys(rule.domain for rule in rules)),
+        in_url=bool(earlier and earlier.in_url),
+    )
+    # A new value for an old binding must not bring back a line that the user took out.
+    is_rotation = earlier and earlier.repository == scope
+    return binding, [] if is_rotation else [rule for rule in rules if rule.domain not in rare]
+
+
+def _exact_rule(domain: str) -> Rule:
+    if "*" in domain or len(domain.split()) != 1:
+        raise SandcastleError(
+            f"`{domain}`: a secret is bound to exact names. Give each, as in --domain api.example.com."
+        )
+    try:
+        return parse_rule("=" + domain.removeprefix("="))
+    except RuleError as error:
+        raise SandcastleError(f"--domain {error}") from None
+
+
+def save_and_tell(
+    entries: Sequence[Binding | Variable],
+    wanted: Sequence[Rule],
+    repository: Repository | None,
+    reporter: Reporter,
+) -> None:
+    bindings = [entry for entry in entries if isinstance(entry, Binding)]
+    if repository:
+        rules = acceptance.expected_files(repository).parse().rules
+        policy = rulebook.policy_of(repository.git_folder, rules, adding=bindings)
+        if missing := [rule for rule in wanted if not any(policy.about(rule.domain))]:
+            editing.write_rules(repository, missing, reporter)
+        for rule in wanted:
+            decision = policy.decide_connection(rule.domain, rule.port or 443)
+            if rule not in missing and decision.verdict == "deny":
+                reporter.note(f"Sandboxes cannot reach {rule.domain} yet: {decision.reason}.")
+    else:
+        policy = rulebook.policy_of(None, [])
+        for rule in (rule for rule in wanted if not any(policy.about(rule.domain))):
+            reporter.note(f"Each repository that uses it must allow its domain: sc allow {rule}")
+    store.save(*entries)
+    for binding in bindings:
+        reporter.note(
+            f"{binding.name} is set for {_whom(repository)}, and goes to {', '.join(binding.domains)}."
+        )
+    telling.tell_all(repository, reporter, fetch=[binding.name for binding in bindings])
+
+
+def remove_secret(name: str, repository: Repository | None, reporter: Reporter) -> None:
+    check_name(name)
+    if not store.remove(name, repository.git_folder if repository else None):
+        is_global = name in store.bindings_for(None) or name in store.variables_for(None)
+        hint = f"It is global: sc secret rm --global {name}" if is_global else "See `sc secret ls`."
+        raise SandcastleError(f"{name} is not set for {_whom(repository)}. {hint}")
+    reporter.note(f"{name} is removed for {_whom(repository)}.")
+    if name in store.bindings_for(None):
+        reporter.note(f"The global {name} takes its place.")
+    telling.tell_all(repository, reporter, fetch=[name])
+
+
+def _whom(repository: Repository | None) -> str:
+    return "this repository" if repository else "all repositories"

@@ -1,0 +1,40 @@
+"""What can serve as a secret's name and value. No message here ever holds a value."""
+
+import re
+
+from sandcastle.errors import SandcastleError
+
+MIN_LENGTH = 8
+MAX_LENGTH = 16 * 1024
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+
+
+def is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def check_name(name: str) -> None:
+    # The name is not repeated, since a mistyped command may have put the value there.
+    if "=" in name:
+        raise SandcastleError("Give the name alone. The value is read from a prompt or stdin.")
+    if not is_name(name):
+        raise SandcastleError("A secret is named like a variable: letters, digits and _, as in API_TOKEN.")
+
+
+def usable_value(name: str, typed: str) -> str:
+    value = typed.removeprefix("\ufeff").strip()
+    if not value:
+        raise SandcastleError(f"The value of {name} is empty.")
+    if len(value) < MIN_LENGTH:
+        raise SandcastleError(
+            f"The value of {name} has under {MIN_LENGTH} characters, too few to be told from ordinary text "
+            "in a reply. Use a longer one, or set it under [variables] in .sc/config.toml if it is no secret."
+        )
+    if len(value) > MAX_LENGTH:
+        raise SandcastleError(f"The value of {name} is over {MAX_LENGTH // 1024} KB, too long for a header.")
+    if not value.isprintable() or "\ufffd" in value:
+        raise SandcastleError(
+            f"The value of {name} is not one line of UTF-8 text, so no HTTP header could carry it."
+        )
+    return value
