@@ -14,10 +14,9 @@ class Reporter:
     def step(self, title: str) -> Iterator[None]:
         yield
 
-    @contextlib.contextmanager
-    def watching(self, record: "Record", control: "Control") -> Iterator[None]:
+    def watching(self, record: "Record", control: "Control") -> contextlib.AbstractContextManager[None]:
         """Around work during which a person could be asked about the sandbox's held requests."""
-        yield
+        return contextlib.nullcontext()
 
     def note(self, text: str) -> None:
         pass

@@ -1,15 +1,22 @@
 import codecs
 import contextlib
 import sys
+import threading
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import typer
 
 from sandcastle.cli.printing import inert, say
 from sandcastle.reporter import Reporter
 
+if TYPE_CHECKING:
+    from sandcastle.control import Control
+    from sandcastle.records import Record
+
 _CLEAR_LINE = "\r\x1b[K"
+_terminal = threading.RLock()
 
 
 class Console(Reporter):
@@ -40,19 +47,31 @@ class Console(Reporter):
         self._inner_seconds += seconds
         say(f"✓ {title} ({seconds:.1f} s)")
 
+    def watching(self, record: "Record", control: "Control") -> contextlib.AbstractContextManager[None]:
+        from sandcastle.cli.watching import watching
+
+        return watching(record, control, self)
+
+    @contextlib.contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Other threads' output waits, so that a sandbox cannot write over a question about it."""
+        with _terminal:
+            self._clear()
+            yield
+
     def _clear(self) -> None:
         if self._open_line:
             print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
         self._open_line = False
 
     def note(self, text: str) -> None:
-        self._clear()
-        say(text)
+        with self.undisturbed():
+            say(text)
 
     def output(self, data: bytes) -> None:
-        self._clear()
         text = self._decoder.decode(data).replace("\r\n", "\n").replace("\r", "\n")
-        print(inert(text), end="", file=sys.stderr, flush=True)
+        with self.undisturbed():
+            print(inert(text), end="", file=sys.stderr, flush=True)
 
     def confirm(self, question: str) -> bool:
         return self._yes or self._ask(question, default=True)
