@@ -1,8 +1,9 @@
 """Changes that `sc` itself makes to `.sc/`. Each is accepted as it is made, and nothing else with it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Literal
 
 from host_agent.api.files import write_atomically
 from host_agent.policy.parser import parse_rules
@@ -11,7 +12,7 @@ from sandcastle.config.project import ALLOWLIST
 from sandcastle.git.repository import Repository
 from sandcastle.policy import acceptance
 from sandcastle.policy.narrowing import only_narrows
-from sandcastle.policy.project_files import SETUP, ProjectFiles, own_path
+from sandcastle.policy.project_files import PATHS, ProjectFiles, own_path
 from sandcastle.policy.rulebook import policy_of
 from sandcastle.reporter import Reporter
 
@@ -37,36 +38,48 @@ def _with_lines(files: ProjectFiles, lines: Sequence[str]) -> ProjectFiles:
     return files.model_copy(update={"allowlist": appended(files.allowlist.encode(), lines).decode()})
 
 
-def _write(path: Path, content: bytes, mode: int) -> None:
+def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(exist_ok=True)
-    write_atomically(path, content, path.stat().st_mode & 0o777 if path.exists() else mode)
+    write_atomically(path, content, path.stat().st_mode & 0o777 if path.exists() else 0o644)
+
+
+def _extend_allowlist(
+    repository: Repository, lines_for: Callable[[ProjectFiles], list[str]], reporter: Reporter
+) -> list[str]:
+    """The file and its accepted copy each get the lines that they lack. Returns the file's."""
+    tree = repository.working_tree
+    with acceptance.changing(repository) as ledger:
+        on_disk, accepted = acceptance.checked_files(repository), ledger.accepted(tree)
+        lines = lines_for(on_disk)
+        edited, accepted = _with_lines(on_disk, lines), _with_lines(accepted, lines_for(accepted))
+        if only_narrows(accepted, edited):
+            accepted = edited
+        for files in (edited, accepted):
+            policy_of(repository.git_folder, files.parse().rules)
+        path = own_path(tree, ALLOWLIST)
+        _write(path, appended(path.read_bytes() if path.exists() else b"", lines))
+        ledger.accept(tree, accepted)
+    if ledger.used and accepted != edited:
+        reporter.note(acceptance.WAITING)
+    return lines
 
 
 def write_rules(
     repository: Repository, rules: Sequence[Rule], reporter: Reporter, heading: str | None = None
 ) -> None:
     """Add them to the allowlist. The caller tells the sandboxes."""
-    tree = repository.working_tree
-    with acceptance.changing(repository) as ledger:
-        on_disk, accepted = acceptance.checked_files(repository), ledger.accepted(tree)
-        lines = _new_lines(on_disk, rules, heading)
-        edited = _with_lines(on_disk, lines)
-        accepted = _with_lines(accepted, _new_lines(accepted, rules, heading))
-        if only_narrows(accepted, edited):
-            accepted = edited
-        for files in (edited, accepted):
-            policy_of(repository.git_folder, files.parse().rules)
-        path = own_path(tree, ALLOWLIST)
-        _write(path, appended(path.read_bytes() if path.exists() else b"", lines), 0o644)
-        ledger.accept(tree, accepted)
+    lines = _extend_allowlist(repository, lambda files: _new_lines(files, rules, heading), reporter)
     for rule in dict.fromkeys(rules):
         reporter.note(f"Added to {ALLOWLIST}: {rule}" if str(rule) in lines else f"Already listed: {rule}")
-    if ledger.used and accepted != edited:
-        reporter.note(acceptance.WAITING)
 
 
-def write_setup(repository: Repository, script: str) -> None:
+def write_allowlist_text(repository: Repository, text: str, reporter: Reporter) -> None:
+    """Add it as it is, comments and all."""
+    _extend_allowlist(repository, lambda _: text.removesuffix("\n").split("\n"), reporter)
+
+
+def create_file(repository: Repository, key: Literal["config", "setup"], text: str) -> None:
     tree = repository.working_tree
     with acceptance.changing(repository) as ledger:
-        _write(own_path(tree, SETUP), script.encode(), 0o755)
-        ledger.accept(tree, ledger.accepted(tree).model_copy(update={"setup": script}))
+        _write(own_path(tree, PATHS[key]), text.encode())
+        ledger.accept(tree, ledger.accepted(tree).model_copy(update={key: text}))

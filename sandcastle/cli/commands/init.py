@@ -1,0 +1,16 @@
+from pathlib import Path
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import say
+
+app = options.new_app()
+
+
+@app.command()
+def init(yes: options.Yes = False) -> None:
+    """Propose a .sc/ folder from the repository's lockfiles."""
+    from sandcastle.git.repository import Repository
+    from sandcastle.policy.initializing import initialize
+
+    initialize(Repository.required_at(Path.cwd()), options.console(yes))
+    say("\nNext: sc start")

@@ -1,0 +1,109 @@
+"""From lockfiles, a tool's settings and its registry's links to read-only rules."""
+
+import contextlib
+import html
+import itertools
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from urllib.parse import urljoin, urlsplit
+
+from host_agent.policy import domains
+from host_agent.policy.decision import place
+from host_agent.policy.parser import parse_rule
+from host_agent.policy.rules import Rule
+from sandcastle.control import Control
+from sandcastle.git.repository import Repository
+from sandcastle.registries import asking, links
+from sandcastle.registries.files import matches, project_files
+from sandcastle.registries.tools import TOOLS, Tool
+from sandcastle.reporter import Reporter
+
+_MAX_VISITS = 16
+_MAX_LINKED_DOMAINS = 4
+
+
+@dataclass(frozen=True)
+class Lead:
+    url: str
+    """May hold a login, so it is never shown."""
+    source: str
+
+
+def rule_for(url: str) -> Rule | None:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https"):
+            domain, port = domains.split_authority(parts.netloc.rpartition("@")[2])
+            return parse_rule(f"={place(domain, port or 443)} GET,HEAD")
+    return None
+
+
+def _one_for_each_domain(leads: list[Lead]) -> dict[Rule, Lead]:
+    found: dict[Rule, Lead] = {}
+    for lead in leads:
+        if rule := rule_for(lead.url):
+            found.setdefault(rule, lead)
+    return found
+
+
+def learn(name: str, repository: Repository, sandbox: Control | None, reporter: Reporter) -> dict[Rule, str]:
+    """Each rule that the tool needs, and where it was learned."""
+    tool, tree = TOOLS[name], repository.working_tree
+    files = project_files(tree)
+    registries = [Lead(match[1], file) for match, file in matches(tree, files, tool.settings)]
+    registries += _configured(name, sandbox)
+    downloads = [Lead(match[1], file) for match, file in matches(tree, files, tool.downloads)]
+    named = ("/@v/".join(match.groups()) for match, _ in matches(tree, files, tool.packages))
+    packages = [*itertools.islice(named, 2), *filter(None, [tool.common_package])]
+
+    indexes = list(dict.fromkeys(lead.url.rstrip("/") + "/" for lead in registries if rule_for(lead.url)))
+    trips = [_pages_of(index, tool, packages) for index in indexes]
+    trips += [[lead.url] for lead in _one_for_each_domain(downloads).values()]
+    with ThreadPoolExecutor(_MAX_VISITS) as pool:
+        followed = list(pool.map(lambda pages: _follow(pages, tool), [t for t in trips if t][:_MAX_VISITS]))
+    for failure in dict.fromkeys(failure for _, failure in followed if failure):
+        reporter.note(failure)
+    leads = [*registries, *downloads, *(lead for found, _ in followed for lead in found)]
+    return {rule: lead.source for rule, lead in _one_for_each_domain(leads).items()}
+
+
+def _configured(name: str, sandbox: Control | None) -> Iterator[Lead]:
+    tool = TOOLS[name]
+    inside = re.findall(tool.answer, asking.ask_sandbox(tool.question, sandbox)) if sandbox else []
+    yield from (Lead(url, f"{name}'s settings in the sandbox") for url in inside)
+    if not (inside and name == "apt"):  # the laptop's system packages are another system's
+        here = re.findall(tool.answer, asking.ask_laptop(tool.question))
+        yield from (Lead(url, f"{name}'s settings on this machine") for url in here)
+
+
+def _pages_of(index: str, tool: Tool, packages: list[str]) -> list[str]:
+    if tool.page and "{}" in tool.page:
+        return [index + tool.page.format(package) for package in packages]
+    return [index + tool.page] if tool.page else []
+
+
+def _follow(pages: list[str], tool: Tool) -> tuple[list[Lead], str | None]:
+    """Where the first page that answers leads, and what to tell the user if none does."""
+    rule = rule_for(pages[0])
+    assert rule
+    for page in pages:
+        visit = links.visit(page)
+        if not visit.failure:
+            break
+    else:  # a redirect to a sign-in page says nothing about downloads
+        return [], f"{rule.domain} may link to more domains, but could not be asked: {visit.failure}."
+    found = visit.trail[1:]
+    if tool.link:
+        linked = [Lead(_joined(visit.trail[-1], link), "") for link in re.findall(tool.link, visit.page)]
+        for lead in itertools.islice(_one_for_each_domain(linked).values(), _MAX_LINKED_DOMAINS):
+            found += links.visit(lead.url).trail
+    return [Lead(url, f"a link from {rule.domain}") for url in found], None
+
+
+def _joined(page: str, link: str) -> str:
+    try:
+        return urljoin(page, html.unescape(link))
+    except ValueError:
+        return ""

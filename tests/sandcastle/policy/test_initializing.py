@@ -1,0 +1,38 @@
+import json
+
+import pexpect
+
+
+def test_init_proposes_rules_and_a_setup_and_can_be_run_again(laptop):
+    laptop.env["NPM_CONFIG_REGISTRY"] = "https://mirror.test/"
+    laptop.write("allowlist.txt", "# Our docs\r\nDocs.test\r\n")
+    laptop.write("package-lock.json", '{"packages": {"a": {"resolved": "https://mirror.test/a.tgz"}}}')
+    laptop.write("Cargo.toml", "")
+    assert "npm ci" in laptop.sc("init").stderr
+    assert not (laptop.repo / ".sc/setup.sh").exists()
+    assert "test" not in (laptop.repo / ".sc/allowlist.txt").read_text()
+
+    laptop.sc("init", "-y")
+    written = {file.name: file.read_text() for file in (laptop.repo / ".sc").iterdir()}
+    assert "# Our docs\nDocs.test\n\n# npm\n=mirror.test GET,HEAD\n" in written["allowlist.txt"]
+    assert written["setup.sh"].endswith("npm ci\ncargo fetch\n")
+    assert written["config.toml"] == 'packages = ["cargo"]\n'
+    laptop.sc("init", "-y")
+    assert {file.name: file.read_text() for file in (laptop.repo / ".sc").iterdir()} == written
+
+
+def test_the_github_login_is_taken_only_on_a_persons_word(offline_laptop):
+    laptop = offline_laptop
+    (laptop.home / "gh").write_text("#!/bin/sh\necho gho_MadeUpToken0123456789\n")
+    (laptop.home / "gh").chmod(0o755)
+    laptop.env["PATH"] = f"{laptop.home}:{laptop.env['PATH']}"
+    assert "--from-command 'gh auth token'" in laptop.sc("init", "-y").stderr
+    assert laptop.sc("secret", "ls").stdout == ""
+    with pexpect.spawn(
+        laptop.command[0], [*laptop.command[1:], "init"], cwd=laptop.repo, env=laptop.env
+    ) as sc:
+        sc.expect("GitHub login")
+        sc.sendline("y")
+        sc.expect(pexpect.EOF)
+    [secret] = json.loads(laptop.sc("secret", "ls", "--json").stdout)
+    assert (secret["name"], secret["source"]) == ("GH_TOKEN", "command")
