@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable
 
 from host_agent import guest_files
+from host_agent.agents.attachment import attach_agents
 from host_agent.api.approvals import Answer, ListQuestions, WatchQuestions
 from host_agent.api.audit import FollowLog
 from host_agent.api.base import Done
@@ -56,6 +57,7 @@ async def bring_online(
     control.handle(ListQuestions, checkpoint.approvals.list_questions)
     control.handle(WatchQuestions, checkpoint.approvals.watch)
     control.handle(Answer, checkpoint.approvals.answer)
+    attach_agents(sandbox)
 
     # Last, so that no request is judged before every gate is in place.
     await gateway.open()

@@ -8,6 +8,7 @@ import socket
 from collections.abc import Callable
 
 from host_agent import guest_files
+from host_agent.agents.archive import Archive
 from host_agent.api.commands import Exec
 from host_agent.api.launch import Launch
 from host_agent.api.settings import GetStatus, Status
@@ -69,4 +70,5 @@ class Service:
         processes = Processes(guest, self._runtime, lambda: guest_files.variables(self._launch))
         self._control.handle(GetStatus, status)
         self._control.handle(Exec, functools.partial(run_for_caller, processes))
+        Archive(self._layout).serve(self._control)
         running.callback(asyncio.create_task(stop_when_unused()).cancel)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, IPvAnyNetwork
 
+from host_agent.api.agent_settings import AgentSettings
 from host_agent.api.base import Call, Reply, Strict
 
 
@@ -28,6 +29,7 @@ class Settings(Strict):
     rules: list[RuleLine] = []
     private_networks: list[IPvAnyNetwork] = []
     variables: dict[str, str] = {}
+    agents: AgentSettings = AgentSettings()
 
 
 class Configure(Call):

@@ -1,6 +1,7 @@
 """The domains whose traffic the gateway must be able to read, whatever the rules say."""
 
 from host_agent.api.settings import Settings
+from host_agent.policy.model_api import model_domains
 
 _PUSH_GATE = "the push gate"
 _MODEL_LIMITS = "the model API's limits"
@@ -10,5 +11,5 @@ def must_inspect(settings: Settings) -> dict[str, str]:
     """Each such domain, and what reads its traffic."""
     return {
         **dict.fromkeys(("github.com", "api.github.com", "ssh.github.com", "uploads.github.com"), _PUSH_GATE),
-        **dict.fromkeys(("api.anthropic.com", "api.openai.com", "chatgpt.com"), _MODEL_LIMITS),
+        **dict.fromkeys(model_domains(settings.agents), _MODEL_LIMITS),
     }

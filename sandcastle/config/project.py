@@ -21,6 +21,7 @@ class ProjectConfig(Strict):
     format: Literal[1] = 1
     image: ImageName | None = None
     packages: list[PackageName] = []
+    web_search: bool = False
     resources: Resources = Resources()
     variables: dict[VariableName, str] = {}
 

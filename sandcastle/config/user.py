@@ -7,6 +7,7 @@ from pydantic import IPvAnyNetwork
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
+from sandcastle.config.agents import AgentsConfig
 from sandcastle.config.reading import parse_toml, read_text
 from sandcastle.locations import config_folder
 
@@ -23,6 +24,8 @@ class UserConfig(Strict):
     base_image: str = DEFAULT_BASE_IMAGE
     private_networks: list[IPvAnyNetwork] = []
     mirrors: Mirrors = Mirrors()
+    web_search: bool = False
+    agents: AgentsConfig = AgentsConfig()
 
 
 def user_config_file() -> Path:

@@ -1,4 +1,5 @@
 from sandcastle import audit_copy, records
+from sandcastle.agents.history import save_conversations
 from sandcastle.errors import SandcastleError
 from sandcastle.git.pulling import save_work
 from sandcastle.hosts.base import Host
@@ -35,7 +36,9 @@ def remove(record: Record, reporter: Reporter, *, force: bool) -> None:
                 with reporter.step("Saving its work"):
                     wake(host, reporter)
                     _halt(host, reporter)
-                    save_work(record, launch_offline(host, reporter)[0], reporter)
+                    control, _ = launch_offline(host, reporter)
+                    save_conversations(record, control, reporter)
+                    save_work(record, control, reporter)
             except SandcastleError as error:
                 if not force:
                     raise SandcastleError(

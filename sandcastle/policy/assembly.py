@@ -3,20 +3,24 @@
 from host_agent.api.settings import Configure, Secret, Settings
 from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
+from sandcastle.agents.reach import model_rules
 from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
 from sandcastle.errors import SandcastleError
 from sandcastle.policy.rulebook import rule_lines
 from sandcastle.records import Record
-from sandcastle.secrets.store import secrets_for, variables_for
+from sandcastle.secrets.store import bindings_for, secrets_for, variables_for
 
 
 def configuration_for(record: Record, project: Project, secrets: list[Secret] | None = None) -> Configure:
     """Checked here, so that a bad policy is refused before anything is started."""
     imported = {name: variable.value for name, variable in variables_for(record.repository).items()}
+    user = load_user_config()
+    agents = user.agents.settings(web_search=user.web_search or project.config.web_search)
     settings = Settings(
-        rules=rule_lines(project.rules, record.rules),
-        private_networks=load_user_config().private_networks,
+        rules=rule_lines(project.rules, record.rules) + model_rules(agents, bindings_for(record.repository)),
+        agents=agents,
+        private_networks=user.private_networks,
         variables=project.config.variables | imported,
     )
     secrets = secrets_for(record.repository) if secrets is None else secrets

@@ -8,6 +8,8 @@ from host_agent.api.shipped import SHIPPED
 from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_rules
 from host_agent.policy.rules import Rule, RuleError
+from sandcastle.agents.reach import model_rules
+from sandcastle.config.user import load_user_config
 from sandcastle.errors import SandcastleError
 from sandcastle.secrets.store import Binding, bindings_for
 
@@ -26,7 +28,10 @@ def policy_of(
 ) -> Policy:
     """As the gateway would build it, without fetching any secret. Raises if the rules cannot stand."""
     bound = {binding.name: binding.domains for binding in (*bindings_for(repository).values(), *adding)}
+    agents = load_user_config().agents.settings()
     try:
-        return Policy(Settings(rules=rule_lines(rules, own)), bound)
+        return Policy(
+            Settings(rules=rule_lines(rules, own) + model_rules(agents, bound), agents=agents), bound
+        )
     except RuleError as error:
         raise SandcastleError(str(error)) from None

@@ -1,0 +1,72 @@
+"""A sandbox's stored conversations, and the calls that only read them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from host_agent.agents.changes import Changes
+from host_agent.agents.journal import Journal
+from host_agent.agents.state import State
+from host_agent.api.agent_settings import AgentName
+from host_agent.api.agents import Conversations, FollowConversation, ListConversations, WatchConversations
+from host_agent.api.wire import Frame
+from host_agent.control import Caller, ControlServer
+from host_agent.errors import HostError
+from host_agent.layout import Layout
+
+
+class Archive:
+    def __init__(self, layout: Layout, logged_in: Callable[[], list[AgentName]] = list) -> None:
+        self._folder = layout.root / "conversations"
+        self._logged_in = logged_in
+        self.changes = Changes()
+        found = map(Journal, self._folder.glob("*.jsonl"))
+        self.journals = {journal.state.id: journal for journal in found if journal.load()}
+
+    def serve(self, control: ControlServer) -> None:
+        control.handle(ListConversations, self._list)
+        control.handle(WatchConversations, self._watch)
+        control.handle(FollowConversation, self._follow)
+
+    def blank(self, agent: AgentName, title: str) -> Journal:
+        """It joins `journals` once the caller has stored a step in it."""
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        number = max(self.journals, default=0) + 1
+        journal = Journal(Path(self._folder, f"{number}.jsonl"))
+        journal.state = State(id=number, agent=agent, title=title)
+        return journal
+
+    def journal(self, number: int) -> Journal:
+        if number not in self.journals:
+            raise HostError(f"This sandbox has no conversation {number}.")
+        return self.journals[number]
+
+    def _describe(self, *, with_last_event: bool = True) -> Conversations:
+        found = [j.state.describe(j.last_event if with_last_event else 0) for j in self.journals.values()]
+        found.sort(key=lambda info: info.prompted)
+        return Conversations(conversations=found, logged_in=self._logged_in())
+
+    async def _list(self, call: ListConversations, caller: Caller) -> Conversations:
+        return self._describe()
+
+    async def _watch(self, call: WatchConversations, caller: Caller) -> NoReturn:
+        told: Conversations | None = None
+        while True:
+            await self.changes.until(lambda: self._describe(with_last_event=False) != told)  # noqa: B023
+            told = self._describe(with_last_event=False)
+            await caller.reply(self._describe())
+
+    async def _follow(self, call: FollowConversation, caller: Caller) -> NoReturn:
+        journal = self.journal(call.conversation)
+        position, told_caught_up = journal.position_after(call.after), False
+        while True:
+            events, position = journal.read(position)
+            caught_up = position == journal.size
+            if events or caught_up != told_caught_up:
+                # An `Events`, made without parsing what is already stored as JSON.
+                flag = b"true" if caught_up else b"false"
+                await caller.send(
+                    Frame.MESSAGE, b'{"events":[%b],"caught_up":%b}' % (b",".join(events), flag)
+                )
+                told_caught_up = caught_up
+            await self.changes.until(lambda: position < journal.size)  # noqa: B023

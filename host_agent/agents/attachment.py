@@ -1,0 +1,11 @@
+from host_agent.agents.desk import Desk
+from host_agent.agents.model_traffic import ModelTraffic
+from host_agent.gateway.gates.model_api import ModelGate
+from host_agent.running_sandbox import RunningSandbox
+
+
+def attach_agents(sandbox: RunningSandbox) -> None:
+    desk = Desk(sandbox)
+    traffic = ModelTraffic(desk.working)
+    sandbox.checkpoint.gates.extend([ModelGate(lambda: sandbox.checkpoint.settings.agents), traffic.watch])
+    sandbox.busy_checks.extend([desk.working, traffic.recent])

@@ -1,0 +1,137 @@
+"""The rules of one conversation: what a message, an interrupt or the agent's output leads to. No waiting."""
+
+import contextlib
+import json
+import secrets
+import time
+from collections.abc import Callable, Iterator
+
+from host_agent.agents.claude import Claude
+from host_agent.agents.codex import Codex
+from host_agent.agents.driver import Driver
+from host_agent.agents.journal import MAX_BYTES, Journal
+from host_agent.agents.state import Run, State, Step, Turn
+from host_agent.api.agent_events import Answered, Prompted
+from host_agent.api.agent_settings import TITLES, AgentName
+from host_agent.api.agents import AGENT_FILES
+from host_agent.errors import HostError
+
+MAX_QUEUED = 20
+STOPPED = "The sandbox stopped."
+
+_DRIVERS: dict[AgentName, Driver] = {"claude": Claude(), "codex": Codex()}
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+_FULL = f"The conversation has reached {MAX_BYTES // 2**20} MB. Begin another with `sc prompt --new`."
+
+
+class Conversation:
+    def __init__(
+        self, journal: Journal, set_up: Callable[[AgentName], str], changed: Callable[[], None]
+    ) -> None:
+        """`set_up` gives a digest of what a run that began now would be given."""
+        self.journal = journal
+        self._set_up = set_up
+        self._changed = changed
+        self._driver = _DRIVERS[journal.state.agent]
+
+    @property
+    def state(self) -> State:
+        return self.journal.state
+
+    @contextlib.contextmanager
+    def step(self) -> Iterator[Step]:
+        step = Step(self.state, self.journal.last_event, self.journal.offset)
+        yield step
+        self._advance(step)
+        if self.journal.store(step):
+            self._changed()
+
+    def _advance(self, step: Step) -> None:
+        """Move the next message towards the agent, if it is free."""
+        state = step.state
+        if state.queue and not state.turn:
+            model = state.queue[0].model
+            set_up = f"{self._set_up(state.agent)} {model}"
+            if not state.run:
+                argv = [f"{AGENT_FILES}/{state.agent}", *self._driver.arguments(state, model)]
+                state.run, step.offset = Run(id=secrets.token_hex(8), argv=argv, set_up=set_up), 0
+                self._driver.greet(step)
+            if step.run.set_up != set_up:
+                step.run.retiring = True
+            if not step.run.retiring:
+                state.turn = state.queue.pop(0)
+        turn = state.turn
+        if turn and state.run and state.run.ready and not (turn.started or turn.sent):
+            turn.sent = True
+            state.run.turns += 1
+            self._driver.prompt(step, turn)
+
+    def prompt(self, text: str, model: str | None) -> int:
+        if len(self.state.queue) >= MAX_QUEUED:
+            raise HostError(f"{MAX_QUEUED} messages are already waiting in this conversation.")
+        if self.journal.size > MAX_BYTES:
+            raise HostError(_FULL)
+        with self.step() as step:
+            state, number = step.state, step.next_number
+            state.model = state.model if model is None else model or None
+            state.prompted, state.last_turn = time.time(), number
+            said = step.emit(Prompted(text=text), number)
+            state.queue.append(Turn(number=number, text=said.text, model=state.model))
+        return number
+
+    def interrupt(self, number: int | None) -> None:
+        with self.step() as step:
+            turn, queue = step.state.turn, step.state.queue
+            if not turn or number not in (None, turn.number):
+                step.withdraw([each for each in queue if each.number == number] if number else queue[:1], "")
+            elif turn.sent or turn.started:
+                self._driver.interrupt(step, turn)
+            else:
+                step.end_turn("interrupted")
+
+    def answer(self, asked: int, answers: list[str]) -> None:
+        with self.step() as step:
+            turn = step.state.turn
+            if not (turn and turn.asked and turn.asked.number == asked):
+                raise HostError("The agent no longer waits for an answer to that.")
+            if len(answers) != len(turn.asked.questions):
+                raise HostError(f"The agent asked {len(turn.asked.questions)} questions. Answer each.")
+            self._driver.answer(step, json.loads(turn.request), answers)
+            turn.asked, turn.request = None, ""
+            step.emit(Answered(answers=answers))
+
+    def read(self, lines: list[bytes], offset: int) -> None:
+        with self.step() as step:
+            step.offset = offset
+            if self.journal.size > MAX_BYTES:
+                step.end_turn("failed", _FULL)
+                step.withdraw(step.state.queue, _FULL)
+                step.run.retiring = True
+                return
+            for line in lines:
+                if line.startswith(b"{"):
+                    with contextlib.suppress(*_MALFORMED):
+                        self._driver.read(step, json.loads(line))
+
+    def stop(self) -> None:
+        """Messages that were queued behind unfinished work do not run when the sandbox resumes."""
+        with self.step() as step:
+            step.withdraw(step.state.queue, STOPPED)
+            if step.state.turn:
+                step.run.retiring = step.run.stopping = True
+
+    def run_ended(self, status: str, errors: str) -> None:
+        with self.step() as step:
+            state, run, turn = step.state, step.run, step.state.turn
+            state.run = None
+            if not turn:
+                return
+            if run.stopping or (turn.started and not (status or errors or turn.interrupted)):
+                step.end_turn("interrupted", STOPPED)
+                step.withdraw(state.queue, STOPPED)
+            elif not (turn.started or turn.interrupted) and run.turns > 1:
+                turn.sent = False  # the run had ended while it was idle
+                state.turn, state.queue = None, [turn, *state.queue]
+            else:
+                how = f" with status {status}" if status else ""
+                step.end_turn("failed", f"{TITLES[state.agent]} ended{how}.\n{errors}".strip())

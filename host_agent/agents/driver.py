@@ -1,0 +1,72 @@
+import abc
+import json
+import time
+from typing import Any
+
+from host_agent.agents.state import State, Step, Turn
+from host_agent.api.agent_settings import TITLES
+
+type Message = dict[str, Any]
+
+_TELLING_ARGUMENTS = ("command", "file_path", "pattern", "url", "query", "description")
+
+
+class Driver(abc.ABC):
+    """One agent's protocol. It keeps nothing itself: all that it must remember goes into the step."""
+
+    @abc.abstractmethod
+    def arguments(self, state: State, model: str | None) -> list[str]:
+        """For a new run, which continues `state.session` if there is one."""
+
+    @abc.abstractmethod
+    def greet(self, step: Step) -> None:
+        """Begin the handshake, which sets `run.ready`."""
+
+    @abc.abstractmethod
+    def prompt(self, step: Step, turn: Turn) -> None: ...
+
+    @abc.abstractmethod
+    def read(self, step: Step, message: Message) -> None:
+        """May raise whatever a message of the wrong shape leads to."""
+
+    @abc.abstractmethod
+    def send_interrupt(self, step: Step, turn: Turn) -> None: ...
+
+    @abc.abstractmethod
+    def answer(self, step: Step, request: Any, answers: list[str]) -> None: ...
+
+    def interrupt(self, step: Step, turn: Turn) -> None:
+        """A turn that has not started is told when it does."""
+        if not turn.interrupted:
+            turn.interrupted, turn.asked = time.time(), None
+            if turn.started:
+                self.send_interrupt(step, turn)
+
+    def turn_started(self, step: Step, handle: str | None = None) -> None:
+        turn = step.start_turn()
+        turn.handle = handle
+        if turn.interrupted:
+            self.send_interrupt(step, turn)
+
+    def key_rejected(self, step: Step) -> None:
+        """Left alone, the agent would try again for minutes."""
+        agent = step.state.agent
+        if turn := step.state.turn:
+            turn.failure = f"The model's provider rejected the key of {TITLES[agent]}. Run: sc login {agent}"
+            self.interrupt(step, turn)
+
+
+def summary_of(arguments: Any) -> str:
+    known = (arguments.get(name) for name in _TELLING_ARGUMENTS) if isinstance(arguments, dict) else ()
+    return next((each for each in known if isinstance(each, str)), as_text(arguments))
+
+
+def as_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if value else ""
+
+
+def whole_file_hunk(sign: str, content: str) -> str:
+    """The diff of a file that was made (`+`) or deleted (`-`)."""
+    lines = content.splitlines()
+    ranges = f"-0,0 +1,{len(lines)}" if sign == "+" else f"-1,{len(lines)} +0,0"
+    return "".join([f"@@ {ranges} @@\n", *(f"{sign}{line}\n" for line in lines)])

@@ -1,0 +1,29 @@
+"""Tells from the gateway whether an agent that sandcastle does not drive, as in `sc claude`, is at work."""
+
+import time
+from collections.abc import Callable
+
+from host_agent.gateway.exchange import Exchange
+from host_agent.policy.model_api import apis_at
+
+_QUIET_SECONDS = 120
+
+
+class ModelTraffic:
+    def __init__(self, accounted_for: Callable[[], bool]) -> None:
+        """While `accounted_for()`, traffic is put down to a conversation, whose end is known exactly."""
+        self._accounted_for = accounted_for
+        self._busy_until = 0.0
+
+    def recent(self) -> bool:
+        return time.monotonic() < self._busy_until
+
+    def _note(self) -> None:
+        if not self._accounted_for():
+            self._busy_until = time.monotonic() + _QUIET_SECONDS
+
+    async def watch(self, exchange: Exchange) -> None:
+        """A gate that refuses nothing."""
+        if "POST" in exchange.target.methods and apis_at(exchange.target, exchange.settings.agents):
+            self._note()
+            exchange.message_readers.append(lambda _, from_client: self._note() if from_client else None)

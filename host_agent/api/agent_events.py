@@ -1,0 +1,149 @@
+"""What happens in a conversation, the same for every agent. Its text is the sandbox's word: bounded here,
+and to be made inert by whatever shows it."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from host_agent.api.base import Reply
+
+MAX_PROMPT = 1_000_000
+"""In characters."""
+
+
+def _clipped(limit: int) -> BeforeValidator:
+    def clip(text: object) -> object:
+        if not isinstance(text, str):
+            return text
+        if len(text) > limit:
+            text = f"{text[: limit // 2]} [...] {text[-limit // 2 + 7 :]}"
+        return text.encode(errors="replace").decode()  # half of a surrogate pair could not be stored
+
+    return BeforeValidator(clip)
+
+
+type Label = Annotated[str, _clipped(1000)]
+type Passage = Annotated[str, _clipped(64_000)]
+type Count = Annotated[int, Field(ge=0, lt=2**53)]
+type Outcome = Literal["done", "interrupted", "failed"]
+
+
+class Event(Reply):
+    """A type that this version does not know is read as a bare `Event`."""
+
+    number: int = 0
+    """From 1, with no gaps."""
+    time: float = 0
+    """In seconds since the epoch, by the host's clock."""
+    turn: int = 0
+    """The number of its turn's first event: `Prompted`, or `TurnStarted` if the agent began by itself."""
+    type: str
+
+
+class Prompted(Event):
+    """The message is queued until its `TurnStarted`. It gets a `TurnEnded` even if it never starts."""
+
+    type: Literal["prompt"] = "prompt"
+    text: Annotated[str, _clipped(MAX_PROMPT)]
+
+
+class TurnStarted(Event):
+    type: Literal["turn_start"] = "turn_start"
+    model: Label | None = None
+
+
+class Text(Event):
+    """A piece of Markdown. Pieces of one `block` join up."""
+
+    type: Literal["text"] = "text"
+    block: Label
+    text: Passage
+
+
+class ToolCall(Event):
+    type: Literal["tool_call"] = "tool_call"
+    call: Label
+    tool: Label
+    summary: Label
+    """The command, the file, or whatever else says most in a line."""
+    arguments: Passage = ""
+
+
+class ToolResult(Event):
+    type: Literal["tool_result"] = "tool_result"
+    call: Label
+    output: Passage
+    failed: bool = False
+
+
+class Diff(Event):
+    type: Literal["diff"] = "diff"
+    call: Label
+    path: Label
+    hunks: Passage
+    """A unified diff, without the lines that name the file."""
+
+
+class AgentQuestion(Reply):
+    text: Label
+    options: list[Label] = Field(default=[], max_length=20)
+    """An answer may also be any other text."""
+    several: bool = False
+    """More than one option may be chosen, joined with commas."""
+
+
+class Asked(Event):
+    """The turn waits until `Answered`."""
+
+    type: Literal["question"] = "question"
+    questions: list[AgentQuestion] = Field(min_length=1, max_length=20)
+
+
+class Answered(Event):
+    type: Literal["answer"] = "answer"
+    answers: list[Passage]
+
+
+class Usage(Event):
+    """As the agent reports it, since the last such event."""
+
+    type: Literal["usage"] = "usage"
+    input_tokens: Count
+    """Cached ones included."""
+    cached_tokens: Count = 0
+    output_tokens: Count
+    cost_usd: Annotated[float, Field(ge=0, lt=1e9)] | None = None
+    """Codex reports none."""
+
+
+class Trouble(Event):
+    """Something went wrong, and the turn goes on."""
+
+    type: Literal["error"] = "error"
+    message: Label
+
+
+class TurnEnded(Event):
+    type: Literal["turn_end"] = "turn_end"
+    outcome: Outcome
+    reason: Passage = ""
+
+
+type AnyEvent = Annotated[
+    Annotated[
+        Prompted
+        | TurnStarted
+        | Text
+        | ToolCall
+        | ToolResult
+        | Diff
+        | Asked
+        | Answered
+        | Usage
+        | Trouble
+        | TurnEnded,
+        Field(discriminator="type"),
+    ]
+    | Event,
+    Field(union_mode="left_to_right"),
+]

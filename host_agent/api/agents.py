@@ -1,0 +1,110 @@
+"""Conversations with the agents. They belong to the host agent, and go on with no caller attached."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from host_agent.api.agent_events import MAX_PROMPT, AnyEvent, Asked, Outcome
+from host_agent.api.agent_settings import AgentName
+from host_agent.api.base import Call, Reply
+
+type Activity = Literal["working", "waiting", "finished"]
+
+AGENT_FILES = "/run/sandcastle/agents"
+"""Inside the sandbox, read-only. A script of each agent's name starts it, set up for the sandbox."""
+
+
+class PrepareAgent(Call):
+    """Fetch it if the host lacks it, and set it up. Fails if it has no key. Sends `Preparing`s."""
+
+    agent: AgentName
+
+
+class Preparing(Reply):
+    step: str | None = None
+    """None in the last one."""
+
+
+class ConversationInfo(Reply):
+    id: int
+    agent: AgentName
+    title: str
+    activity: Activity
+    model: str | None
+    """The one that was chosen. None is the agent's default."""
+    models: list[str]
+    """Those that the agent offers, once it has run."""
+    prompted: float
+    """When it was last sent a message."""
+    last_event: int
+    last_turn: int
+    """The turn of the last message."""
+    queued: list[int]
+    """The turns that wait for the present one."""
+    asked: Asked | None
+    outcome: Outcome | None
+    """Of the last turn that ended."""
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class Conversations(Reply):
+    conversations: list[ConversationInfo]
+    """The one last prompted comes last."""
+    logged_in: list[AgentName] = []
+
+
+class ListConversations(Call):
+    """Also answered by a sandbox that was started only to be read."""
+
+
+class WatchConversations(Call):
+    """Sends `Conversations` now, and when anything in it changes but `last_event`."""
+
+
+class Prompt(Call):
+    """Queue a message. Answered with `Queued` once it is stored."""
+
+    text: str = Field(min_length=1, max_length=MAX_PROMPT)
+    conversation: int | None = None
+    """None begins a new one, with `agent`."""
+    agent: AgentName = "claude"
+    model: str | None = Field(default=None, max_length=200)
+    """For this message and later ones. Empty goes back to the default."""
+
+
+class Queued(Reply):
+    conversation: int
+    turn: int
+    after: int
+    """Follow from here to see what comes of the message."""
+
+
+class FollowConversation(Call):
+    """Sends `Events`: those after a number, and then new ones. A sandbox that is only read answers too."""
+
+    conversation: int
+    after: int = Field(default=0, ge=0)
+
+
+class Events(Reply):
+    events: list[AnyEvent]
+    caught_up: bool
+    """There are no more for now. The first reply says so even if there are none at all."""
+
+
+class Interrupt(Call):
+    """End a turn, and the command that it is running, or withdraw a queued message."""
+
+    conversation: int
+    turn: int | None = None
+    """By default, the present one. One that has already ended is no error."""
+
+
+class AnswerAgent(Call):
+    conversation: int
+    asked: int
+    """The number of the `Asked` event."""
+    answers: list[str]
+    """One for each of its questions."""

@@ -1,0 +1,1 @@
+"""The laptop's side of the agents: conversations, terminal sessions and logins."""

@@ -1,0 +1,119 @@
+"""Talking to the agents of one sandbox. `host_agent/api/agents.py` has the calls."""
+
+import contextlib
+import time
+from collections.abc import Generator
+
+from host_agent.api.agent_events import MAX_PROMPT
+from host_agent.api.agent_settings import AgentName
+from host_agent.api.agents import (
+    AnswerAgent,
+    Conversations,
+    Events,
+    FollowConversation,
+    Interrupt,
+    ListConversations,
+    PrepareAgent,
+    Preparing,
+    Prompt,
+    Queued,
+)
+from host_agent.api.base import Done
+from sandcastle import records
+from sandcastle.config.user import load_user_config
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.lifecycle import reaching
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+_RECONNECT_SECONDS = 600
+
+
+class Agents:
+    def __init__(self, record: Record, reporter: Reporter, control: Control | None = None) -> None:
+        self._record = record
+        self._reporter = reporter
+        self.control = control or reaching.connect(record, reporter)
+
+    def conversations(self) -> Conversations:
+        return self.control.call(ListConversations(), Conversations)
+
+    def prepare(self, agent: AgentName) -> None:
+        with contextlib.ExitStack() as shown:
+            for progress in self.control.stream(PrepareAgent(agent=agent), Preparing):
+                if not progress.step:
+                    break
+                shown.enter_context(self._reporter.step(progress.step))
+        records.update(self._record, agent=agent)
+
+    def prompt(
+        self, text: str, *, agent: AgentName | None = None, new: bool = False, model: str | None = None
+    ) -> Queued:
+        """Continue the latest conversation, with `agent` if one is named. If that waits for an answer, this
+        is the answer, and the turn is the one that asked."""
+        _check(text, model)
+        known = self.conversations()
+        fitting = [each for each in known.conversations if agent in (None, each.agent)]
+        latest = fitting[-1] if fitting else None
+        agent = agent or (latest.agent if latest else _first_choice(known.logged_in))
+        self.prepare(agent)
+        if new or not latest:
+            return self.control.call(Prompt(text=text, agent=agent, model=model), Queued)
+        if asked := latest.asked:
+            self.answer(latest.id, asked.number, [text] * len(asked.questions))
+            return Queued(conversation=latest.id, turn=asked.turn, after=asked.number)
+        return self.control.call(Prompt(text=text, conversation=latest.id, model=model), Queued)
+
+    def answer(self, conversation: int, asked: int, answers: list[str]) -> None:
+        self.control.call(AnswerAgent(conversation=conversation, asked=asked, answers=answers), Done)
+
+    def interrupt(self, conversation: int, turn: int | None = None) -> None:
+        self.control.call(Interrupt(conversation=conversation, turn=turn), Done)
+
+    def follow(self, conversation: int, after: int = 0) -> Generator[Events]:
+        """Each event once, also across a lost link or a crash of the host agent."""
+        while True:
+            with contextlib.suppress(UnreachableError):
+                for batch in self.control.stream(
+                    FollowConversation(conversation=conversation, after=after), Events
+                ):
+                    after = batch.events[-1].number if batch.events else after
+                    yield batch
+            self.control = reconnect(self._record, self._reporter)
+
+
+def reconnect(record: Record, reporter: Reporter) -> Control:
+    """Raises if the sandbox turns out to be stopped, or stays out of reach."""
+    deadline, pause = time.monotonic() + _RECONNECT_SECONDS, 0.2
+    while True:
+        time.sleep(pause)
+        try:
+            return reaching.connect(records.load(record.id), reporter)
+        except FileNotFoundError:
+            raise SandcastleError(f"{record.name} has been removed.") from None
+        except UnreachableError:
+            if time.monotonic() > deadline:
+                raise
+        if pause < 1:
+            reporter.note(f"The link to {record.name} is down. Its work goes on; trying again.")
+        pause = 2
+
+
+def _first_choice(logged_in: list[AgentName]) -> AgentName:
+    return load_user_config().agents.default or next(iter(logged_in), "claude")
+
+
+def _check(text: str, model: str | None) -> None:
+    if not text.strip():
+        raise SandcastleError('Say what the agent should do: sc prompt "TASK"')
+    if len(text) > MAX_PROMPT:
+        raise SandcastleError(
+            f"A message holds at most {MAX_PROMPT:,} characters. Put the rest in a file, and name that."
+        )
+    if model and len(model) > 200:
+        raise SandcastleError("That is too long for a model's name.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise SandcastleError("The message is not UTF-8 text.") from None

@@ -1,0 +1,62 @@
+"""The laptop's copy of a sandbox's conversations, which outlives the sandbox."""
+
+import json
+from pathlib import Path
+
+from host_agent.api.agents import (
+    ConversationInfo,
+    Conversations,
+    Events,
+    FollowConversation,
+    ListConversations,
+)
+from host_agent.api.launch import HOME
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.locations import state_folder
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+FORMAT = 1
+MAX_TRANSCRIPT_BYTES = 2 * 1024**3
+
+# The agents' own records, which alone hold what was said in `sc claude` and `sc codex`.
+_PACK_TRANSCRIPTS = """
+for folder in .claude/projects .codex/sessions; do [ ! -d $folder ] || set -- "$@" $folder; done
+[ $# = 0 ] || tar --create --gzip --ignore-failed-read -- "$@" || [ $? = 1 ]
+"""
+
+
+def save_conversations(record: Record, control: Control, reporter: Reporter) -> None:
+    """Works on a sandbox that was started only to be read."""
+    folder = state_folder("history", record.id)
+    saved = control.call(ListConversations(), Conversations).conversations
+    for info in saved:
+        _save_events(control, info, folder / f"conversation-{info.id}.jsonl")
+    if _save_transcripts(control, folder / "transcripts.tar.gz") or saved:
+        reporter.note(f"Its conversations are saved in {folder}")
+
+
+def _save_events(control: Control, info: ConversationInfo, path: Path) -> None:
+    draft = path.with_suffix(".draft")
+    with draft.open("w", encoding="utf-8") as file:
+        print(json.dumps({"format": FORMAT, "agent": info.agent, "title": info.title}), file=file)
+        for batch in control.stream(FollowConversation(conversation=info.id), Events):
+            file.writelines(event.model_dump_json() + "\n" for event in batch.events)
+            if batch.caught_up:
+                break
+    draft.replace(path)
+
+
+def _save_transcripts(control: Control, path: Path) -> bool:
+    """The archive is the sandbox's word, so it is kept as it is and never unpacked."""
+    draft = path.with_suffix(".draft")
+    try:
+        with draft.open("wb") as file:
+            for data in control.output("sh", "-c", _PACK_TRANSCRIPTS, cwd=HOME):
+                file.write(data)
+                if file.tell() > MAX_TRANSCRIPT_BYTES:
+                    raise SandcastleError("The agents' transcripts in the sandbox are over 2 GB.")
+        return bool(draft.stat().st_size and draft.replace(path))
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,45 @@
+from typing import Annotated, Literal
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import say
+from sandcastle.errors import SandcastleError
+
+app = options.new_app()
+
+
+@app.command()
+def wait(
+    sandbox: options.SandboxOption = None,
+    agent: Annotated[
+        Literal["claude", "codex"] | None, typer.Option(help="By default, the one last prompted.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the reply to the last message, waiting for it if need be.
+
+    Ctrl-C leaves the agent at work.
+    """
+    from host_agent.api.settings import GetStatus, Status
+    from sandcastle.agents.conversations import Agents
+    from sandcastle.cli import turns
+    from sandcastle.lifecycle import reaching
+
+    record, console = options.chosen_record(sandbox), options.console()
+    with reaching.reading(record, console) as control:
+        agents = Agents(record, console, control)
+        fitting = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
+        if not fitting:
+            raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')
+        latest, view = fitting[-1], turns.TurnView(as_json=as_json)
+        if latest.activity != "finished" and control.call(GetStatus(), Status).offline:
+            raise SandcastleError(f"{record.name} stopped in mid-turn. Run: sc start {record.name}")
+        after = min(latest.last_turn, latest.asked.number if latest.asked else latest.last_turn) - 1
+        try:
+            code = turns.follow_turn(agents, latest.id, latest.last_turn, view, after=after)
+        except (KeyboardInterrupt, typer.Abort):
+            view.end_line()
+            say("The agent goes on. `sc wait` shows its reply.")
+            code = turns.INTERRUPTED
+    raise typer.Exit(code)

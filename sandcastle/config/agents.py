@@ -1,0 +1,50 @@
+"""The `[agents]` tables of the user's config."""
+
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, StringConstraints
+
+from host_agent.api.agent_settings import AgentName, AgentSettings, Endpoint
+from host_agent.api.base import Strict
+from host_agent.policy import domains
+from host_agent.policy.paths import readings
+
+
+def _parse_endpoint(url: object) -> Endpoint:
+    problem = ValueError("write it as a URL with no login or query, such as https://models.example.com/v1")
+    try:
+        parts = urlsplit(str(url).strip())
+        domain, port = domains.split_authority(parts.netloc)
+    except ValueError:
+        raise problem from None
+    path = parts.path.rstrip("/")
+    plain = readings(path) == {path} and not set(path) & set("* \t")
+    if parts.scheme not in ("http", "https") or parts.query or parts.fragment or not plain:
+        raise problem
+    if domain in ("localhost", "::1") or (domains.is_address(domain) and domain.startswith("127.")):
+        raise ValueError(
+            f"in a sandbox, {domain} is the sandbox itself. Use the machine's name or its address on "
+            "the network, and list that network in `private_networks`"
+        )
+    tls = parts.scheme == "https"
+    return Endpoint(tls=tls, domain=domain, port=port or (443 if tls else 80), path=path)
+
+
+class AgentConfig(Strict):
+    model: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")] | None = None
+    endpoint: Annotated[Endpoint | None, BeforeValidator(_parse_endpoint)] = None
+
+
+class AgentsConfig(Strict):
+    default: AgentName | None = None
+    claude: AgentConfig = AgentConfig()
+    codex: AgentConfig = AgentConfig()
+
+    def settings(self, *, web_search: bool = False) -> AgentSettings:
+        each: dict[AgentName, AgentConfig] = {"claude": self.claude, "codex": self.codex}
+        return AgentSettings(
+            web_search=web_search,
+            endpoints={name: config.endpoint for name, config in each.items() if config.endpoint},
+            models={name: config.model for name, config in each.items() if config.model},
+        )
