@@ -20,6 +20,8 @@ class Placement(BaseModel, extra="allow"):
     machine: str | None = None
     """Which of the user's EC2 hosts."""
     dedicated: bool = False
+    instance_type: str | None = None
+    disk_gb: int | None = None
 
 
 class Record(stored.Stored):

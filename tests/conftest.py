@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.lab.aws.fixtures import cloud, ec2_laptop, prepared_disk, warm_ec2_laptop  # noqa: F401
 from tests.lab.docker_engine import running_engine
 from tests.lab.laptop import Laptop
 from tests.lab.mirrors import open_mirrors
@@ -19,7 +20,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "sealed_world" not in item.fixturenames:
             item.add_marker("quick")
-        if {"docker_engine", "ssh_host"} & set(item.fixturenames):
+        if {"docker_engine", "ssh_host", "cloud", "prepared_disk"} & set(item.fixturenames):
             item.add_marker("root")
         if item.get_closest_marker("root") and os.getuid():
             item.add_marker(pytest.mark.skip(reason="needs root, for a Docker engine or a lab machine"))

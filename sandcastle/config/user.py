@@ -8,6 +8,7 @@ from pydantic import IPvAnyNetwork
 from host_agent.api.base import Strict
 from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
 from sandcastle.config.agents import AgentsConfig
+from sandcastle.config.aws import AwsConfig
 from sandcastle.config.reading import parse_toml, read_text
 from sandcastle.locations import config_folder
 
@@ -26,6 +27,7 @@ class UserConfig(Strict):
     mirrors: Mirrors = Mirrors()
     web_search: bool = False
     agents: AgentsConfig = AgentsConfig()
+    aws: AwsConfig = AwsConfig()
 
 
 def user_config_file() -> Path:

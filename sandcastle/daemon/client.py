@@ -6,29 +6,37 @@ from host_agent.api.files import locked
 from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
 from sandcastle.command import Command
-from sandcastle.daemon.protocol import Opened, Request, SshTarget, socket_path
+from sandcastle.daemon.protocol import NoLinkError, Opened, Request, SshTarget, socket_path
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts.local import python_module
 from sandcastle.locations import state_folder
 
 
-def run(target: SshTarget, argv: list[str]) -> Command:
-    return Command(_request(Request(target=target, agent_socket=os.environ.get("SSH_AUTH_SOCK"), argv=argv)))
+def run(target: SshTarget, argv: list[str], *, connect: bool = True) -> Command:
+    return Command(_request(Request(target=target, argv=argv, connect=connect)))
 
 
-def dial(target: SshTarget, address: str, port: int) -> socket.socket:
-    return _request(
-        Request(target=target, agent_socket=os.environ.get("SSH_AUTH_SOCK"), dial=(address, port))
-    ).socket
+def dial(target: SshTarget, address: str, port: int, *, connect: bool = True) -> socket.socket:
+    return _request(Request(target=target, dial=(address, port), connect=connect)).socket
+
+
+def link(target: SshTarget, *, connect: bool = True) -> None:
+    _request(Request(target=target, connect=connect)).close()
+
+
+def unlink(target: SshTarget) -> None:
+    _request(Request(target=target, hang_up=True)).close()
 
 
 def _request(request: Request) -> Channel:
+    request = request.model_copy(update={"agent_socket": os.environ.get("SSH_AUTH_SOCK")})
     channel = Channel(_connect() or _start())
     channel.send(Frame.MESSAGE, request.model_dump_json().encode())
     opened = Opened.model_validate_json(channel.receive()[1])
     if opened.failure:
         channel.close()
-        raise (SandcastleError if opened.lasting else UnreachableError)(opened.failure)
+        kind = NoLinkError if opened.no_link else SandcastleError if opened.lasting else UnreachableError
+        raise kind(opened.failure)
     return channel
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import paramiko
 
-from sandcastle.daemon.protocol import SshTarget
+from sandcastle.daemon.protocol import NoLinkError, Request, SshTarget
 from sandcastle.errors import SandcastleError, UnreachableError
 
 _PATIENCE = 10
@@ -103,23 +103,28 @@ class Links:
         self._transports: dict[SshTarget, paramiko.Transport] = {}
         self._connecting: dict[SshTarget, threading.Lock] = defaultdict(threading.Lock)
 
-    def session(self, target: SshTarget, agent_socket: str | None) -> paramiko.Channel:
+    def close(self, target: SshTarget) -> None:
+        if link := self._transports.pop(target, None):
+            link.close()
+
+    def session(self, request: Request) -> paramiko.Channel:
+        target = request.target
         while True:
             try:
-                return self._open(target, agent_socket, lambda link: link.open_session(timeout=_PATIENCE))
+                return self._open(request, lambda link: link.open_session(timeout=_PATIENCE))
             except paramiko.ChannelException as refusal:
                 if refusal.code != paramiko.common.OPEN_FAILED_CONNECT_FAILED:
                     raise SandcastleError(f"{target.host} does not let this user run commands.") from None
                 time.sleep(0.2)  # sshd serves ten sessions on a connection at once
 
-    def forward(
-        self, target: SshTarget, agent_socket: str | None, place: tuple[str, int]
-    ) -> paramiko.Channel:
+    def forward(self, request: Request, place: tuple[str, int]) -> paramiko.Channel:
+        target = request.target
+
         def open_forward(link: paramiko.Transport) -> paramiko.Channel:
             return link.open_channel("direct-tcpip", place, ("127.0.0.1", 0), timeout=_PATIENCE)
 
         try:
-            return self._open(target, agent_socket, open_forward)
+            return self._open(request, open_forward)
         except paramiko.ChannelException as refusal:
             if refusal.code == paramiko.common.OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
                 raise SandcastleError(
@@ -128,18 +133,16 @@ class Links:
             raise UnreachableError(f"Nothing answers at {place[0]}:{place[1]} on {target.host}.") from None
 
     def _open(
-        self,
-        target: SshTarget,
-        agent_socket: str | None,
-        open_on: Callable[[paramiko.Transport], paramiko.Channel],
+        self, request: Request, open_on: Callable[[paramiko.Transport], paramiko.Channel]
     ) -> paramiko.Channel:
+        target = request.target
         for _ in range(2):  # a link may have died while the laptop slept
             with self._connecting[target]:
                 link = self._transports.get(target)
                 if not (link and link.is_active()):
-                    os.environ["SSH_AUTH_SOCK"] = (
-                        agent_socket or ""
-                    )  # the caller's, which paramiko reads here
+                    if not request.connect:
+                        raise NoLinkError(f"There is no link to {target.host}.")
+                    os.environ["SSH_AUTH_SOCK"] = request.agent_socket or ""  # paramiko reads it from here
                     link = self._transports[target] = _connect(target)
             try:
                 return open_on(link)

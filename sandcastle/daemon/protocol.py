@@ -7,6 +7,7 @@ from pathlib import Path
 
 from host_agent.api.base import Reply, Strict
 from host_agent.api.files import private_folder
+from sandcastle.errors import UnreachableError
 from sandcastle.locations import state_folder
 
 # A version has its own socket, so an upgraded `sc` starts its own daemon, and the old one idles out.
@@ -23,18 +24,30 @@ class SshTarget(Strict):
 
 
 class Request(Strict):
-    """`argv` runs a command, as `Exec` does. `dial` turns the connection into that port's byte stream."""
+    """`argv` runs a command, as `Exec` does. `dial` turns the connection into that port's byte stream.
+
+    With neither, it only checks that the link answers.
+    """
 
     target: SshTarget
     agent_socket: str | None = None
     argv: list[str] | None = None
     dial: tuple[str, int] | None = None
+    connect: bool = True
+    """False to use only a link that is already there."""
+    hang_up: bool = False
+    """Close the link."""
 
 
 class Opened(Reply):
     failure: str | None = None
     lasting: bool = False
     """Trying again will not help."""
+    no_link: bool = False
+
+
+class NoLinkError(UnreachableError):
+    """There is no live link, and the request asked for none to be made."""
 
 
 def socket_path() -> Path:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from host_agent.api.commands import Exited
 from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
-from sandcastle.daemon.protocol import Opened, Request
+from sandcastle.daemon.protocol import NoLinkError, Opened, Request
 from sandcastle.errors import SandcastleError, UnreachableError
 
 if TYPE_CHECKING:
@@ -36,20 +36,25 @@ def _in_background(work: Callable[[], None]) -> threading.Thread:
 def _serve(links: "Links", client: Channel) -> None:
     with contextlib.closing(client):
         request = Request.model_validate_json(client.receive()[1])
+        if request.hang_up:
+            links.close(request.target)
+            client.send(Frame.MESSAGE, Opened().model_dump_json().encode())
+            return
         try:
-            if request.dial:
-                remote = links.forward(request.target, request.agent_socket, request.dial)
-            else:
-                remote = links.session(request.target, request.agent_socket)
+            remote = links.forward(request, request.dial) if request.dial else links.session(request)
         except SandcastleError as error:
-            refusal = Opened(failure=str(error), lasting=not isinstance(error, UnreachableError))
+            refusal = Opened(
+                failure=str(error),
+                lasting=not isinstance(error, UnreachableError),
+                no_link=isinstance(error, NoLinkError),
+            )
             client.send(Frame.MESSAGE, refusal.model_dump_json().encode())
             return
         with contextlib.closing(remote):
             client.send(Frame.MESSAGE, Opened().model_dump_json().encode())
             if request.argv:
                 _carry_command(client, remote, request.argv)
-            else:
+            elif request.dial:
                 _carry_bytes(client.socket, remote)
 
 

@@ -19,6 +19,11 @@ class Host(abc.ABC):
     def label(self) -> str:
         return self.record.placement.on
 
+    @property
+    def hourly_price(self) -> float:
+        """In dollars, for the whole host."""
+        return 0
+
     def is_on(self) -> bool:
         """False if it is known to be powered off."""
         return True

@@ -1,5 +1,5 @@
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
 from sandcastle.command import CommandFailedError, checked_output
@@ -24,16 +24,17 @@ def parse_ssh_address(address: str) -> SshTarget:
 class SshHost(Host):
     """It brings its own Python and runtime. sandcastle installs only the host agent, in the user's cache."""
 
-    def target(self) -> SshTarget:
-        return parse_ssh_address(self.record.placement.on)
+    def over_link[T](self, request: Callable[[SshTarget, bool], T]) -> T:
+        """Calls `request` with the target, and whether the daemon may connect to it."""
+        return request(parse_ssh_address(self.record.placement.on), True)
 
     def output(self, argv: list[str], stdin: bytes = b"", failure: str = "") -> Iterator[bytes]:
-        command = daemon.run(self.target(), argv)
+        command = self.over_link(lambda target, connect: daemon.run(target, argv, connect=connect))
         command.feed(stdin)
         return checked_output(command, failure)
 
     def dial(self, address: str, port: int) -> socket.socket:
-        return daemon.dial(self.target(), address, port)
+        return self.over_link(lambda target, connect: daemon.dial(target, address, port, connect=connect))
 
     def agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
         argv = installation.agent_command(arguments)

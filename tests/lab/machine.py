@@ -10,7 +10,7 @@ from tests.lab import supplies
 from tests.lab.seal import BRIDGE, DNS_ADDRESS
 from tests.lab.waiting import wait_until
 
-_numbers = itertools.count(100)
+_numbers = itertools.count()
 
 # Run in the machine's folder. Its disk is `changes/` over the cached root, and Docker's store beside it.
 _BOOT = f"""
@@ -43,7 +43,14 @@ echo 'admin ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/admin
 ip link set lo up
 mkdir /run/sshd
 echo booted
+trap exit TERM
 while :; do sleep 3600 & wait; done
+"""
+# Layers never change, so they are linked where they can be.
+_COPY_IMAGES = """
+mkdir docker
+cp -a "$1/image" docker/
+cp -al "$1/overlay2" docker/ 2>/dev/null || { rm -rf docker/overlay2; cp -a "$1/overlay2" docker/; }
 """
 _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
 
@@ -51,12 +58,17 @@ _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin
 class Machine:
     """Its files survive `power_off`. Each boot gives it a new address."""
 
-    def __init__(self, folder, world):
+    def __init__(self, folder, world, disk=None):
+        """`disk` is the folder of another machine, whose files this one starts with."""
         self.folder = folder
         self._world = world
         self._namespaces = None
         self.address = None
+        self._layers = [supplies.debian() / "machine"]
         folder.mkdir(parents=True, exist_ok=True)
+        if disk:
+            self._layers.insert(0, disk / "changes")
+            subprocess.run(["bash", "-ec", _COPY_IMAGES, "copy", disk / "docker"], cwd=folder, check=True)
 
     @property
     def is_on(self):
@@ -64,24 +76,27 @@ class Machine:
 
     def boot(self):
         """Starts no service, not even sshd."""
+        self.address = None
         unshare = ["unshare", "--mount", "--pid", "--net", "--uts", "--ipc", "--fork", "--kill-child"]
-        script = ["bash", "-ec", _BOOT, "boot", supplies.debian() / "machine", self._world.ca_file]
+        script = ["bash", "-ec", _BOOT, "boot", ":".join(map(str, self._layers)), self._world.ca_file]
         self._namespaces = subprocess.Popen(
             [*unshare, *script],
             cwd=self.folder,
             env=_ENVIRONMENT,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
         with self._namespaces.stdout as said:
-            assert said.readline() == b"booted\n"
+            assert (line := said.readline()) == b"booted\n", line
         pid = self._namespaces.pid
         self.init_pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
         number = next(_numbers)
-        self.address, self.link = f"10.77.0.{number}", f"lab-{number}"
+        address, self.link = f"10.77.0.{100 + number % 150}", f"lab-{number}"
         pair = ["type", "veth", "peer", "name", "eth0", "netns", str(self.init_pid)]
         subprocess.run(["ip", "link", "add", self.link, "up", "master", BRIDGE, *pair], check=True)
-        self.run(f"ip address add {self.address}/24 dev eth0 && ip link set eth0 up")
+        self.run(f"ip address add {address}/24 dev eth0 && ip link set eth0 up")
+        self.address = address
 
     def run(self, script, *, stdin="", check=True):
         """As root. Returns what it printed."""

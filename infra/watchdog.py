@@ -1,0 +1,64 @@
+"""Run by a timer on an EC2 host, as root. It needs nothing that provisioning installs.
+
+Each sandbox that is starting or running has a `deadline` file, which its host agent keeps current and
+which the sandbox cannot see. One whose deadline has passed is stopped. With none left, the host powers off.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+GRACE_SECONDS = 60
+"""For a host agent to stop its sandbox by itself, and for the next sandbox to arrive."""
+FIRST_LOGIN_SECONDS = 600
+SHARED_MEMORY = Path("/dev/shm")
+OWN = Path("/run/sandcastle-watchdog")
+
+
+def deadline_in(file: Path) -> float:
+    try:
+        return int(file.read_text())
+    except ValueError:
+        return 0
+
+
+def kill_tracked(file: Path) -> None:
+    with contextlib.suppress(OSError, ValueError):
+        pid, started, _ = file.read_text().split()
+        if Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19] == started.encode():
+            os.kill(int(pid), signal.SIGKILL)
+
+
+def stop_sandbox(folder: Path) -> None:
+    print(f"Sandbox {folder.name} is past its deadline.", flush=True)
+    for name in ("supervisor.pid", "agent.pid"):
+        kill_tracked(folder / name)
+    for name in ("secrets.json", "settings.json", "lease-run.json", "deadline"):
+        (folder / name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(["docker", "stop", "-t", "10", f"sandcastle-{folder.name}"], timeout=30)
+
+
+def main() -> None:
+    OWN.mkdir(exist_ok=True)
+    last_needed = OWN / "last-needed"
+    needed = False
+    for file in SHARED_MEMORY.glob("sandcastle-*/*/deadline"):
+        with contextlib.suppress(FileNotFoundError):  # it stopped just now
+            if time.time() > deadline_in(file) + GRACE_SECONDS:
+                stop_sandbox(file.parent)
+            else:
+                needed = True
+    if not last_needed.exists() or needed:
+        last_needed.touch()
+    patience = GRACE_SECONDS if any(SHARED_MEMORY.glob("sandcastle-*")) else FIRST_LOGIN_SECONDS
+    if not needed and time.time() - last_needed.stat().st_mtime > patience:
+        (OWN / "powering-off").touch()
+        subprocess.run(["systemctl", "poweroff"], check=True)
+
+
+if __name__ == "__main__":
+    main()

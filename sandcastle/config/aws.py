@@ -1,0 +1,26 @@
+"""The `[aws]` table of the user's config."""
+
+from ipaddress import IPv4Network
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from host_agent.api.base import Strict
+
+type InstanceType = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*\.[a-z0-9-]+$")]
+type DiskSize = Annotated[int, Field(ge=10, le=16384)]
+
+
+class AwsConfig(Strict):
+    profile: str | None = None
+    region: Annotated[str, StringConstraints(pattern=r"^[a-z]+(-[a-z]+)+-\d+$")] | None = None
+    subnet: Annotated[str, StringConstraints(pattern=r"^subnet-[0-9a-f]+$")] | None = None
+    """By default, any of the default VPC's."""
+    instance_type: InstanceType = "m7i-flex.large"
+    """The default is the largest that an account on the free plan may launch."""
+    disk_gb: DiskSize = 50
+    sandboxes_per_host: int = Field(default=4, ge=1)
+    keep_host: bool = False
+    """Stop a host when its last sandbox is removed, instead of terminating it."""
+    ssh_from: list[IPv4Network] = []
+    """Where SSH comes from, if not from the address that the web sees."""

@@ -1,0 +1,116 @@
+"""One login to one region, through boto3's standard credential chain."""
+
+import contextlib
+import functools
+import getpass
+import os
+import socket
+from typing import TYPE_CHECKING, Any, Self
+
+import boto3
+from botocore.config import Config
+
+from sandcastle.config.user import load_user_config
+from sandcastle.hosts.ec2.failures import NO_CAPACITY, AwsError, explained
+from sandcastle.hosts.ec2.machines import Machine
+
+if TYPE_CHECKING:
+    from mypy_boto3_ec2 import EC2Client
+    from mypy_boto3_ec2.type_defs import FilterTypeDef, TagTypeDef
+
+OWNER_TAG = "sandcastle:owner"
+MACHINE_TAG = "sandcastle:machine"
+REPO_TAG = "sandcastle:repo"
+LAPTOP_TAG = "sandcastle:laptop"
+PATIENT = Config(retries={"mode": "standard", "total_max_attempts": 6}, connect_timeout=5, read_timeout=30)
+HASTY = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=3, read_timeout=10)
+
+
+class Account:
+    """Make its calls inside `with account.explained():`."""
+
+    def __init__(self, profile: str | None, region: str | None, config: Config = PATIENT) -> None:
+        self.profile = profile
+        self.config = config
+        with explained(profile, region):
+            self.session = boto3.Session(profile_name=profile)
+            # boto3 reads only AWS_DEFAULT_REGION, and the AWS CLI reads this one first.
+            self.region = region or os.environ.get("AWS_REGION") or self.session.region_name
+            if not self.region and self.session.get_credentials():
+                raise AwsError(
+                    "No AWS region is set. Run `aws configure set region us-east-1`, "
+                    "or set `region` under [aws] in your sandcastle config."
+                )
+            # With no login either, the first call says so, which is the more useful error.
+            self.region = self.region or "us-east-1"
+
+    @classmethod
+    def configured(cls, config: Config = PATIENT) -> Self:
+        aws = load_user_config().aws
+        inherited = None if "AWS_ACCESS_KEY_ID" in os.environ else os.environ.get("AWS_PROFILE")
+        return cls(aws.profile or inherited or None, aws.region, config)
+
+    @classmethod
+    def of(cls, machine: Machine, config: Config = PATIENT) -> Self:
+        return cls(machine.profile, machine.region, config)
+
+    def explained(self) -> contextlib.AbstractContextManager[None]:
+        return explained(self.profile, self.region)
+
+    @functools.cached_property
+    def ec2(self) -> "EC2Client":
+        client = self.session.client("ec2", self.region, config=self.config)
+        client.meta.events.register_first("needs-retry.ec2.RunInstances", _no_retry_in_a_full_zone)
+        return client
+
+    @functools.cached_property
+    def _caller(self) -> str:
+        with self.explained():
+            return self.session.client("sts", self.region, config=self.config).get_caller_identity()["Arn"]
+
+    @property
+    def id(self) -> str:
+        return self._caller.split(":")[4]
+
+    @property
+    def owner(self) -> str:
+        return owner_of(self._caller, getpass.getuser())
+
+    def require_same_as(self, machine: Machine) -> None:
+        """Before "not found" is believed."""
+        if self.id != machine.account:
+            raise AwsError(
+                f"The host is in AWS account {machine.account}, but you are logged in to {self.id}. "
+                "Log in to that account, and try again."
+            )
+
+
+def _no_retry_in_a_full_zone(response: Any = None, **_: Any) -> Any:
+    return False if response and response[1].get("Error", {}).get("Code") == NO_CAPACITY else None
+
+
+def owner_of(caller_arn: str, login_name: str) -> str:
+    """Who the user is, in words that stay the same after each login, and with the laptop's state lost."""
+    principal = caller_arn.split(":", 5)[5]
+    if not principal.startswith("assumed-role/"):
+        return principal
+    _, role, session = principal.split("/", 2)
+    # Only SSO names a session after its user.
+    return f"sso/{session}" if role.startswith("AWSReservedSSO_") else f"role/{role}/{login_name}"
+
+
+def tags_for(machine: Machine) -> list["TagTypeDef"]:
+    tags = {
+        "sandcastle": "true",
+        OWNER_TAG: machine.owner,
+        MACHINE_TAG: machine.id,
+        REPO_TAG: machine.repo_name,
+        LAPTOP_TAG: f"{getpass.getuser()}@{socket.gethostname()}",
+        "Name": f"sandcastle {machine.repo_name}",
+    }
+    return [{"Key": key, "Value": value[:255]} for key, value in tags.items()]
+
+
+def owned_by(owner: str, machine_id: str | None = None) -> list["FilterTypeDef"]:
+    wanted = {"sandcastle": "true", OWNER_TAG: owner, MACHINE_TAG: machine_id}
+    return [{"Name": f"tag:{key}", "Values": [value]} for key, value in wanted.items() if value]

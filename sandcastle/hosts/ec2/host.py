@@ -1,0 +1,108 @@
+"""boto3 is slow to import, so what needs it is imported late: a command over a live link needs none."""
+
+import contextlib
+from collections.abc import Callable
+
+from sandcastle.config.user import load_user_config
+from sandcastle.daemon import client as daemon
+from sandcastle.daemon.protocol import NoLinkError, SshTarget
+from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.hosts.ec2 import link, machines
+from sandcastle.hosts.ec2.machines import Machine
+from sandcastle.hosts.ssh import SshHost
+from sandcastle.reporter import Reporter
+
+
+class Ec2Host(SshHost):
+    @property
+    def machine(self) -> Machine | None:
+        if machine_id := self.record.placement.machine:
+            return machines.load(machine_id)
+        return next((each for each in machines.load_all() if self.record.id in each.sandboxes), None)
+
+    @property
+    def hourly_price(self) -> float:
+        return machine.hourly_price if (machine := self.machine) else 0
+
+    def is_on(self) -> bool:
+        machine = self.machine
+        if not machine or not machine.provisioned or machine.retired:
+            return False
+        try:
+            daemon.link(link.target_of(machine), connect=False)
+        except NoLinkError:
+            return link.find(machine)
+        return True
+
+    def over_link[T](self, request: Callable[[SshTarget, bool], T]) -> T:
+        machine = self.machine
+        if machine and machine.provisioned:
+            with contextlib.suppress(NoLinkError):
+                return request(link.target_of(machine), False)
+            if link.find(machine):
+                return request(link.target_of(machine), True)
+        raise UnreachableError(f"The host of {self.record.name} is off. Run: sc start {self.record.name}")
+
+    def acquire(self, reporter: Reporter) -> None:
+        from sandcastle.hosts.ec2 import preparing, sharing
+
+        machine, sandbox_id = self.machine, self.record.id
+        if not machine or machine.retired or sandbox_id not in machine.sandboxes:
+            if self.record.state != "creating":
+                raise SandcastleError(
+                    f"The host of {self.record.name} is gone. `sc rm {self.record.name} --force` forgets it."
+                )
+            machine = sharing.assign(self.record)
+        with machines.editing(machine):
+            machine.in_use_by = sorted({*machine.in_use_by, sandbox_id})
+        with machines.busy(machine):
+            preparing.prepare(machine, sandbox_id, reporter)
+            for abandoned in machine.abandoned:
+                b"".join(self.agent_output(["destroy", abandoned], b"", reporter))
+                machines.update(machine, abandoned=[each for each in machine.abandoned if each != abandoned])
+
+    def release(self, reporter: Reporter) -> None:
+        if machine := self.machine:
+            with machines.editing(machine):
+                machine.in_use_by = [each for each in machine.in_use_by if each != self.record.id]
+            self._stop_if_unused(machine, reporter)
+
+    def _stop_if_unused(self, machine: Machine, reporter: Reporter) -> None:
+        from sandcastle.hosts.ec2 import instances
+        from sandcastle.hosts.ec2.account import Account
+
+        if machine.in_use_by:
+            return
+        with machines.busy(machine):
+            if machine.in_use_by or not machine.instance or machine.retired:
+                return
+            try:
+                instances.stop(Account.of(machine), machine)
+            except SandcastleError as error:
+                reporter.note(f"The host will power itself off, but could not be stopped at once. {error}")
+            else:
+                if machine.address:
+                    daemon.unlink(link.target_of(machine))
+
+    def leave(self, reporter: Reporter) -> None:
+        from sandcastle.hosts.ec2 import instances
+        from sandcastle.hosts.ec2.account import Account
+
+        if not (machine := self.machine):
+            return
+        keep = load_user_config().aws.keep_host and machine.provisioned and not machine.dedicated
+        with machines.editing(machine):
+            machine.sandboxes = [each for each in machine.sandboxes if each != self.record.id]
+            machine.in_use_by = [each for each in machine.in_use_by if each != self.record.id]
+            machine.retired = not machine.sandboxes and not keep
+            if self.record.port:
+                machine.abandoned = sorted({*machine.abandoned, self.record.id})
+        if not machine.retired:
+            self._stop_if_unused(machine, reporter)
+            return
+        made = machine.instance or machine.request
+        with (
+            machines.busy(machine),
+            reporter.step("Terminating the host") if made else contextlib.nullcontext(),
+        ):
+            instances.terminate(Account.of(machine), machine)

@@ -1,0 +1,114 @@
+"""Launches a machine's one instance, however often it is interrupted."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from host_agent.api.files import write_atomically
+from sandcastle.config.user import load_user_config
+from sandcastle.hosts.ec2 import firewall, machines
+from sandcastle.hosts.ec2.account import Account, tags_for
+from sandcastle.hosts.ec2.failures import NO_CAPACITY, AwsError
+from sandcastle.hosts.ec2.machines import Machine
+from sandcastle.hosts.ec2.network import find_network
+from sandcastle.hosts.ec2.user_data import cloud_config, new_key_pair
+from sandcastle.hosts.ec2.waiting import outlasting
+
+if TYPE_CHECKING:
+    from mypy_boto3_ec2.type_defs import InstanceTypeInfoTypeDef
+
+_DEBIAN = "/aws/service/debian/release/13/latest/{}"
+_ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
+_ANOTHER_ZONE_MAY_DO = {NO_CAPACITY, "Unsupported", "InsufficientFreeAddressesInSubnet"}
+
+
+def describe_type(account: Account, instance_type: Any) -> "InstanceTypeInfoTypeDef":
+    with account.explained():
+        return account.ec2.describe_instance_types(InstanceTypes=[instance_type])["InstanceTypes"][0]
+
+
+def base_request(account: Account, machine: Machine) -> dict[str, Any]:
+    """All of a launch but its network and keys."""
+    kind = describe_type(account, machine.instance_type)
+    supported = kind["ProcessorInfo"]["SupportedArchitectures"]
+    architecture = next((_ARCHITECTURES[each] for each in supported if each in _ARCHITECTURES), None)
+    if not architecture:
+        raise AwsError(f"{machine.instance_type} cannot run Debian. Set another `instance_type`.")
+    with account.explained():
+        ssm = account.session.client("ssm", account.region, config=account.config)
+        image = ssm.get_parameter(Name=_DEBIAN.format(architecture))["Parameter"]["Value"]
+        root_device = account.ec2.describe_images(ImageIds=[image])["Images"][0]["RootDeviceName"]
+    disk = {
+        "VolumeSize": machine.disk_gb,
+        "VolumeType": "gp3",
+        "Encrypted": True,
+        "DeleteOnTermination": True,
+    }
+    request = {
+        "ImageId": image,
+        "InstanceType": machine.instance_type,
+        "MinCount": 1,
+        "MaxCount": 1,
+        "BlockDeviceMappings": [{"DeviceName": root_device, "Ebs": disk}],
+        "MetadataOptions": {"HttpTokens": "required", "HttpPutResponseHopLimit": 1},
+        "InstanceInitiatedShutdownBehavior": "stop",
+        "TagSpecifications": [
+            {"ResourceType": resource, "Tags": tags_for(machine)}
+            for resource in ("instance", "volume", "network-interface")
+        ],
+    }
+    if kind.get("BurstablePerformanceSupported"):
+        request["CreditSpecification"] = {"CpuCredits": "standard"}  # the default bills for bursts
+    return request
+
+
+def interface_in(subnet: str) -> dict[str, Any]:
+    return {"DeviceIndex": 0, "SubnetId": subnet, "AssociatePublicIpAddress": True}
+
+
+def launch(account: Account, machine: Machine) -> None:
+    if machine.request and _tried(account, machine) is None:
+        return
+    # Whatever can be refused is asked before anything is made.
+    network = find_network(account, load_user_config().aws.subnet, machine.instance_type)
+    request, laptop = base_request(account, machine), firewall.laptop_networks()
+    firewall.ensure_group(account, machine, network.vpc)
+    firewall.admit_only(account, machine, laptop)
+
+    host_keys, (login_key, login_public_key) = new_key_pair(), new_key_pair()
+    write_atomically(machine.key_file, login_key)
+    request["UserData"] = cloud_config(host_keys, login_public_key)
+    for subnet in network.subnets:
+        request["NetworkInterfaces"] = [interface_in(subnet) | {"Groups": [machine.group]}]
+        request["ClientToken"] = secrets.token_hex(16)
+        machines.update(machine, request=request, requested_at=datetime.now(UTC), host_key=host_keys[1])
+        if not (refusal := _tried(account, machine)):
+            return
+    raise AwsError(
+        f"No zone of {account.region} can launch {machine.instance_type} just now. Try again later, "
+        f"or set another `instance_type` or `region` under [aws].\n{str(refusal).splitlines()[-1]}"
+    )
+
+
+def _tried(account: Account, machine: Machine) -> AwsError | None:
+    """The refusal, if it was the zone's own."""
+    try:
+        send_request(account, machine)
+    except AwsError as error:
+        if error.code not in _ANOTHER_ZONE_MAY_DO:
+            raise
+        return error
+    return None
+
+
+def send_request(account: Account, machine: Machine) -> None:
+    request = machine.request
+    assert request
+    try:
+        reply = outlasting(account, firewall.GROUP_NOT_VISIBLE, lambda: account.ec2.run_instances(**request))
+    except AwsError as error:
+        # A refused login or a throttled call says nothing of an earlier try with the same token.
+        if error.code in _ANOTHER_ZONE_MAY_DO or error.final:
+            machines.update(machine, request=None)
+        raise
+    machines.update(machine, instance=reply["Instances"][0]["InstanceId"], request=None)

@@ -1,0 +1,45 @@
+"""Brings the SSH link to a machine back after sleep, or after either end's address has changed."""
+
+import contextlib
+
+from sandcastle.daemon import client as daemon
+from sandcastle.daemon.protocol import SshTarget
+from sandcastle.errors import SandcastleError
+from sandcastle.hosts.ec2 import machines
+from sandcastle.hosts.ec2.machines import Machine
+
+_LOGIN_USER = "admin"
+
+
+def target_of(machine: Machine, host_key: str | None = None) -> SshTarget:
+    assert machine.address
+    return SshTarget(
+        host=machine.address,
+        user=_LOGIN_USER,
+        host_key=host_key or machine.host_key,
+        key_file=machine.key_file,
+    )
+
+
+def find(machine: Machine) -> bool:
+    """Learns its address, and lets the laptop in. False if it is not running.
+
+    AWS is asked before SSH is tried, because a stopped host's old address would only time out.
+    """
+    from sandcastle.hosts.ec2 import firewall, instances
+    from sandcastle.hosts.ec2.account import HASTY, Account
+
+    try:
+        account = Account.of(machine, HASTY)
+        instance = instances.look_up(account, machine)
+        if not instance or instance["State"]["Name"] != "running" or "PublicIpAddress" not in instance:
+            return False
+        machines.update(machine, address=instance["PublicIpAddress"])
+        firewall.admit_only(account, machine, firewall.laptop_networks())
+    except SandcastleError:
+        # An expired login need not keep the user from a host that is where it was.
+        with contextlib.suppress(SandcastleError):
+            daemon.link(target_of(machine))
+            return True
+        raise
+    return True

@@ -1,0 +1,1 @@
+"""Plays AWS: moto keeps the books, a strict layer refuses what AWS's docs refuse, and instances boot."""
