@@ -95,7 +95,29 @@ def debian():
     return cached("debian", (packages, MACHINE_PACKAGES, LAB_SOURCES), make)
 
 
+def javascript_tools():
+    """Package managers and runtimes that Debian does not have, as their makers' npm tarballs. Needs root."""
+    bun, deno = {"x86_64": ("x64-baseline", "x64"), "aarch64": ("aarch64", "arm64")}[os.uname().machine]
+    packages = [
+        "pnpm@9",
+        "yarn@1",
+        "corepack@0.31",
+        f"@oven/bun-linux-{bun}@1",
+        f"@deno/linux-{deno}-glibc@2",
+    ]
+
+    def make(folder):
+        if not shutil.which("npm"):
+            subprocess.run(["apt-get", "install", "-qq", "--no-install-recommends", "npm"], check=True)
+        subprocess.run(
+            ["npm", "pack", "--silent", *packages], cwd=folder, check=True, stdout=subprocess.DEVNULL
+        )
+
+    return cached("javascript", packages, make)
+
+
 if __name__ == "__main__":
     wheel_folders()
     if os.getuid() == 0:
         debian()
+        javascript_tools()

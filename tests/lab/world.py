@@ -100,9 +100,10 @@ class _Dns(asyncio.DatagramProtocol):
         name, reply = str(query.q.qname).rstrip(".").lower(), query.reply()
         self._world.queries.append(name)
         for address in self._world.addresses.get(name, [WEB_ADDRESS]):
-            kind = "A" if ipaddress.ip_address(address).version == 4 else "AAAA"
+            packed = ipaddress.ip_address(address).packed
+            kind = "A" if len(packed) == 4 else "AAAA"
             if dnslib.QTYPE[query.q.qtype] == kind:
                 reply.add_answer(
-                    dnslib.RR(query.q.qname, query.q.qtype, rdata=getattr(dnslib, kind)(address))
+                    dnslib.RR(query.q.qname, query.q.qtype, rdata=getattr(dnslib, kind)(tuple(packed)))
                 )
         self._transport.sendto(reply.pack(), sender)
