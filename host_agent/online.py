@@ -13,6 +13,7 @@ from host_agent.api.commands import Exec
 from host_agent.api.launch import Launch
 from host_agent.api.settings import Configure, GetStatus, Status
 from host_agent.audit_log import AuditLog
+from host_agent.browser_trust import trust_gateway_in_browsers
 from host_agent.control import Caller, ControlServer
 from host_agent.exec_call import run_for_caller
 from host_agent.gateway.assembly import Gateway
@@ -59,5 +60,6 @@ async def bring_online(
     control.handle(Answer, checkpoint.approvals.answer)
     attach_agents(sandbox)
 
+    await trust_gateway_in_browsers(processes)
     # Last, so that no request is judged before every gate is in place.
     await gateway.open()

@@ -14,7 +14,7 @@ MEGABYTE = bytes(range(256)) * 4096
 
 
 async def _h2_site(scope, receive, send):
-    """`/N` downloads N megabytes. `/echo` returns the body as it comes. `/` and `/up` describe the request."""
+    """`/N` downloads N megabytes. `/echo` returns the body. `/` and `/up` describe the request."""
     if scope["type"] != "http":
         return
     await send({"type": "http.response.start", "status": 200})

@@ -140,7 +140,7 @@ class InspectedConnection(server.LiveConnectionHandler):
     async def handle_hook(self, hook: commands.StartHook) -> None:
         try:
             await self._handle_hook(hook)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             self._fail(error)
 
     async def _handle_hook(self, hook: commands.StartHook) -> None:
@@ -177,16 +177,17 @@ class InspectedConnection(server.LiveConnectionHandler):
             await stream.abandoned.wait()
             patience.reschedule(0)
 
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(None) as patience:
-                watcher = self._start(give_up())
-                try:
-                    stream.flow.response = await stream.inspection.admit(
-                        stream.flow.request, stream, self._destination
-                    )
-                    stream.admitted = stream.flow.response is None
-                finally:
-                    watcher.cancel()
+        patience, watcher = asyncio.timeout(None), self._start(give_up())
+        try:
+            async with patience:
+                request = stream.flow.request
+                stream.flow.response = await stream.inspection.admit(request, stream, self._destination)
+                stream.admitted = stream.flow.response is None
+        except TimeoutError:
+            if not patience.expired():
+                raise
+        finally:
+            watcher.cancel()
         if stream.abandoned.is_set():
             stream.inspection.end()
 
@@ -200,6 +201,9 @@ class InspectedConnection(server.LiveConnectionHandler):
             self.transports.pop(origin)
             origin.error = error.strerror or str(error)
             await self.server_event(events.OpenConnectionCompleted(command, origin.error))
+            return
+        except Exception as error:
+            self._fail(error)
             return
         with contextlib.closing(writer):
             origin.state = ConnectionState.OPEN

@@ -107,7 +107,7 @@ def test_names_that_disagree_are_refused(fence, world, curl, options):
         b"GET / HTTP/1.1\r\nHost: a.test\r\nHost: b.test\r\n\r\n",
         b"GET / HTTP/1.1\r\nHost: b.test\0.a.test\r\n\r\n",
         b"GET / HTTP/1.1\r\nHost: a.test\r\nX: 1\r\n Host: b.test\r\n\r\n",
-        b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        b"PUT / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
         b"POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
         b"CONNECT b.test:443 HTTP/1.1\r\nHost: a.test\r\n\r\n",
     ],
