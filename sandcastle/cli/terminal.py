@@ -2,51 +2,135 @@
 
 import contextlib
 import os
+import select
 import signal
 import sys
 import termios
 import threading
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
 
+from sandcastle.cli.escapes import EscapeFilter
 from sandcastle.command import Command
+from sandcastle.errors import UnreachableError
+
+_READ_SIZE = 256 * 1024
+
+
+def _in_background() -> bool:
+    """Such a job is stopped if it reads its terminal, or sets its modes."""
+    try:
+        return os.tcgetpgrp(0) != os.getpgrp()
+    except OSError:
+        return False
 
 
 def terminal_size() -> tuple[int, int] | None:
     """Rows and columns, if input and output are both a terminal."""
-    return termios.tcgetwinsize(1) if os.isatty(0) and os.isatty(1) else None
+    return termios.tcgetwinsize(1) if os.isatty(0) and os.isatty(1) and not _in_background() else None
 
 
 def terminal_variables() -> dict[str, str]:
+    """The sandbox may have no definition of the user's own TERM, and every terminal speaks this one."""
     return {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 
 
 @contextlib.contextmanager
-def _raw(command: Command) -> Iterator[None]:
-    modes = termios.tcgetattr(0)
-    resize = lambda: command.resize(*termios.tcgetwinsize(1))  # noqa: E731
-    signal.signal(signal.SIGWINCH, lambda *_: threading.Thread(target=resize, daemon=True).start())
-    tty.setraw(0, termios.TCSADRAIN)
-    try:
+def _handling(handler: Callable[[int], object], *numbers: signal.Signals) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for number in numbers:
+            stack.callback(signal.signal, number, signal.signal(number, lambda n, _: handler(n)))
         yield
+
+
+def _leave(number: int) -> None:
+    """Unlike the signal's default, this puts the terminal back."""
+    sys.exit(128 + number)
+
+
+def _in_thread(action: Callable[[], None]) -> None:
+    """A signal may arrive while this thread is in the middle of sending."""
+    threading.Thread(target=action, daemon=True).start()
+
+
+@contextlib.contextmanager
+def _raw(command: Command) -> Iterator[None]:
+    def resize() -> None:
+        with resizing, contextlib.suppress(termios.error):
+            command.resize(*termios.tcgetwinsize(1))
+
+    modes, resizing = termios.tcgetattr(0), threading.Lock()
+    try:
+        tty.setraw(0, termios.TCSADRAIN)
+        with _handling(lambda _: _in_thread(resize), signal.SIGWINCH):
+            resize()  # it may have changed since the command was asked for
+            yield
     finally:
-        termios.tcsetattr(0, termios.TCSADRAIN, modes)
+        with contextlib.suppress(termios.error):  # the terminal may be gone
+            # After a lost link, what is unread was meant for the sandbox, and must not reach the shell here.
+            when = termios.TCSAFLUSH if command.exit_code is None else termios.TCSADRAIN
+            termios.tcsetattr(0, when, modes)
+
+
+def _passing_signals(command: Command) -> contextlib.AbstractContextManager[None]:
+    passed = set[int]()
+
+    def pass_on(number: int) -> None:
+        if number in passed:
+            _leave(number)  # which hangs up on the command
+        passed.add(number)
+        _in_thread(lambda: command.send_signal(number))
+
+    return _handling(pass_on, signal.SIGINT, signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def _feeding(command: Command) -> Iterator[None]:
+    """Stops reading when it is left, so that a later command gets every key."""
+    stopped, stop = os.pipe()
+
+    def typed() -> Iterator[bytes]:
+        with os.fdopen(stopped, "rb"):
+            while stopped not in select.select([0, stopped], [], [])[0]:
+                if not (data := os.read(0, _READ_SIZE)):
+                    return
+                yield data
+        raise UnreachableError  # half of the input must not pass for the whole
+
+    with os.fdopen(stop, "wb"):
+        command.feed(b"" if _in_background() else typed())
+        yield
+
+
+@contextlib.contextmanager
+def _writer(sink: BinaryIO) -> Iterator[Callable[[bytes], None]]:
+    """A pipe or a file gets every byte as it is."""
+    escapes = EscapeFilter() if sink.isatty() else None
+
+    def write(data: bytes) -> None:
+        sink.write(escapes.feed(data) if escapes else data)
+        sink.flush()
+
+    try:
+        yield write
+    finally:
+        if escapes:
+            with contextlib.suppress(OSError):
+                os.write(sink.fileno(), escapes.undoing())
 
 
 def attach(command: Command, *, has_terminal: bool) -> int:
-    """Returns its exit code."""
-
-    def pass_signal(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one ends us, and hangs up on the command
-        threading.Thread(target=command.send_signal, args=(number,), daemon=True).start()
-
-    with command, _raw(command) if has_terminal else contextlib.nullcontext():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, pass_signal)
-        command.feed(iter(lambda: os.read(0, 256 * 1024), b""))
+    """Returns its exit code. However it ends, the terminal is left as it was found."""
+    with (
+        command,
+        _handling(_leave, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT, signal.SIGTERM),
+        _raw(command) if has_terminal else _passing_signals(command),
+        _writer(sys.stdout.buffer) as stdout,
+        _writer(sys.stderr.buffer) as stderr,
+        _feeding(command),
+    ):
         for stream, data in command:
-            sink = sys.stdout.buffer if stream == "stdout" else sys.stderr.buffer
-            sink.write(data)
-            sink.flush()
+            (stdout if stream == "stdout" else stderr)(data)
     assert command.exit_code is not None
     return command.exit_code
