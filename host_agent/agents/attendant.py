@@ -49,7 +49,7 @@ class Attendant:
                 failures = failures + 1 if offset == self._conversation.journal.offset else 1
                 offset = self._conversation.journal.offset
                 if isinstance(error, RunLostError) or failures == _ATTEMPTS:
-                    status, errors = "", str(error)
+                    status, errors = "lost", str(error)
                     with contextlib.suppress(HostError):
                         await self._runs.end(run)
                     break

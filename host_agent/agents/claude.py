@@ -13,8 +13,7 @@ _QUESTION_TOOL = "AskUserQuestion"
 class Claude(Driver):
     def arguments(self, state: State, model: str | None) -> list[str]:
         arguments = ["--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose"]
-        arguments += ["--include-partial-messages", "--replay-user-messages"]
-        arguments += ["--permission-prompt-tool=stdio"]
+        arguments += ["--include-partial-messages", "--permission-prompt-tool=stdio"]
         arguments += [f"--resume={state.session}"] if state.session else []
         return arguments + ([f"--model={model}"] if model else [])
 

@@ -18,7 +18,8 @@ def _request(step: Step, method: str, **parameters: Any) -> None:
 
 class Codex(Driver):
     def arguments(self, state: State, model: str | None) -> list[str]:
-        return [*(["--config", f"model={as_text(model)}"] if model else []), "app-server"]
+        options = ["--config=features.default_mode_request_user_input=true"]
+        return [*options, *([f"--config=model={as_text(model)}"] if model else []), "app-server"]
 
     def greet(self, step: Step) -> None:
         client = {"name": "sandcastle", "version": "1"}

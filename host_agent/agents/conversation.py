@@ -121,17 +121,18 @@ class Conversation:
                 step.run.retiring = step.run.stopping = True
 
     def run_ended(self, status: str, errors: str) -> None:
+        """`status` is empty if it had no chance to give one, as in a power cut."""
         with self.step() as step:
             state, run, turn = step.state, step.run, step.state.turn
             state.run = None
             if not turn:
                 return
-            if run.stopping or (turn.started and not (status or errors or turn.interrupted)):
+            if run.stopping or (turn.started and not (status or turn.interrupted)):
                 step.end_turn("interrupted", STOPPED)
                 step.withdraw(state.queue, STOPPED)
             elif not (turn.started or turn.interrupted) and run.turns > 1:
                 turn.sent = False  # the run had ended while it was idle
                 state.turn, state.queue = None, [turn, *state.queue]
             else:
-                how = f" with status {status}" if status else ""
+                how = f" with status {status}" if status.isdigit() else ""
                 step.end_turn("failed", f"{TITLES[state.agent]} ended{how}.\n{errors}".strip())

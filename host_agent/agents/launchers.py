@@ -73,7 +73,6 @@ def _codex(settings: AgentSettings, login: Login | None) -> Launcher:
         "analytics.enabled": False,
         "feedback.enabled": False,
         "tui.show_tooltips": False,
-        "features.default_mode_request_user_input": True,
         f"projects.{WORKSPACE}.trust_level": "trusted",
         **{f"features.{name}": False for name in unwanted},
     }

@@ -1,7 +1,5 @@
 """Which of the user's secrets an agent signs in with."""
 
-import base64
-import json
 from dataclasses import dataclass
 
 from host_agent.api.agent_settings import (
@@ -11,6 +9,7 @@ from host_agent.api.agent_settings import (
     KEY_NAMES,
     AgentName,
     AgentSettings,
+    jwt_claims,
 )
 from host_agent.gateway.vault import Vault
 
@@ -38,8 +37,7 @@ def login_of(agent: AgentName, settings: AgentSettings, vault: Vault) -> Login |
 
 def _account_in(token: str) -> str | None:
     """Codex starts no turn unless the service lists this id. It is a name, and grants nothing."""
-    try:
-        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
-        return str(claims["https://api.openai.com/auth"]["chatgpt_account_id"])
-    except (ValueError, LookupError, TypeError):
-        return None
+    match jwt_claims(token):
+        case {"https://api.openai.com/auth": {"chatgpt_account_id": str(account)}}:
+            return account
+    return None

@@ -1,6 +1,8 @@
 """The agents' part of a sandbox's settings, and the secrets that log them in."""
 
-from typing import Literal
+import base64
+import json
+from typing import Any, Literal
 
 from host_agent.api.base import Strict
 
@@ -15,6 +17,14 @@ KEY_NAMES: dict[AgentName, tuple[str, ...]] = {
     "codex": ("OPENAI_API_KEY", CHATGPT_TOKEN),
 }
 """An agent uses the first that is set."""
+
+
+def jwt_claims(token: str) -> dict[str, Any]:
+    """Unverified. Empty if it is no JWT."""
+    try:
+        return dict(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "==")))
+    except (ValueError, IndexError, TypeError):
+        return {}
 
 
 class Endpoint(Strict):

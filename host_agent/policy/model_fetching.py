@@ -21,7 +21,8 @@ _LOCAL_TOOL = re.compile(
     r"|(bash|text_editor|computer|memory|tool_search_tool_(regex|bm25))(_\d{8})?"
 )
 _SCHEMAS = frozenset(("input_schema", "parameters", "output_schema", "input_examples", "schema"))
-_CALLS = frozenset(("tool_use", "tool_search_call"))
+_CALLS = frozenset(("tool_use", "server_tool_use", "tool_search_call", "web_search_call"))
+_CALL_CONTENTS = frozenset(("input", "arguments", "action"))
 _URL_KEYS = frozenset(("image_url", "file_url", "audio_url", "video_url", "server_url"))
 _HOSTED = {
     "mcp_servers": "a remote MCP server",
@@ -36,13 +37,10 @@ def judge_body(body: bytes) -> Decision | None:
         return Decision("deny", "the request to the model has too many parts to be checked")
     try:
         request = json.loads(body.decode(), object_pairs_hook=_unambiguous)
-        found = [
-            what
-            for key, what in _HOSTED.items()
-            if any(k.casefold() == key and v for k, v in request.items())
-        ]
-        what = next(iter(found), None) or next(_fetches(request), None)
-    except (ValueError, AttributeError, RecursionError):
+        if not isinstance(request, dict):
+            raise ValueError
+        what = next(_fetches(request, outermost=True), None)
+    except (ValueError, RecursionError):
         return Decision("deny", "the request to the model is not one JSON object with no key repeated")
     return refuse_fetching(what) if what else None
 
@@ -53,7 +51,7 @@ def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _fetches(value: Any) -> Iterator[str]:
+def _fetches(value: Any, *, outermost: bool = False) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from _fetches(item)
@@ -61,20 +59,18 @@ def _fetches(value: Any) -> Iterator[str]:
         kinds = _kinds(value)
         if "url" in kinds:
             yield "a URL as input"
+        is_past_call = len(kinds) == 1 and kinds[0] in _CALLS and not outermost
         for name, item in value.items():
             key = name.casefold()  # some servers match keys in any case
-            if key in _SCHEMAS or (key in ("input", "arguments") and _is_past_call(value, kinds)):
+            if key in _SCHEMAS or (key in _CALL_CONTENTS and is_past_call):
                 continue
             if key in _URL_KEYS and item and not str(item).startswith("data:"):
                 yield "a URL as input"
+            if key in _HOSTED and item:
+                yield _HOSTED[key]
             if key == "tools":
                 yield from _hosted_tools(item)
             yield from _fetches(item)
-
-
-def _is_past_call(value: dict[str, Any], kinds: list[str]) -> bool:
-    """The request itself cannot pass for one, since it names a model."""
-    return len(kinds) == 1 and kinds[0] in _CALLS and "model" not in map(str.casefold, value)
 
 
 def _kinds(value: dict[str, Any]) -> list[str]:

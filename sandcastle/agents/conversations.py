@@ -20,6 +20,7 @@ from host_agent.api.agents import (
 )
 from host_agent.api.base import Done
 from sandcastle import records
+from sandcastle.agents import chatgpt
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
@@ -40,6 +41,8 @@ class Agents:
         return self.control.call(ListConversations(), Conversations)
 
     def prepare(self, agent: AgentName) -> None:
+        if agent == "codex":
+            chatgpt.renew_loan(self._record, self.control)
         with contextlib.ExitStack() as shown:
             for progress in self.control.stream(PrepareAgent(agent=agent), Preparing):
                 if not progress.step:

@@ -1,112 +1,93 @@
-"""Shows a turn as it happens: the agent's words on stdout, and what it does on stderr."""
+"""Follows a turn from the command line, and puts to the user what it needs decided."""
 
 import contextlib
-import sys
+import signal
+from typing import Self
 
 import typer
 
-from host_agent.api.agent_events import (
-    AgentQuestion,
-    Answered,
-    Asked,
-    Diff,
-    Event,
-    Text,
-    ToolCall,
-    ToolResult,
-    Trouble,
-    TurnEnded,
-    Usage,
-)
+from host_agent.api.agent_events import AgentQuestion, Answered, Asked, TurnEnded
+from host_agent.api.agents import Queued
 from sandcastle.agents.conversations import Agents
-from sandcastle.cli.printing import inert, say, show_json
+from sandcastle.cli.console import Console
+from sandcastle.cli.printing import say
+from sandcastle.cli.turn_view import TurnView
+from sandcastle.control import Control
+from sandcastle.errors import UnreachableError
+from sandcastle.records import Record
 
-FAILED = 1
+INTERRUPTED = 128 + signal.SIGINT
 WAITING = 3
-INTERRUPTED = 130
-
-_LINE = 160
+_EXIT_CODES = {"done": 0, "failed": 1, "interrupted": INTERRUPTED}
 
 
-class TurnView:
-    def __init__(self, *, as_json: bool) -> None:
-        self._as_json = as_json
-        self._block = ""
-        self._mid_line = False
-        self._usage: list[Usage] = []
+class TurnFollower(contextlib.AbstractContextManager["TurnFollower"]):
+    """Enter it before the message is sent, so that the agent's very first request can be held."""
 
-    def show(self, event: Event) -> None:
-        if self._as_json:
-            show_json(event.model_dump(), one_line=True)
-        elif isinstance(event, Text):
-            if event.block != self._block:
-                self.end_line()
-            print(inert(event.text), end="", flush=True)
-            self._block, self._mid_line = event.block, not event.text.endswith("\n")
-        elif isinstance(event, Usage):
-            self._usage.append(event)
-        elif remark := self._remark(event):
-            self.end_line()
-            say(remark)
+    def __init__(
+        self, record: Record, agents: Agents, console: Console, *, as_json: bool, watch: bool = True
+    ) -> None:
+        self._record = record
+        self._agents = agents
+        self._console = console
+        self._view = TurnView(as_json=as_json)
+        self._may_watch = watch
+        self._watch = contextlib.ExitStack()
+        self._watched: Control | None = None
 
-    def end_line(self) -> None:
-        if self._mid_line:
-            print(flush=True)
-        self._mid_line = False
+    def __enter__(self) -> Self:
+        self._keep_watching()
+        return self
 
-    def _remark(self, event: Event) -> str | None:
-        match event:
-            case ToolCall():
-                return _one_line(f"  > {event.tool}: {event.summary}")
-            case ToolResult(failed=True):
-                return _one_line(f"    failed: {event.output.strip()}")
-            case Diff():
-                signs = [line[:1] for line in event.hunks.split("\n")]
-                return _one_line(f"    {event.path}: +{signs.count('+')} -{signs.count('-')}")
-            case Trouble():
-                return _one_line(f"  ! {event.message}")
-            case TurnEnded(outcome="done"):
-                return f"✓ Done{self._spent()}"
-            case TurnEnded(outcome="interrupted"):
-                return f"Interrupted{self._spent()}. {event.reason}".strip()
-            case TurnEnded():
-                return f"sc: {event.reason or 'The turn failed.'}"
-        return None
+    def __exit__(self, *_: object) -> None:
+        self._stop_watching()
+        self._view.end_line()
 
-    def _spent(self) -> str:
-        tokens = sum(each.input_tokens + each.output_tokens for each in self._usage)
-        costs = [each.cost_usd for each in self._usage if each.cost_usd]
-        return f" ({tokens:,} tokens{f', ${sum(costs):.2f}' if costs else ''})" if tokens else ""
+    def _keep_watching(self) -> None:
+        """A link that was lost took the watch with it."""
+        if self._may_watch and self._watched is not self._agents.control:
+            self._stop_watching()
+            self._watched = self._agents.control
+            with contextlib.suppress(UnreachableError):
+                self._watch.enter_context(self._console.watching(self._record, self._watched))
 
+    def _stop_watching(self) -> None:
+        self._watch.close()
+        self._watched = None
 
-def _one_line(text: str) -> str:
-    first, more, _ = text.partition("\n")
-    return first[:_LINE] + (" ..." if more or len(first) > _LINE else "")
-
-
-def follow_turn(agents: Agents, conversation: int, turn: int, view: TurnView, *, after: int) -> int:
-    """Returns the exit code. An earlier turn's question holds this one up, so it is put to the user too."""
-    asked: Asked | None = None
-    with contextlib.closing(agents.follow(conversation, after)) as batches:
-        for batch in batches:
-            for event in batch.events:
-                if isinstance(event, Asked):
-                    asked = event
-                elif isinstance(event, Answered | TurnEnded) and asked and asked.turn == event.turn:
+    def follow(self, queued: Queued) -> int:
+        """Returns the exit code. An earlier turn's question holds this one up, so it is put too."""
+        asked: Asked | None = None
+        with contextlib.closing(self._agents.follow(queued.conversation, queued.after)) as batches:
+            while True:
+                batch = next(batches)
+                self._keep_watching()
+                for event in batch.events:
+                    if isinstance(event, Asked):
+                        asked = event
+                    elif isinstance(event, Answered | TurnEnded) and asked and asked.turn == event.turn:
+                        asked = None
+                    if event.turn == queued.turn:
+                        with self._console.undisturbed():
+                            self._view.show(event)
+                        if isinstance(event, TurnEnded):
+                            return _EXIT_CODES[event.outcome]
+                if asked and batch.caught_up:
+                    if not self._put(queued.conversation, asked):
+                        return WAITING
                     asked = None
-                if event.turn == turn:
-                    view.show(event)
-                    if isinstance(event, TurnEnded):
-                        return {"done": 0, "failed": FAILED, "interrupted": INTERRUPTED}[event.outcome]
-            if asked and batch.caught_up:
-                view.end_line()
-                if not (sys.stdin.isatty() and sys.stderr.isatty()):
-                    say("\n".join(map(_describe, asked.questions)))
-                    say('The agent waits for an answer. Give it with: sc prompt "ANSWER"')
-                    return WAITING
-                agents.answer(conversation, asked.number, [_ask(each) for each in asked.questions])
-                asked = None
-    raise AssertionError("a conversation has no end")
+
+    def _put(self, conversation: int, asked: Asked) -> bool:
+        self._stop_watching()  # it reads stdin too
+        self._view.end_line()
+        if not self._console.attended:
+            say("\n".join(map(_describe, asked.questions)))
+            say('The agent waits for an answer. Give it with: sc prompt "ANSWER"')
+            return False
+        answers = [_ask(question) for question in asked.questions]
+        self._keep_watching()
+        self._agents.answer(conversation, asked.number, answers)
+        return True
 
 
 def _describe(question: AgentQuestion) -> str:

@@ -56,6 +56,10 @@ class ScriptedModel:
         """For a prompt that holds `words`: one step for each call, then "Done." unless the last is a Say."""
         self._scripts[words] = steps
 
+    def successor(self, request):
+        """An agent keeps its WebSocket open from one test to the next, and each has its own model."""
+        return getattr(self.world.sites.get(request.url.host), "__self__", self)
+
     def next_step(self, call):
         self.calls.append(call)
         for words, steps in reversed(self._scripts.items()):

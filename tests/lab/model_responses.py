@@ -17,7 +17,7 @@ async def answer(model, request):
     with contextlib.suppress(ConnectionError):  # the agent was interrupted
         async for frame in socket:
             if frame.type is WSMsgType.TEXT and frame.json()["type"] == "response.create":
-                async for event in _events(model, frame.json(), histories):
+                async for event in _events(model.successor(request), frame.json(), histories):
                     await socket.send_json(event)
     return socket
 
@@ -62,8 +62,9 @@ async def _events(model, body, histories):
     if body.get("generate") is False:  # a warm-up
         yield {"type": "response.completed", "response": response}
         return
-    step = model.next_step(_call(body, items))
-    if isinstance(step, Say):
+    if any(item.get("type") == "compaction_trigger" for item in body["input"]):
+        item = {"type": "compaction", "encrypted_content": "summary"}
+    elif isinstance(step := model.next_step(_call(body, items)), Say):
         item, said = {"type": "message", "id": f"msg_{name}", "role": "assistant", "content": []}, ""
         yield {"type": "response.output_item.added", "output_index": 0, "item": item}
         async for text in model.pieces(step):

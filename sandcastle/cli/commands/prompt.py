@@ -1,3 +1,4 @@
+import functools
 import sys
 from typing import Annotated, Literal
 
@@ -32,20 +33,22 @@ def prompt(
     record = options.chosen_record(sandbox)
     if words == ["-"]:
         words = [sys.stdin.buffer.read(4 * MAX_PROMPT + 4).decode("utf-8-sig", "surrogateescape")]
-    agents = Agents(record, options.console())
-    queued = agents.prompt(" ".join(words), agent=agent, new=new, model=model)
+    console = options.console()
+    agents = Agents(record, console)
+    send = functools.partial(agents.prompt, " ".join(words), agent=agent, new=new, model=model)
     if detach:
+        queued = send()
         if as_json:
-            show_json(queued.model_dump(), one_line=True)
+            show_json({"conversation": queued.conversation, "turn": queued.turn}, one_line=True)
         named = f" -s {record.name}" if options.chosen_name(sandbox) else ""
         say(f"The agent is on it. For the result, run: sc wait{named}")
         return
-    view = turns.TurnView(as_json=as_json)
-    try:
-        code = turns.follow_turn(agents, queued.conversation, queued.turn, view, after=queued.after)
-    except (KeyboardInterrupt, typer.Abort):
-        agents.interrupt(queued.conversation, queued.turn)
-        view.end_line()
-        say("Interrupted.")
-        code = turns.INTERRUPTED
+    with turns.TurnFollower(record, agents, console, as_json=as_json) as follower:
+        queued = send()
+        try:
+            code = follower.follow(queued)
+        except (KeyboardInterrupt, typer.Abort):
+            agents.interrupt(queued.conversation, queued.turn)
+            say("\nInterrupted.")
+            code = turns.INTERRUPTED
     raise typer.Exit(code)

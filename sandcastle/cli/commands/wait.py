@@ -16,30 +16,36 @@ def wait(
         Literal["claude", "codex"] | None, typer.Option(help="By default, the one last prompted.")
     ] = None,
     as_json: options.Json = False,
+    yes: options.Yes = False,
 ) -> None:
     """Show the reply to the last message, waiting for it if need be.
 
     Ctrl-C leaves the agent at work.
     """
+    from host_agent.api.agents import Queued
     from host_agent.api.settings import GetStatus, Status
     from sandcastle.agents.conversations import Agents
     from sandcastle.cli import turns
     from sandcastle.lifecycle import reaching
 
-    record, console = options.chosen_record(sandbox), options.console()
+    record, console = options.chosen_record(sandbox), options.console(yes)
     with reaching.reading(record, console) as control:
         agents = Agents(record, console, control)
         fitting = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
         if not fitting:
             raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')
-        latest, view = fitting[-1], turns.TurnView(as_json=as_json)
+        latest = fitting[-1]
         if latest.activity != "finished" and control.call(GetStatus(), Status).offline:
             raise SandcastleError(f"{record.name} stopped in mid-turn. Run: sc start {record.name}")
-        after = min(latest.last_turn, latest.asked.number if latest.asked else latest.last_turn) - 1
+        first = min(latest.last_turn, latest.asked.number) if latest.asked else latest.last_turn
+        # A sandbox that is only being read holds no requests to ask about.
+        follower = turns.TurnFollower(
+            record, agents, console, as_json=as_json, watch=latest.activity != "finished"
+        )
         try:
-            code = turns.follow_turn(agents, latest.id, latest.last_turn, view, after=after)
+            with follower:
+                code = follower.follow(Queued(conversation=latest.id, turn=latest.last_turn, after=first - 1))
         except (KeyboardInterrupt, typer.Abort):
-            view.end_line()
             say("The agent goes on. `sc wait` shows its reply.")
             code = turns.INTERRUPTED
     raise typer.Exit(code)

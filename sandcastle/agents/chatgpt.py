@@ -1,0 +1,50 @@
+"""Lends sandboxes the access token of this machine's ChatGPT login.
+
+Its refresh token works only once, so it has one owner: Codex on this machine. Nothing here reads it.
+"""
+
+import os
+import shlex
+import time
+from pathlib import Path
+
+from host_agent.api.agent_settings import CHATGPT_DOMAIN, CHATGPT_TOKEN, jwt_claims
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.policy import telling
+from sandcastle.records import Record
+from sandcastle.secrets import store
+from sandcastle.secrets.store import Binding
+
+_READ_ACCESS_TOKEN = r"""sed -n 's/.*"access_token" *: *"\([^"]*\)".*/\1/p'"""
+
+
+def lent_binding(repository: Path | None) -> Binding:
+    """The token is read when it is needed, and never stored."""
+    file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute() / "auth.json"
+    command = f"{_READ_ACCESS_TOKEN} {shlex.quote(str(file))}"
+    binding = Binding(name=CHATGPT_TOKEN, repository=repository, domains=[CHATGPT_DOMAIN], command=command)
+    _check(binding)
+    return binding
+
+
+def _check(binding: Binding) -> None:
+    try:
+        expiry = jwt_claims(binding.fetch().value).get("exp")
+    except SandcastleError:
+        raise SandcastleError(
+            "Codex on this machine has no ChatGPT login in its auth.json. Run `codex login`, with "
+            '`cli_auth_credentials_store = "file"` in its config, or use an API key: sc login codex'
+        ) from None
+    if isinstance(expiry, int) and expiry < time.time():
+        raise SandcastleError(
+            "This machine's ChatGPT token has expired. Run `codex` here once, which renews it, and try again."
+        )
+
+
+def renew_loan(record: Record, control: Control) -> None:
+    """Give the sandbox the present token, if that is how its Codex signs in."""
+    bindings = store.bindings_for(record.repository)
+    if CHATGPT_TOKEN in bindings and "OPENAI_API_KEY" not in bindings:
+        _check(bindings[CHATGPT_TOKEN])
+        telling.tell(record, control, fetch=[CHATGPT_TOKEN])

@@ -1,0 +1,50 @@
+"""Shows a terminal session here, and joins it again when the link comes back."""
+
+from collections.abc import Sequence
+
+from host_agent.api.agent_settings import AgentName
+from host_agent.api.agents import AGENT_FILES
+from host_agent.api.commands import Exec
+from sandcastle.agents import sessions
+from sandcastle.agents.conversations import Agents, reconnect
+from sandcastle.cli import options, terminal
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.lifecycle import reaching
+from sandcastle.records import Record
+
+
+def open_shell(record: Record, session: str) -> int:
+    argv = sessions.joining(session)
+    control = reaching.connect(record, options.console())
+    return _show(record, control, session, argv) if terminal.terminal_size() else _pipe(control, ["bash"])
+
+
+def open_agent(record: Record, agent: AgentName, arguments: Sequence[str]) -> int:
+    agents = Agents(record, options.console())
+    agents.prepare(agent)
+    control = agents.control
+    if not terminal.terminal_size():
+        if not arguments:
+            raise SandcastleError(f'`sc {agent}` needs a terminal. Try: sc prompt --agent {agent} "TASK"')
+        return _pipe(control, [f"{AGENT_FILES}/{agent}", *arguments])
+    if arguments:
+        with control.spawn(Exec(argv=sessions.checking(agent))) as check:
+            if not check.result(limit=1024 * 1024).exit_code:
+                raise SandcastleError(
+                    f"{agent} is already open there, so it cannot take arguments. Join it with `sc {agent}`."
+                )
+    return _show(record, control, agent, sessions.joining(agent, sessions.agent_script(agent, arguments)))
+
+
+def _pipe(control: Control, argv: list[str]) -> int:
+    return terminal.attach(control.spawn(Exec(argv=argv)), has_terminal=False)
+
+
+def _show(record: Record, control: Control, session: str, argv: list[str]) -> int:
+    while True:
+        command = Exec(argv=argv, env=terminal.terminal_variables(), tty=terminal.terminal_size())
+        try:
+            return terminal.attach(control.spawn(command), has_terminal=True)
+        except UnreachableError:
+            control, argv = reconnect(record, options.console()), sessions.rejoining(session)

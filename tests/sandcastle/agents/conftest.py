@@ -1,0 +1,3 @@
+from tests.lab.agents import keyed_box, model
+
+__all__ = ["keyed_box", "model"]
