@@ -1,12 +1,14 @@
 """`python -m host_agent ACTION ID`, which the laptop runs on the host.
 
-`log` prints the audit log, and the others print `LaunchEvent`s. A failure is told on stderr.
+`log` prints the audit log and `spending` the ledger. `check` takes a runtime's name for an id, and prints
+nothing. The others print `LaunchEvent`s. A failure is told on stderr.
 """
 
 import argparse
 import contextlib
 import os
 import shutil
+import subprocess
 import sys
 
 from pydantic import ValidationError
@@ -15,6 +17,8 @@ from host_agent import lifecycle
 from host_agent.api.launch import Launch, LaunchEvent
 from host_agent.errors import HostError
 from host_agent.layout import Layout
+from host_agent.lease.ledger import Ledger
+from host_agent.runtimes.selection import runtime_of
 
 
 def _report(event: LaunchEvent) -> None:
@@ -37,19 +41,35 @@ def _print_log(layout: Layout, offset: int) -> None:
         shutil.copyfileobj(log, sys.stdout.buffer)
 
 
+def _check(runtime: str) -> None:
+    """Starts the real thing where that is cheap, since only then do missing namespaces show."""
+    launch = Launch.model_validate({"name": "check", "token": "", "runtime": runtime})
+    runtime_of(Layout("0" * 12), launch).check()
+    if runtime == "bubblewrap":
+        trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+        if (result := subprocess.run(trial, capture_output=True, text=True)).returncode:
+            raise HostError(
+                f"bubblewrap cannot make its namespaces: {result.stderr.strip()}\n"
+                "Allow unprivileged user namespaces on this machine, or use Docker."
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="host_agent")
-    parser.add_argument("action", choices=["up", "state", "down", "destroy", "log"])
+    parser.add_argument("action", choices=["up", "state", "down", "destroy", "log", "spending", "check"])
     parser.add_argument("id")
     parser.add_argument("--offset", type=int, default=0, help="where `log` starts, in bytes")
     arguments = parser.parse_args()
     os.umask(0o022)  # the sandbox's user must be able to read what is mounted for it
     try:
-        layout = Layout(arguments.id)
-        if arguments.action == "log":
-            _print_log(layout, arguments.offset)
+        if arguments.action == "check":
+            _check(arguments.id)
+        elif arguments.action == "log":
+            _print_log(Layout(arguments.id), arguments.offset)
+        elif arguments.action == "spending":
+            print(Ledger(Layout(arguments.id)).spent.model_dump_json())
         else:
-            _report(_act(arguments.action, layout))
+            _report(_act(arguments.action, Layout(arguments.id)))
     except (HostError, OSError, ValidationError) as error:
         sys.exit(str(error))
 

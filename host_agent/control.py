@@ -57,6 +57,8 @@ class ControlServer:
     def __init__(self, token: str) -> None:
         self._token = token
         self._handlers: dict[str, tuple[type[Call], Handler[Any]]] = {}
+        self.onlookers: tuple[str, ...] = ()
+        """How the names begin of calls that do not count as use of the sandbox."""
         self._calls_in_progress = 0
         self._last_call = time.monotonic()
 
@@ -80,12 +82,7 @@ class ControlServer:
             if not hmac.compare_digest(token, self._token.encode()):
                 return
             _, request = await caller.receive()
-            self._calls_in_progress += 1
-            try:
-                await self._answer(request, caller)
-            finally:
-                self._calls_in_progress -= 1
-                self._last_call = time.monotonic()
+            await self._answer(request, caller)
             # Closing with input unread would reset the connection, and could lose the answer.
             async with asyncio.timeout(_HANDSHAKE_SECONDS):
                 while await reader.read(65536):
@@ -119,4 +116,11 @@ class ControlServer:
         except ValidationError as error:
             field = ".".join(map(str, error.errors()[0]["loc"]))
             raise HostError(f"The host agent does not understand `{field}`. {_RESTART}") from None
-        return await handler(call, caller)
+        if envelope["call"].startswith(self.onlookers):
+            return await handler(call, caller)
+        self._calls_in_progress += 1
+        try:
+            return await handler(call, caller)
+        finally:
+            self._calls_in_progress -= 1
+            self._last_call = time.monotonic()

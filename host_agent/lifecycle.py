@@ -7,10 +7,13 @@ import socket
 from host_agent import guest_files
 from host_agent.api.files import locked, write_atomically
 from host_agent.api.launch import Launch, LaunchEvent
+from host_agent.api.lease import SET_UP_SECONDS
 from host_agent.api.wire import CONTROL_ADDRESS
 from host_agent.errors import HostError
 from host_agent.layout import Layout
-from host_agent.runtimes.base import Report
+from host_agent.lease import deadlines
+from host_agent.lease.ledger import Ledger
+from host_agent.runtimes.base import Report, Runtime
 from host_agent.runtimes.selection import default_runtime, runtime_of
 from host_agent.supervisor import agent_of, start_in_background, supervisor_of
 
@@ -45,11 +48,11 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
         )
         if not adopt:
             _stop(layout)
+            _require_money_left(layout, launch)
         if not (launch.offline and last):
             write_atomically(layout.launch, launch.model_dump_json())
         if not adopt:
-            guest_files.publish(layout, launch)
-            runtime.start(report)
+            _start_guest(layout, launch, runtime, report)
         with socket.create_server((CONTROL_ADDRESS, 0), backlog=512) as listener:
             serving = LaunchEvent(
                 port=listener.getsockname()[1], runtime=launch.runtime, offline=launch.offline
@@ -61,6 +64,25 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
                 _stop(layout)
                 raise
     return serving.model_copy(update={"fresh": not adopt})
+
+
+def _require_money_left(layout: Layout, launch: Launch) -> None:
+    budget, spent = launch.lease.budget, Ledger(layout).spent.total
+    if budget and spent >= budget:
+        raise HostError(
+            f"{launch.name} has spent ${spent:.2f} of its ${budget:.2f} budget. "
+            f"To add more: sc extend -s {launch.name} --budget 5"
+        )
+
+
+def _start_guest(layout: Layout, launch: Launch, runtime: Runtime, report: Report) -> None:
+    deadlines.hold(layout, 2 * SET_UP_SECONDS)  # an image can take long to build
+    try:
+        guest_files.publish(layout, launch)
+        runtime.start(report)
+    except BaseException:
+        deadlines.end_run(layout)
+        raise
 
 
 def state(layout: Layout) -> LaunchEvent:
@@ -83,6 +105,7 @@ def _stop(layout: Layout) -> None:
     layout.forget_secrets()
     if launch := _last_launch(layout):
         runtime_of(layout, launch).kill()
+    deadlines.end_run(layout)
 
 
 def destroy(layout: Layout) -> None:

@@ -19,6 +19,7 @@ from host_agent.exec_call import run_for_caller
 from host_agent.gateway.assembly import Gateway
 from host_agent.guest_link import GuestLink
 from host_agent.layout import Layout
+from host_agent.lease.keeper import LeaseKeeper
 from host_agent.processes import Processes
 from host_agent.running_sandbox import RunningSandbox
 from host_agent.runtimes.base import Runtime
@@ -41,7 +42,10 @@ async def bring_online(
 
     async def status(call: GetStatus, caller: Caller) -> Status:
         return Status(
-            offline=False, configured=gateway.configured, placeholders=checkpoint.vault.placeholders
+            offline=False,
+            warning=lease.warning,
+            configured=gateway.configured,
+            placeholders=checkpoint.vault.placeholders,
         )
 
     async def configure(call: Configure, caller: Caller) -> Done:
@@ -61,5 +65,7 @@ async def bring_online(
     attach_agents(sandbox)
 
     await trust_gateway_in_browsers(processes)
+    lease = LeaseKeeper(sandbox)  # after the other gates
+
     # Last, so that no request is judged before every gate is in place.
     await gateway.open()

@@ -12,6 +12,7 @@ from typing import NoReturn
 from host_agent.api.launch import Launch
 from host_agent.errors import HostError
 from host_agent.layout import Layout
+from host_agent.lease import deadlines
 from host_agent.runtimes.base import Runtime
 from host_agent.tracked_process import TrackedProcess
 
@@ -78,8 +79,9 @@ def _supervise(
             if not runtime.running():
                 break
     listener.close()
-    runtime.kill()
     layout.forget_secrets()
+    runtime.kill()
+    deadlines.end_run(layout)
 
 
 def _run_agent(

@@ -18,7 +18,7 @@ SHARED_MEMORY = Path("/dev/shm")
 OWN = Path("/run/sandcastle-watchdog")
 
 
-def deadline_in(file: Path) -> float:
+def time_in(file: Path) -> float:
     try:
         return int(file.read_text())
     except ValueError:
@@ -48,14 +48,14 @@ def main() -> None:
     needed = False
     for file in SHARED_MEMORY.glob("sandcastle-*/*/deadline"):
         with contextlib.suppress(FileNotFoundError):  # it stopped just now
-            if time.time() > deadline_in(file) + GRACE_SECONDS:
+            if time.time() > time_in(file) + GRACE_SECONDS:
                 stop_sandbox(file.parent)
             else:
                 needed = True
-    if not last_needed.exists() or needed:
-        last_needed.touch()
+    if needed or not last_needed.exists():
+        last_needed.write_text(str(int(time.time())))
     patience = GRACE_SECONDS if any(SHARED_MEMORY.glob("sandcastle-*")) else FIRST_LOGIN_SECONDS
-    if not needed and time.time() - last_needed.stat().st_mtime > patience:
+    if not needed and time.time() - time_in(last_needed) > patience:
         (OWN / "powering-off").touch()
         subprocess.run(["systemctl", "poweroff"], check=True)
 

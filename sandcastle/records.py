@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field
 
 from host_agent.api.files import locked
 from host_agent.api.launch import RuntimeName
+from host_agent.api.lease import Terms
 from sandcastle import stored
+from sandcastle.config.templates import Bundle
 from sandcastle.locations import state_folder
 
 
@@ -45,6 +47,9 @@ class Record(stored.Stored):
     """Allowed for this sandbox alone."""
     scripts_due: list[Literal["setup", "start"]] = []
     """Those of `.sc/` that have yet to succeed."""
+    lease: Terms = Terms()
+    template: str | None = None
+    bundle: Bundle = Bundle()
     agent: str | None = None
     """The one last prompted."""
 

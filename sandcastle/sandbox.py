@@ -12,6 +12,8 @@ from sandcastle.command import Command, Result
 from sandcastle.errors import SandcastleError
 from sandcastle.git import pulling
 from sandcastle.git.repository import Repository
+from sandcastle.hosts import leases
+from sandcastle.hosts.choices import Choices
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import ending, reaching, starting
 from sandcastle.records import Record
@@ -38,10 +40,16 @@ class Sandbox:
         repo: _Folder = ".",
         on: str | None = None,
         runtime: RuntimeName | None = None,
+        template: str | None = None,
+        ttl: str | None = None,
+        budget: float | str | None = None,
+        dedicated: bool = False,
         reporter: Reporter = Reporter(),
     ) -> Self:
         """Start a new sandbox from the repository's HEAD."""
-        options = starting.StartOptions(on=on, runtime=runtime)
+        options = starting.StartOptions(
+            on=on, runtime=runtime, choices=Choices(template, ttl, budget, dedicated)
+        )
         return cls(
             starting.create(Repository.required_at(Path(repo).absolute()), name, options, reporter), reporter
         )
@@ -66,21 +74,27 @@ class Sandbox:
     def status(self) -> dict[str, Any]:
         """What `sc status --json` prints."""
         record = self._record
+        state = reaching.state_of(record)
         return {
             "name": record.name,
             "repo": record.repo_name,
-            "state": reaching.state_of(record),
+            "state": state,
             "agent": record.agent,
             "branch": record.branch,
             "host": host_of(record).label,
             "runtime": record.runtime,
             "path": str(record.working_tree),
             "created": record.created.isoformat(timespec="seconds"),
+            **leases.status(record, state),
         }
 
     def start(self) -> None:
         """Resume it, with its files as they were. Harmless if it is running."""
         starting.resume(self._record, self._reporter)
+
+    def extend(self, *, ttl: str | None = None, budget: float | str | None = None) -> None:
+        """Add time, such as `2h`, or dollars."""
+        leases.extend(self._record, ttl, budget)
 
     def stop(self) -> None:
         """End its processes, and keep its files."""

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from host_agent.api.base import Reply, Strict
+from host_agent.api.lease import Terms
 
 type RuntimeName = Literal["docker", "bubblewrap"]
 
@@ -37,6 +38,7 @@ class Launch(Strict):
     """None picks Docker if its engine answers, and otherwise bubblewrap."""
     image: Image = Image()
     resources: Resources = Resources()
+    lease: Terms = Terms()
     python_index: str | None = None
     offline: bool = False
     """Start only to read files: no gateway, secrets or agents."""

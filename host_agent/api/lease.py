@@ -1,4 +1,60 @@
-"""How long a sandbox may run, and what it may spend."""
+"""How long a sandbox may run, and what it may spend. Money is in dollars, and None means no limit."""
+
+from host_agent.api.base import Call, Reply, Strict
 
 SET_UP_SECONDS = 1800
 """How long a host stays on for a sandbox that is starting and has no host agent yet."""
+
+
+class Terms(Strict):
+    idle_seconds: float | None = 1800
+    ttl_seconds: float | None = None
+    """From each start."""
+    budget: float | None = None
+    """Over the sandbox's whole life."""
+    host_hourly: float = 0
+    """Shared among the sandboxes that are running on the host."""
+    unknown_model_price: tuple[float, float] = (30, 180)
+    """For a million input and output tokens of a model that the price list lacks. High on purpose."""
+
+
+class Spending(Reply):
+    """Also the format of the host's ledger."""
+
+    format: int = 1
+    host: float = 0
+    models: float = 0
+    in_flight: float = 0
+    """The most that the model calls in progress can cost."""
+    unpriced_calls: int = 0
+    stopped_for: str | None = None
+    """`idle`, `ttl` or `budget`, if the lease ended the last run."""
+
+    @property
+    def total(self) -> float:
+        return self.host + self.models
+
+
+class GetLease(Call):
+    pass
+
+
+class SetLimits(Call):
+    """Answered with the new `LeaseReport`. What is None stays as it is, and zero lifts the limit."""
+
+    seconds_left: float | None = None
+    budget: float | None = None
+
+
+class LeaseReport(Reply):
+    spent: Spending
+    seconds_left: float | None = None
+    warning: str | None = None
+
+
+def span(seconds: float) -> str:
+    """Such as `11h 5m`."""
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if seconds < 60:
+        return f"{max(0, round(seconds))}s"
+    return " ".join(f"{count}{unit}" for count, unit in ((hours, "h"), (minutes, "m")) if count)

@@ -49,5 +49,7 @@ class Status(Reply):
     offline: bool
     configured: bool
     """False until the laptop has sent settings and secrets, and again if the secrets were lost."""
+    warning: str | None = None
+    """That the lease is about to end."""
     placeholders: dict[str, str] = {}
     """By the secret's name."""

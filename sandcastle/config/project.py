@@ -8,13 +8,14 @@ from pydantic import StringConstraints
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
 from host_agent.policy.rules import Rule
+from sandcastle.config.lease import LeaseConfig
+from sandcastle.config.spellings import ImageName, PackageName
+from sandcastle.config.templates import Template
 
 ALLOWLIST = ".sc/allowlist.txt"
 CONFIG = ".sc/config.toml"
 
 type VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-type PackageName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9+.-]+(=[A-Za-z0-9+.:~-]+)?$")]
-type ImageName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][A-Za-z0-9_.:/@-]*$")]
 
 
 class ProjectConfig(Strict):
@@ -23,6 +24,8 @@ class ProjectConfig(Strict):
     packages: list[PackageName] = []
     web_search: bool = False
     resources: Resources = Resources()
+    lease: LeaseConfig = LeaseConfig()
+    templates: dict[str, Template] = {}
     variables: dict[VariableName, str] = {}
 
 

@@ -9,7 +9,9 @@ from host_agent.api.base import Strict
 from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
 from sandcastle.config.agents import AgentsConfig
 from sandcastle.config.aws import AwsConfig
+from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.reading import parse_toml, read_text
+from sandcastle.config.templates import Template
 from sandcastle.locations import config_folder
 
 
@@ -28,6 +30,8 @@ class UserConfig(Strict):
     web_search: bool = False
     agents: AgentsConfig = AgentsConfig()
     aws: AwsConfig = AwsConfig()
+    lease: LeaseConfig = LeaseConfig()
+    templates: dict[str, Template] = {}
 
 
 def user_config_file() -> Path:

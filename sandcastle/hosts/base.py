@@ -24,6 +24,11 @@ class Host(abc.ABC):
         """In dollars, for the whole host."""
         return 0
 
+    @property
+    def disk_share_monthly(self) -> float:
+        """What this sandbox's share of the host's disk costs, running or stopped."""
+        return 0
+
     def is_on(self) -> bool:
         """False if it is known to be powered off."""
         return True

@@ -16,6 +16,21 @@ def python_module(name: str) -> tuple[list[str], dict[str, str]]:
     return [sys.executable, "-P", "-m", name], os.environ | {"PYTHONPATH": str(PACKAGE.parent)}
 
 
+def run_host_agent(arguments: list[str], stdin: bytes) -> Iterator[bytes]:
+    command, environment = python_module("host_agent")
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [*command, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
+    ) as agent:
+        assert agent.stdin and agent.stdout and agent.stderr
+        agent.stdin.write(stdin)
+        agent.stdin.close()
+        yield from agent.stdout
+        errors = agent.stderr.read().decode(errors="replace").strip()
+    if agent.returncode:
+        raise CommandFailedError("", errors, agent.returncode)
+
+
 class LocalHost(Host):
     def acquire(self, reporter: Reporter) -> None:
         if sys.platform != "linux":
@@ -32,15 +47,4 @@ class LocalHost(Host):
         return connection
 
     def agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
-        command, environment = python_module("host_agent")
-        pipe = subprocess.PIPE
-        with subprocess.Popen(
-            [*command, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
-        ) as agent:
-            assert agent.stdin and agent.stdout and agent.stderr
-            agent.stdin.write(stdin)
-            agent.stdin.close()
-            yield from agent.stdout
-            errors = agent.stderr.read().decode(errors="replace").strip()
-        if agent.returncode:
-            raise CommandFailedError("", errors, agent.returncode)
+        return run_host_agent(arguments, stdin)

@@ -21,8 +21,42 @@ def parse_ssh_address(address: str) -> SshTarget:
     raise SandcastleError("An SSH host is written ssh://USER@HOST or ssh://USER@HOST:PORT, with no password.")
 
 
+# logind empties a user's part of /dev/shm at their last logout, unless they linger or are a system user.
+_LOSES_MEMORY_AT_LOGOUT = """logind=org.freedesktop.login1
+[ "$(id -u)" -ge 1000 ] && [ "$(loginctl show-user "$(id -u)" -p Linger)" = Linger=no ] &&
+    busctl get-property $logind /org/freedesktop/login1 $logind.Manager RemoveIPC | grep -q true"""
+_HAS_WHAT_IT_NEEDS = """for python in python3 python3.14 python3.13 python3.12 ""; do
+    "$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && break
+done
+[ -n "$python" ] || { echo "it needs Python 3.12 or later with venv" >&2; exit 1; }
+[ "$1" != bubblewrap ] && docker info >/dev/null 2>&1 && echo docker && exit
+[ "$1" != docker ] && bwrap --unshare-all --ro-bind / / true >&2 && echo bubblewrap && exit
+echo "it needs a working ${1:-Docker engine or bubblewrap}" >&2; exit 1"""
+
+
+def _require_lingering(target: SshTarget) -> None:
+    with daemon.run(target, ["sh", "-c", _LOSES_MEMORY_AT_LOGOUT]) as command:
+        if command.result().exit_code == 0:
+            raise SandcastleError(
+                f"{target.host} would delete a running sandbox's state when you log out. "
+                "Run this there once: loginctl enable-linger"
+            )
+
+
+def check_ssh_host(address: str, runtime: str | None) -> str:
+    """For `sc doctor`. It installs nothing."""
+    target = parse_ssh_address(address)
+    _require_lingering(target)
+    command = daemon.run(target, ["sh", "-c", _HAS_WHAT_IT_NEEDS, "sh", runtime or ""])
+    found = b"".join(checked_output(command, f"{target.host} cannot run a sandbox")).decode(errors="replace")
+    return f"{target.host} has Python and {found.split()[-1]}"
+
+
 class SshHost(Host):
     """It brings its own Python and runtime. sandcastle installs only the host agent, in the user's cache."""
+
+    def acquire(self, reporter: Reporter) -> None:
+        _require_lingering(parse_ssh_address(self.record.placement.on))
 
     def over_link[T](self, request: Callable[[SshTarget, bool], T]) -> T:
         """Calls `request` with the target, and whether the daemon may connect to it."""

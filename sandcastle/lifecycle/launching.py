@@ -8,12 +8,12 @@ from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.hosts.base import Host
 from sandcastle.policy.assembly import configuration_for
-from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
 
-def _launch(record: Record, project: Project) -> Launch:
-    user, config = load_user_config(), project.config
+def _launch(host: Host, project: Project) -> Launch:
+    record, user = host.record, load_user_config()
+    config = record.bundle.over(project.config)
     return Launch(
         name=record.name,
         token=record.token,
@@ -22,6 +22,7 @@ def _launch(record: Record, project: Project) -> Launch:
             base=config.image or user.base_image, standard_tools=not config.image, packages=config.packages
         ),
         resources=config.resources,
+        lease=record.lease.model_copy(update={"host_hourly": host.hourly_price}),
         python_index=user.mirrors.python,
     )
 
@@ -30,7 +31,7 @@ def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, b
     """Start it if need be, and tell it its policy. Also returns whether its processes began afresh."""
     record = host.record
     configuration = configuration_for(record, project)
-    outcome = host.ask_agent("up", reporter, _launch(record, project))
+    outcome = host.ask_agent("up", reporter, _launch(host, project))
     assert outcome.port
     records.update(record, port=outcome.port, runtime=outcome.runtime)
     control = Control(host, outcome.port, record.token)

@@ -42,6 +42,8 @@ def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
 def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
     control = Control(host, port, host.record.token)
     status = control.call(GetStatus(), Status)
+    if status.warning:
+        reporter.note(status.warning)
     if not status.offline and not status.configured:
         control.call(configuration_for(host.record, accepted_project(host.record)), Done)
     return None if status.offline else control

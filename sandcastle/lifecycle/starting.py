@@ -1,6 +1,6 @@
 import contextlib
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from host_agent.api.launch import HOME, RuntimeName
@@ -10,6 +10,7 @@ from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git import seeding
 from sandcastle.git.repository import Repository
+from sandcastle.hosts.choices import Choices
 from sandcastle.hosts.selection import choose_placement, host_of
 from sandcastle.lifecycle.launching import launch
 from sandcastle.names import check_name, invent_name
@@ -29,6 +30,7 @@ class StartOptions:
 
     on: str | None = None
     runtime: RuntimeName | None = None
+    choices: Choices = field(default_factory=Choices)
 
 
 def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
@@ -50,7 +52,9 @@ def create(repository: Repository, name: str | None, options: StartOptions, repo
         token=secrets.token_urlsafe(32),
         scripts_due=["setup", "start"],
     )
-    configuration_for(record, review(record, reporter))  # bad input stops here, with nothing made
+    project = review(record, reporter)
+    options.choices.apply_to(record, project.config)
+    configuration_for(record, project)  # bad input stops here, with nothing made
     with records.adding():
         if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
             raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")

@@ -24,6 +24,7 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
         variables=project.config.variables | imported,
     )
     secrets = secrets_for(record.repository) if secrets is None else secrets
+    secrets = [secret for secret in secrets if record.bundle.includes(secret.name)]
     try:
         Policy(settings, {secret.name: secret.domains for secret in secrets})
     except RuleError as error:

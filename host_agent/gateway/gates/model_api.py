@@ -47,7 +47,7 @@ class ModelGate:
         if self._settings().web_search:
             return None
         body = await exchange.whole_body()
-        return judge_body(_decoded(body, request.headers.get("content-encoding", ""))) if body else None
+        return judge_body(decoded_body(body, request.headers.get("content-encoding", ""))) if body else None
 
     def _read_message(self, message: bytes, from_client: bool) -> None:
         if from_client and not self._settings().web_search and (refusal := judge_body(message)):
@@ -60,7 +60,7 @@ def _keep_harmless_cookies(request: http.Request) -> None:
     request.headers.set_all("cookie", ["; ".join(kept)] if kept else [])
 
 
-def _decoded(body: bytes, encoding: str) -> bytes:
+def decoded_body(body: bytes, encoding: str) -> bytes:
     encoding = encoding.strip().lower()
     if encoding in ("", "identity"):
         return body

@@ -1,25 +1,52 @@
-from sandcastle.cli import options
-from sandcastle.cli.printing import say, show_json, show_table
+from typing import TYPE_CHECKING, Any
 
-_COLUMNS = ("name", "repo", "state", "agent", "branch", "host")
+from sandcastle.cli import options
+from sandcastle.cli.printing import say, show, show_json, show_table
+from sandcastle.errors import SandcastleError
+
+if TYPE_CHECKING:
+    from sandcastle.sandbox import Sandbox
 
 app = options.new_app()
 
 
+def _status(sandbox: "Sandbox") -> dict[str, Any] | None:
+    """None if another command has just removed it."""
+    try:
+        return sandbox.status()
+    except (SandcastleError, FileNotFoundError):
+        if any((each.repo, each.name) == (sandbox.repo, sandbox.name) for each in sandbox.all()):
+            raise
+        return None
+
+
 @app.command()
 def ls(as_json: options.Json = False) -> None:
-    """List the sandboxes of every repository."""
+    """List the sandboxes of every repository, and any EC2 host that has none."""
     from concurrent.futures import ThreadPoolExecutor
 
+    from sandcastle.cli import lease_words as words
+    from sandcastle.hosts import leftovers
+    from sandcastle.hosts.ec2 import strays
     from sandcastle.sandbox import Sandbox
 
     with ThreadPoolExecutor(16) as pool:
-        statuses = list(pool.map(Sandbox.status, Sandbox.all()))
+        statuses = list(filter(None, pool.map(_status, Sandbox.all())))
     if as_json:
         show_json(statuses)
     elif statuses:
-        show_table(
-            [[column.upper() for column in _COLUMNS], *([row[c] for c in _COLUMNS] for row in statuses)]
-        )
+        heads = ["NAME", "REPO", "STATE", "AGENT", "BRANCH", "HOST", "LEFT", "COST", "DISK"]
+        rows = [
+            [
+                *(each["name"], each["repo"], words.state(each), each["agent"], each["branch"], each["host"]),
+                *(words.time_left(each), words.cost(each), words.disk(each)),
+            ]
+            for each in statuses
+        ]
+        show_table([heads, *rows])
+        say("\n".join([*(each["warning"] for each in statuses if each["warning"]), words.ESTIMATES]))
     else:
         say("There are no sandboxes. `sc start` in a git repository makes one.")
+    unused = [*leftovers.unused_hosts(), *map(leftovers.of_stray, strays.where_likely(options.console()))]
+    for each in unused:
+        (say if as_json else show)(f"{each}. `sc gc` removes it.")

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from sandcastle.cli import options
+from sandcastle.cli import lease_words, options
 from sandcastle.cli.printing import say, show
 from sandcastle.errors import SandcastleError
 
@@ -16,6 +16,10 @@ def start(
     sandbox: options.SandboxOption = None,
     on: Annotated[str | None, typer.Option(metavar="HOST", help="local, ec2 or ssh://USER@HOST.")] = None,
     runtime: Annotated[Literal["docker", "bubblewrap"] | None, typer.Option(help="What confines it.")] = None,
+    template: Annotated[str | None, typer.Option(metavar="NAME", help="A bundle from the config.")] = None,
+    ttl: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 2h.")] = None,
+    budget: Annotated[str | None, typer.Option(metavar="DOLLARS", help="Stop when this is spent.")] = None,
+    dedicated: Annotated[bool, typer.Option("--dedicated", help="Share no EC2 host.")] = False,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once it is running.")] = False,
     yes: options.Yes = False,
 ) -> None:
@@ -24,13 +28,19 @@ def start(
     With no name it makes a new one, unless the repository's only sandbox is stopped: then it resumes that.
     """
     from sandcastle.git.repository import Repository
+    from sandcastle.hosts import leases
     from sandcastle.lifecycle import reaching
     from sandcastle.lookup import sandboxes_of
     from sandcastle.sandbox import Sandbox
 
     console, name = options.console(yes), options.chosen_name(name, sandbox)
     existing = sandboxes_of(Repository.required_at(Path.cwd()))
-    if name is None and len(existing) == 1 and reaching.state_of(existing[0]) in ("stopped", "creating"):
+    if (
+        name is None
+        and not (template or dedicated)
+        and len(existing) == 1
+        and reaching.state_of(existing[0]) in ("stopped", "creating")
+    ):
         only = existing[0]
         if on in (None, only.placement.on) and runtime in (None, only.runtime):
             name = only.name
@@ -40,15 +50,28 @@ def start(
                 f"{name} already runs on {record.placement.on} with {record.runtime}, and cannot move. "
                 "Leave those options out to resume it, or choose another name."
             )
+        if template not in (None, record.template) or dedicated > record.placement.dedicated:
+            raise SandcastleError(f"{name} exists, and --template and --dedicated are for a new sandbox.")
+        leases.set_limits(record, ttl, budget)
         started = Sandbox.get(name, reporter=console)
         started.start()
     else:
-        started = Sandbox.create(name, on=on, runtime=runtime, reporter=console)
+        started = Sandbox.create(
+            name,
+            on=on,
+            runtime=runtime,
+            template=template,
+            ttl=ttl,
+            budget=budget,
+            dedicated=dedicated,
+            reporter=console,
+        )
     others = [record.name for record in existing if record.name != started.name]
     status = started.status()
     show(
         f"{started.name} is running on {status['host']} with {status['runtime']}, on branch {started.branch}."
     )
+    say(lease_words.summary(status))
     if others:
         say(f"This repository also has: {', '.join(others)}.")
     if not record:

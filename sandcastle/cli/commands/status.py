@@ -1,5 +1,11 @@
+from sandcastle.cli import lease_words as words
 from sandcastle.cli import options
-from sandcastle.cli.printing import show_json, show_table
+from sandcastle.cli.printing import say, show_json, show_table
+
+_PUT_IN_WORDS = {
+    *("seconds_left", "idle_limit_seconds", "stopped_for", "warning", "budget", "cost", "host_cost"),
+    *("model_cost", "cost_is_current", "unpriced_calls", "disk_cost_monthly"),
+}
 
 app = options.new_app()
 
@@ -8,9 +14,17 @@ app = options.new_app()
 def status(
     name: options.NameArgument = None, sandbox: options.SandboxOption = None, as_json: options.Json = False
 ) -> None:
-    """Show a sandbox's state, branch and host."""
+    """Show a sandbox's state, branch, host, time left and cost."""
     found = options.chosen_sandbox(name, sandbox).status()
     if as_json:
         show_json(found)
-    else:
-        show_table(list(found.items()))
+        return
+    rows = {key: value for key, value in found.items() if key not in _PUT_IN_WORDS}
+    parts = f"host ${found['host_cost']:.2f}, models ${found['model_cost']:.2f}"
+    rows |= {"state": words.state(found), "time left": words.time_left(found)}
+    rows |= {"cost": f"{words.cost(found)} ({parts})", "disk": words.disk(found)}
+    show_table(list(rows.items()))
+    notes = [found["warning"], words.summary(found) if found["state"] == "running" else None, words.ESTIMATES]
+    if count := found["unpriced_calls"]:
+        notes.append(f"Calls to models with no known price, counted at `unknown_model_price`: {count}.")
+    say("\n".join(filter(None, notes)))

@@ -1,6 +1,7 @@
 """One login to one region, through boto3's standard credential chain."""
 
 import contextlib
+import copy
 import functools
 import getpass
 import os
@@ -53,6 +54,13 @@ class Account:
     @classmethod
     def of(cls, machine: Machine, config: Config = PATIENT) -> Self:
         return cls(machine.profile, machine.region, config)
+
+    def elsewhere(self, region: str, config: Config) -> Self:
+        """The same login. Its client is made here, since a session is not safe to share among threads."""
+        other = copy.copy(self)
+        other.region, other.config = region, config
+        other.ec2 = self.session.client("ec2", region, config=config)
+        return other
 
     def explained(self) -> contextlib.AbstractContextManager[None]:
         return explained(self.profile, self.region)

@@ -48,14 +48,14 @@ def group_request(machine: Machine, vpc: str) -> "CreateSecurityGroupRequestType
     }
 
 
-def _groups(account: Account, owner: str, machine_id: str) -> list["SecurityGroupTypeDef"]:
+def groups_of(account: Account, owner: str, machine_id: str | None = None) -> list["SecurityGroupTypeDef"]:
     with account.explained():
         return account.ec2.describe_security_groups(Filters=owned_by(owner, machine_id))["SecurityGroups"]
 
 
 def ensure_group(account: Account, machine: Machine, vpc: str) -> None:
     def find_or_make() -> str:
-        found = [group for group in _groups(account, machine.owner, machine.id) if group["VpcId"] == vpc]
+        found = [group for group in groups_of(account, machine.owner, machine.id) if group["VpcId"] == vpc]
         made = found[0] if found else account.ec2.create_security_group(**group_request(machine, vpc))
         return made["GroupId"]
 
@@ -91,7 +91,7 @@ def admit_only(account: Account, machine: Machine, networks: list[str]) -> None:
 
 def delete_groups(account: Account, owner: str, machine_id: str) -> None:
     """Waits for the instance to let go of them."""
-    for group in _groups(account, owner, machine_id):
+    for group in groups_of(account, owner, machine_id):
         delete = functools.partial(account.ec2.delete_security_group, GroupId=group["GroupId"])
         try:
             outlasting(account, {"DependencyViolation"}, delete)

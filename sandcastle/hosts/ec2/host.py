@@ -7,8 +7,10 @@ from sandcastle.config.user import load_user_config
 from sandcastle.daemon import client as daemon
 from sandcastle.daemon.protocol import NoLinkError, SshTarget
 from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.hosts import spending
 from sandcastle.hosts.ec2 import link, machines
 from sandcastle.hosts.ec2.machines import Machine
+from sandcastle.hosts.ec2.prices import disk_monthly
 from sandcastle.hosts.ssh import SshHost
 from sandcastle.reporter import Reporter
 
@@ -23,6 +25,13 @@ class Ec2Host(SshHost):
     @property
     def hourly_price(self) -> float:
         return machine.hourly_price if (machine := self.machine) else 0
+
+    @property
+    def disk_share_monthly(self) -> float:
+        machine = self.machine
+        if not machine or not machine.instance:
+            return 0
+        return round(disk_monthly(machine.disk_gb) / max(1, len(machine.sandboxes)), 2)
 
     def is_on(self) -> bool:
         machine = self.machine
@@ -63,6 +72,8 @@ class Ec2Host(SshHost):
 
     def release(self, reporter: Reporter) -> None:
         if machine := self.machine:
+            with contextlib.suppress(SandcastleError):  # while the host is still on
+                spending.fetch_final(self)
             with machines.editing(machine):
                 machine.in_use_by = [each for each in machine.in_use_by if each != self.record.id]
             self._stop_if_unused(machine, reporter)

@@ -10,14 +10,14 @@ from sandcastle.hosts.ec2.machines import Machine
 from sandcastle.hosts.ec2.waiting import VISIBLE_WITHIN_SECONDS, attempts
 
 if TYPE_CHECKING:
-    from mypy_boto3_ec2.type_defs import InstanceTypeDef
+    from mypy_boto3_ec2.type_defs import InstanceTypeDef, SecurityGroupTypeDef
 
 _GONE = ("shutting-down", "terminated")
 _CHANGE_SECONDS = 600
 
 
-def tags_of(instance: "InstanceTypeDef") -> dict[str, str]:
-    return {tag["Key"]: tag["Value"] for tag in instance.get("Tags", [])}
+def tags_of(resource: "InstanceTypeDef | SecurityGroupTypeDef") -> dict[str, str]:
+    return {tag["Key"]: tag["Value"] for tag in resource.get("Tags", [])}
 
 
 def is_gone(instance: "InstanceTypeDef | None") -> bool:

@@ -96,3 +96,25 @@ class Instance:
         self.stop()
         self.terminated = True
         subprocess.run(["rm", "-rf", "--one-file-system", self.machine.folder], check=True)
+
+
+class NeverBoots:
+    """For tests of the API alone. A start waits for it for ever."""
+
+    address, terminated = None, False
+
+    def __init__(self, name, user_data):
+        self.user_data = user_data
+
+    @property
+    def state(self):
+        return "terminated" if self.terminated else "pending"
+
+    def start(self):
+        pass
+
+    def admit(self, networks):
+        self.admitted = networks
+
+    def terminate(self):
+        self.terminated = True

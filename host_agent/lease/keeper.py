@@ -1,0 +1,148 @@
+"""Watches a running sandbox's limits, warns as one nears, and stops the sandbox at it."""
+
+import asyncio
+import contextlib
+import math
+import time
+
+from host_agent.api.base import Reply
+from host_agent.api.files import write_atomically
+from host_agent.api.lease import SET_UP_SECONDS, GetLease, LeaseReport, SetLimits
+from host_agent.audit_log import LogUnavailableError
+from host_agent.control import Caller
+from host_agent.errors import HostError
+from host_agent.lease import deadlines
+from host_agent.lease.budget_gate import BudgetGate
+from host_agent.lease.ledger import Ledger
+from host_agent.lease.standing import Allowance, Standing, standing
+from host_agent.policy.decision import Decision
+from host_agent.running_sandbox import RunningSandbox
+
+_TICK_SECONDS = 1
+_SAVE_SECONDS = 60
+# `sc ls`, `sc log -f` and the like look on without using the sandbox.
+_ONLOOKERS = ("Get", "List", "Watch", "Follow", "Configure")
+_TELL_TERMINALS = """for socket in /tmp/tmux-*/*; do
+    tmux -S "$socket" list-clients -F '#{client_name}' | while read -r client; do
+        tmux -S "$socket" display-message -d 30000 -c "$client" "sandcastle: $1"
+    done
+done"""
+
+
+class _Run(Reply):
+    """The limits of this run. They outlast a crash of the host agent, and not a stop."""
+
+    format: int = 1
+    began: float
+    ends_at: float | None
+    budget: float | None
+
+
+class LeaseKeeper:
+    def __init__(self, sandbox: RunningSandbox) -> None:
+        """Make it after every other gate is in place, so that only calls that go out are charged."""
+        self._sandbox, self._terms = sandbox, sandbox.launch.lease
+        self._run_file = sandbox.layout.volatile / "lease-run.json"
+        self._ledger = Ledger(sandbox.layout)
+        self._ledger.set(stopped_for=None)
+        self._gate = BudgetGate(self._ledger, self._terms.unknown_model_price)
+        self._last_busy = self._last_tick = self._last_save = time.monotonic()
+        self._told: str | None = None
+        if self._run_file.exists():
+            self._adopt(_Run.model_validate_json(self._run_file.read_bytes()))
+        else:
+            now, ttl = time.time(), self._terms.ttl_seconds
+            self._adopt(_Run(began=now, ends_at=ttl and now + ttl, budget=self._terms.budget))
+        sandbox.checkpoint.gates.append(self._gate)
+        sandbox.control.onlookers = _ONLOOKERS
+        sandbox.control.handle(GetLease, self._report)
+        sandbox.control.handle(SetLimits, self._set_limits)
+        self._watching = asyncio.create_task(self._watch())
+        self._watching.add_done_callback(lambda _: sandbox.stop())  # a lease that fails must not run on
+        sandbox.until_stop.callback(self._end)
+
+    def _adopt(self, run: _Run) -> None:
+        write_atomically(self._run_file, run.model_dump_json())
+        self._run = run
+        self._gate.set_budget(run.budget)
+
+    def _allowances(self) -> tuple[Allowance, Allowance, Allowance]:
+        """Of idleness, time and money."""
+        terms, run, now = self._terms, self._run, time.monotonic()
+        if any(is_busy() for is_busy in self._sandbox.busy_checks):
+            self._last_busy = now
+        idle = min(now - self._last_busy, self._sandbox.control.idle_seconds(), self._gate.idle_seconds())
+        limit, budget = terms.idle_seconds or math.inf, run.budget or math.inf
+        ends_at = run.ends_at or math.inf
+        return (
+            Allowance(limit - idle, limit),
+            Allowance(ends_at - time.time(), ends_at - run.began),
+            Allowance(budget - self._ledger.spent.total, budget),
+        )
+
+    def _standing(self) -> Standing:
+        return standing(self._sandbox.launch.name, *self._allowances())
+
+    @property
+    def warning(self) -> str | None:
+        """For someone who is about to use the sandbox, so idleness is no news."""
+        now = self._standing()
+        return None if now.limit == "idle" else now.text
+
+    async def _report(self, call: GetLease, caller: Caller) -> LeaseReport:
+        left = self._run.ends_at and max(0, self._run.ends_at - time.time())
+        return LeaseReport(spent=self._ledger.spent, seconds_left=left, warning=self._standing().text)
+
+    async def _set_limits(self, call: SetLimits, caller: Caller) -> LeaseReport:
+        ends_at, budget = self._run.ends_at, self._run.budget
+        if call.seconds_left is not None:
+            ends_at = time.time() + call.seconds_left if call.seconds_left else None
+        if call.budget is not None:
+            budget = call.budget or None
+        self._adopt(_Run(ends_at=ends_at, budget=budget, began=self._run.began))
+        self._record(Decision("allow", "the user changed the lease"), **call.model_dump())
+        return await self._report(GetLease(), caller)
+
+    async def _watch(self) -> None:
+        while not (now := self._standing()).reached:
+            self._charge_for_the_host()
+            self._publish_deadline()
+            if now.text and now.limit != self._told:
+                self._record(Decision("allow", now.text), limit=now.limit)
+                await self._tell_terminals(now.text)
+            self._told = now.limit
+            await asyncio.sleep(_TICK_SECONDS)
+        self._ledger.set(stopped_for=now.limit)
+        self._record(Decision("deny", f"{now.text}, so it was stopped"), limit=now.limit)
+
+    def _charge_for_the_host(self) -> None:
+        now = time.monotonic()
+        if hourly := self._terms.host_hourly:
+            share = hourly / deadlines.holders(self._sandbox.layout)
+            self._ledger.add(host=share * (now - self._last_tick) / 3600)
+        self._last_tick = now
+        if now - self._last_save > _SAVE_SECONDS:
+            self._ledger.save()
+            self._last_save = now
+
+    def _publish_deadline(self) -> None:
+        """When the sandbox must stop if this process hangs now."""
+        if hourly := self._terms.host_hourly:
+            idle, run, money = self._allowances()
+            seconds = min(idle.left, run.left, money.left / hourly * 3600, SET_UP_SECONDS)
+            deadlines.hold(self._sandbox.layout, seconds)
+
+    async def _tell_terminals(self, text: str) -> None:
+        with contextlib.suppress(HostError, OSError):  # a time-out too: the sandbox cannot hold up its lease
+            async with asyncio.timeout(2):
+                await self._sandbox.processes.capture("sh", "-c", _TELL_TERMINALS, "sh", text)
+
+    def _record(self, decision: Decision, **details: object) -> None:
+        with contextlib.suppress(LogUnavailableError):
+            self._sandbox.checkpoint.audit.record("lease", "", decision, **details)
+
+    def _end(self) -> None:
+        self._watching.cancel()
+        self._charge_for_the_host()
+        self._gate.close()
+        self._ledger.save()

@@ -1,0 +1,35 @@
+import dataclasses
+import textwrap
+from typing import Annotated
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import show, show_json
+
+_MARKS = {"ok": "✓", "note": "-", "problem": "✗"}
+
+app = options.new_app()
+
+
+@app.command()
+def doctor(
+    on: Annotated[str | None, typer.Option(metavar="HOST", help="The host that must work.")] = None,
+    iam_policy: Annotated[bool, typer.Option("--iam-policy", help="Print what EC2 hosts need.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Check this machine, its runtimes and, by dry run, the AWS account. It makes nothing."""
+    from host_agent.api.shipped import SHIPPED
+    from sandcastle.hosts.checkups import findings
+
+    if iam_policy:
+        show((SHIPPED / "infra/iam-policy.json").read_text().rstrip())
+        return
+    found = []
+    for each in findings(on):
+        found.append(each)
+        if not as_json:
+            show(f"{_MARKS[each.result]} {each.check:12} {textwrap.indent(each.detail, ' ' * 15).lstrip()}")
+    if as_json:
+        show_json([dataclasses.asdict(each) for each in found])
+    raise typer.Exit(any(each.result == "problem" for each in found))

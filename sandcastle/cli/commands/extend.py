@@ -1,0 +1,22 @@
+from typing import Annotated
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import show
+
+app = options.new_app()
+
+
+@app.command()
+def extend(
+    sandbox: options.SandboxOption = None,
+    ttl: Annotated[str | None, typer.Option(metavar="TIME", help="Time to add, such as 2h or 45m.")] = None,
+    budget: Annotated[str | None, typer.Option(metavar="DOLLARS", help="Money to add.")] = None,
+) -> None:
+    """Give a sandbox more time or more money."""
+    from sandcastle.cli import lease_words
+
+    chosen = options.chosen_sandbox(sandbox)
+    chosen.extend(ttl=ttl, budget=budget)
+    show(lease_words.summary(chosen.status()))

@@ -1,0 +1,120 @@
+"""Finds, by their tags, the user's hosts of which this laptop has no record."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from sandcastle import stored
+from sandcastle.config.user import load_user_config
+from sandcastle.errors import SandcastleError
+from sandcastle.hosts.ec2 import machines
+from sandcastle.hosts.ec2.offer import aws_is_set_up
+from sandcastle.locations import state_folder
+from sandcastle.reporter import Reporter
+
+if TYPE_CHECKING:
+    from sandcastle.hosts.ec2.account import Account
+
+type Place = tuple[str | None, str]
+"""A profile and a region."""
+
+
+class Stray(BaseModel):
+    machine: str
+    profile: str | None
+    region: str
+    repo: str
+    launched_from: str
+    id: str
+    """Of its instance, or of its security group if that is all there is."""
+    state: str | None = None
+    instance_type: str | None = None
+
+
+class _Seen(stored.Stored):
+    """Where there were strays at the last look. With no such file, the state is new or was lost."""
+
+    places: list[Place] = []
+
+
+def _file() -> Path:
+    return state_folder("machines") / "strays.json"
+
+
+def _in(account: "Account", owner: str) -> list[Stray]:
+    from sandcastle.hosts.ec2 import firewall, instances
+    from sandcastle.hosts.ec2.account import LAPTOP_TAG, MACHINE_TAG, REPO_TAG
+
+    def stray(tags: dict[str, str], **what: str) -> Stray:
+        return Stray(
+            machine=tags.get(MACHINE_TAG, ""),
+            profile=account.profile,
+            region=account.region,
+            repo=tags.get(REPO_TAG, ""),
+            launched_from=tags.get(LAPTOP_TAG, ""),
+            **what,
+        )
+
+    found = [
+        stray(instances.tags_of(each), id=each["GroupId"]) for each in firewall.groups_of(account, owner)
+    ]
+    for each in instances.tagged(account, owner):
+        what = {
+            "id": each["InstanceId"],
+            "state": each["State"]["Name"],
+            "instance_type": each["InstanceType"],
+        }
+        found.append(stray(instances.tags_of(each), **what))
+    # Read last: a record is saved before its instance is made, so one being launched now is among these.
+    known = {machine.id for machine in machines.load_all()}
+    by_machine = {each.machine: each for each in found if each.machine and each.machine not in known}
+    return list(by_machine.values())
+
+
+def _note(found: list[Stray]) -> list[Stray]:
+    stored.save(_Seen(places=list({(each.profile, each.region) for each in found})), _file())
+    return found
+
+
+def in_every_region(reporter: Reporter) -> list[Stray]:
+    from sandcastle.hosts.ec2.account import HASTY, Account
+
+    home = Account.configured()
+    found = _in(home, owner := home.owner)
+    with home.explained():
+        regions = {each["RegionName"] for each in home.ec2.describe_regions()["Regions"]} - {home.region}
+    with ThreadPoolExecutor(8) as pool:
+        looks = {name: pool.submit(_in, home.elsewhere(name, HASTY), owner) for name in sorted(regions)}
+    if closed := [name for name, look in looks.items() if isinstance(look.exception(), SandcastleError)]:
+        reporter.note(f"These regions could not be searched: {', '.join(closed)}.")
+    return _note(
+        found + [each for name, look in looks.items() if name not in closed for each in look.result()]
+    )
+
+
+def where_likely(reporter: Reporter) -> list[Stray]:
+    """Asks AWS once for a new state folder, and after that only where something was found."""
+    places = stored.load(_Seen, _file()).places if _file().exists() else None
+    if places == [] or not (places or aws_may_be_in_use()):
+        return []
+    from sandcastle.hosts.ec2.account import HASTY, Account
+
+    try:
+        accounts = [Account(*place, HASTY) for place in places] if places else [Account.configured(HASTY)]
+        return _note([each for account in accounts for each in _in(account, account.owner)])
+    except SandcastleError as error:
+        if not (places or _config_names_ec2()):
+            return _note([])
+        reporter.note(f"AWS was not searched for hosts that this machine has no record of. {error}")
+        return []
+
+
+def _config_names_ec2() -> bool:
+    config = load_user_config()
+    return config.host == "ec2" or "aws" in config.model_fields_set
+
+
+def aws_may_be_in_use() -> bool:
+    return _config_names_ec2() or aws_is_set_up() or bool(machines.load_all())

@@ -1,0 +1,80 @@
+"""The laptop's side of a lease: it reads what a sandbox has spent, and changes its limits."""
+
+import contextlib
+from typing import Any
+
+from host_agent.api.lease import GetLease, LeaseReport, SetLimits
+from sandcastle import records
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.hosts import spending
+from sandcastle.hosts.choices import typed_limits
+from sandcastle.hosts.selection import host_of
+from sandcastle.lifecycle import reaching
+from sandcastle.records import Record
+
+
+def status(record: Record, state: str) -> dict[str, Any]:
+    """Its part of `Sandbox.status`."""
+    host, report = host_of(record), None
+    with contextlib.suppress(SandcastleError):
+        if state == "running":
+            record = records.load(record.id)  # its port may just have changed
+            assert record.port
+            report = Control(host, record.port, record.token).call(GetLease(), LeaseReport)
+            spending.remember(record, report.spent, final=False)
+        elif state == "stopped" and not spending.is_final(record) and host.is_on():
+            spending.fetch_final(host)
+    spent = spending.last_known(record)
+    return {
+        "template": record.template,
+        "seconds_left": None if not report or report.seconds_left is None else round(report.seconds_left),
+        "idle_limit_seconds": record.lease.idle_seconds,
+        "stopped_for": spent.stopped_for if state == "stopped" else None,
+        "warning": report.warning if report else None,
+        "budget": record.lease.budget,
+        "cost": round(spent.total, 4),
+        "host_cost": round(spent.host, 4),
+        "model_cost": round(spent.models, 4),
+        "cost_is_current": bool(report)
+        or state == "creating"
+        or (state == "stopped" and spending.is_final(record)),
+        "unpriced_calls": spent.unpriced_calls,
+        "disk_cost_monthly": host.disk_share_monthly,
+    }
+
+
+def extend(record: Record, ttl: str | None, budget: float | str | None) -> None:
+    seconds, dollars = typed_limits(ttl, budget)
+    if not (seconds or dollars) or 0 in (seconds, dollars):
+        raise SandcastleError("Say what to add, as in `sc extend --ttl 2h` or `sc extend --budget 5`.")
+    with records.busy(record, "lease"):
+        record = records.load(record.id)
+        name, terms = record.name, record.lease
+        if dollars and not terms.budget:
+            raise SandcastleError(f"{name} has no budget to add to. To set one: sc start {name} --budget 5")
+        if seconds and not terms.ttl_seconds:
+            raise SandcastleError(f"{name} has no time limit to add to. To set one: sc start {name} --ttl 2h")
+        control = reaching.running(record)
+        if seconds and not control:
+            raise SandcastleError(f"{name} is stopped. `sc start {name}` gives it its full time again.")
+        total = dollars and terms.budget and terms.budget + dollars
+        if control:
+            left = control.call(GetLease(), LeaseReport).seconds_left or 0
+            control.call(SetLimits(seconds_left=seconds and left + seconds, budget=total), LeaseReport)
+        if total:
+            records.update(record, lease=terms.model_copy(update={"budget": total}))
+
+
+def set_limits(record: Record, ttl: str | None, budget: float | str | None) -> None:
+    """For `sc start` on a sandbox that exists. They replace its own, now and for later starts."""
+    seconds, dollars = typed_limits(ttl, budget)
+    if seconds is None and dollars is None:
+        return
+    with records.busy(record, "lease"):
+        record = records.load(record.id)
+        if control := reaching.running(record):
+            control.call(SetLimits(seconds_left=seconds, budget=dollars), LeaseReport)
+        given = {"ttl_seconds": seconds, "budget": dollars}
+        changes = {key: value or None for key, value in given.items() if value is not None}
+        records.update(record, lease=record.lease.model_copy(update=changes))

@@ -1,0 +1,121 @@
+"""What sandcastle made that no sandbox uses, and how each is removed."""
+
+import fcntl
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sandcastle import records
+from sandcastle.hosts.ec2 import machines
+from sandcastle.hosts.ec2.machines import Machine
+from sandcastle.hosts.ec2.prices import disk_monthly
+from sandcastle.hosts.ec2.strays import Stray
+from sandcastle.lifecycle import ending
+from sandcastle.locations import state_folder
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+
+@dataclass(frozen=True)
+class Leftover:
+    id: str
+    kind: str
+    repo: str
+    region: str | None
+    detail: str
+    may_hold_work: bool
+    remove: Callable[[], None]
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.repo, self.region]))
+        return f"{self.kind.capitalize()} {self.id} ({place}): {self.detail}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "remove"}
+
+
+def _is_abandoned(record: Record) -> bool:
+    """No `sc start` is at work on it."""
+    with (state_folder("sandboxes") / f"{record.id}.lifecycle.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return records.load(record.id).state == "creating"
+        except (BlockingIOError, FileNotFoundError):
+            return False
+
+
+def unfinished_sandboxes() -> list[Leftover]:
+    def remove(record: Record) -> None:
+        if _is_abandoned(record):
+            ending.remove(record, Reporter(), force=False)
+
+    return [
+        Leftover(
+            id=record.name,
+            kind="sandbox",
+            repo=record.repo_name,
+            region=None,
+            detail=f"its start on {record.placement.on} was interrupted",
+            may_hold_work=False,
+            remove=functools.partial(remove, record),
+        )
+        for record in records.load_all()
+        if record.state == "creating" and _is_abandoned(record)
+    ]
+
+
+def _is_used(machine: Machine) -> bool:
+    return any(
+        record.id in machine.sandboxes or record.placement.machine == machine.id
+        for record in records.load_all()
+    )
+
+
+def _terminate(machine: Machine) -> None:
+    from sandcastle.hosts.ec2 import instances
+    from sandcastle.hosts.ec2.account import Account
+
+    with machines.editing(machine):
+        if _is_used(machine):  # a sandbox has joined it since
+            return
+        machine.retired = True
+    with machines.busy(machine):
+        instances.terminate(Account.of(machine), machine)
+
+
+def unused_hosts() -> list[Leftover]:
+    return [
+        Leftover(
+            id=machine.instance or machine.id,
+            kind="host",
+            repo=machine.repo_name,
+            region=machine.region,
+            detail=("the records of its sandboxes are lost" if machine.sandboxes else "it has no sandbox")
+            + f"; its disk costs ~${disk_monthly(machine.disk_gb):.2f}/month",
+            may_hold_work=bool(machine.sandboxes) and machine.provisioned,
+            remove=functools.partial(_terminate, machine),
+        )
+        for machine in machines.load_all()
+        if not _is_used(machine)
+    ]
+
+
+def of_stray(stray: Stray) -> Leftover:
+    def remove() -> None:
+        from sandcastle.hosts.ec2 import instances
+        from sandcastle.hosts.ec2.account import Account
+
+        account = Account(stray.profile, stray.region)
+        instances.terminate_tagged(account, account.owner, stray.machine)
+
+    what = f"a {stray.state} {stray.instance_type}, " if stray.state else ""
+    return Leftover(
+        id=stray.id,
+        kind="host" if stray.state else "security group",
+        repo=stray.repo,
+        region=stray.region,
+        detail=f"{what}made by {stray.launched_from}, with no record on this machine",
+        may_hold_work=stray.state is not None,
+        remove=remove,
+    )

@@ -1,0 +1,86 @@
+import json
+import os
+import signal
+import threading
+
+import pytest
+
+from tests.lab.model import Say, ScriptedModel, give_keys
+from tests.lab.waiting import wait_until
+
+CALL = """curl -sS https://api.anthropic.com/v1/messages -H "x-api-key: $ANTHROPIC_API_KEY" -d '%s'"""
+
+
+def call(prompt):
+    """At worst it costs $0.50."""
+    request = {"model": "claude-haiku-4-5", "max_tokens": 100_000, "stream": True}
+    request["tools"] = [{"name": "Bash", "input_schema": {"type": "object"}}]
+    return CALL % json.dumps(request | {"messages": [{"role": "user", "content": prompt}]})
+
+
+def status(laptop):
+    return json.loads(laptop.sc("status", "--json").stdout)
+
+
+def stopped(laptop):
+    return wait_until(lambda: (found := status(laptop))["state"] == "stopped" and found, "the lease to end")
+
+
+def lease_log(laptop):
+    return [(each["verdict"], each.get("limit")) for each in laptop.log() if each["kind"] == "lease"]
+
+
+def test_use_postpones_the_idle_stop_and_looking_on_does_not(laptop):
+    laptop.configure(tables='[lease]\nidle = "8s"')
+    laptop.start()
+    assert laptop.inside("sleep 9; echo kept > file; echo done") == "done\n"
+    assert stopped(laptop)["stopped_for"] == "idle"
+    assert lease_log(laptop)[-1] == ("deny", "idle")
+    laptop.start()
+    assert laptop.inside("cat file") == "kept\n"
+
+
+def test_time_can_be_added_outlasts_a_crash_and_ends_a_busy_sandbox(laptop):
+    laptop.start("box", "--ttl", "1h")
+    assert "in 3h" in laptop.sc("extend", "--ttl", "2h").stdout
+    assert "no budget to add to" in laptop.refused("extend", "--budget", "2")
+    os.kill(laptop.host_pid("agent"), signal.SIGKILL)
+    assert status(laptop)["seconds_left"] > 2 * 3600
+    with laptop.spawn("exec", "--", "sh", "-c", "echo up; sleep 1000") as busy:
+        busy.stdout.readline()
+        laptop.sc("start", "box", "-d", "--ttl", "2s", check=False)
+    assert stopped(laptop)["stopped_for"] == "ttl"
+    assert "is stopped" in laptop.refused("extend", "--ttl", "1h")
+
+
+def test_parallel_calls_pass_a_budget_by_one_call_at_most(laptop, world):
+    model = ScriptedModel(world, input_tokens=0, output_tokens=90_000)
+    give_keys(laptop)
+    laptop.start("box", "--budget", "1")
+    laptop.inside(f"{call('one')}; {call('two')}")
+    assert status(laptop)["model_cost"] == pytest.approx(0.9)
+    assert "$0.10 of its $1.00 left" in laptop.sc("exec", "--", "true").stderr
+
+    laptop.inside(f"for each in $(seq 10); do {call('many')} & done; wait", check=False)
+
+    found = stopped(laptop)
+    assert len(model.calls) == 3
+    assert (found["stopped_for"], found["cost"]) == ("budget", pytest.approx(1.35))
+    assert "sc extend -s box --budget" in laptop.refused("start", "-dy")
+    laptop.sc("extend", "--budget", "2")
+    laptop.start()
+    laptop.inside(call("again"))
+    assert status(laptop)["cost"] == pytest.approx(1.8)
+
+
+def test_a_call_that_is_aborted_or_lost_in_a_crash_is_charged(laptop, world):
+    model, never = ScriptedModel(world, input_tokens=100_000), threading.Event()
+    model.on("slow", Say("Thinking", never))
+    give_keys(laptop)
+    laptop.start()
+    for crash, least in ((False, 0.1), (True, 0.6)):
+        with laptop.spawn("exec", "--", "sh", "-c", f"exec {call('slow')} -N") as client:
+            assert any("Thinking" in line for line in client.stdout)
+            os.kill(laptop.host_pid("agent"), signal.SIGKILL) if crash else client.terminate()
+        wait_until(lambda: status(laptop)["model_cost"] >= least, "the charge")  # noqa: B023
+    never.set()

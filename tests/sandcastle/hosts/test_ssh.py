@@ -1,0 +1,43 @@
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from host_agent.api.shipped import SHIPPED
+from tests.lab.ssh_host import give_access
+
+
+def daemon_of(laptop):
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            is_daemon = b"sandcastle.daemon.server" in (process / "cmdline").read_bytes()
+            if is_daemon and f"HOME={laptop.home}\0".encode() in (process / "environ").read_bytes():
+                return int(process.name)
+        except OSError:
+            continue
+    raise AssertionError("no daemon")
+
+
+def test_a_sandbox_outlasts_its_daemon_its_host_agent_and_an_upgrade(laptop, ssh_host, tmp_path):
+    older = tmp_path / "older"
+    for name in ("sandcastle", "host_agent", "container", "infra"):
+        shutil.copytree(SHIPPED / name, older / name)
+    shutil.copy(SHIPPED / "allowlist.txt", older)
+    (older / "host_agent/of_an_older_version.py").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(laptop.env, "PYTHONPATH", str(older))
+        laptop.start("--on", give_access(laptop, ssh_host))
+    laptop.inside("tmux new -d 'sleep 1000'")
+    pid, [record] = laptop.inside("pgrep -x sleep"), laptop.records()
+
+    os.kill(daemon_of(laptop), signal.SIGKILL)
+    ssh_host.run(f"kill -KILL $(cut -d' ' -f1 /dev/shm/sandcastle-1000/{record['id']}/agent.pid)")
+    assert laptop.inside("pgrep -x sleep") == pid
+
+    both = laptop.sc("exec", "--", "sh", "-c", "head -c 50M /dev/zero | tee /dev/stderr", stdin=b"")
+    assert len(both.stdout) == len(both.stderr) == 50 * 2**20
+    laptop.sc("stop")
+    laptop.start()
+    laptop.sc("rm")
