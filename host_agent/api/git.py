@@ -1,0 +1,29 @@
+"""What a sandbox may do at its git host."""
+
+from host_agent.api.base import Strict
+
+GITHUB = "github.com"
+GIT_CONFIG = "/run/sandcastle/gitconfig"
+"""Inside the sandbox: the part of git's configuration that follows the secrets."""
+
+
+class RemoteRepository(Strict):
+    domain: str
+    port: int | None = None
+    """None for the web's."""
+    path: str
+    """Decoded, with no outer slash and no `.git`: `acme/shop`."""
+
+    def __str__(self) -> str:
+        return f"{self.domain}{f':{self.port}' if self.port else ''}/{self.path}"
+
+
+class GitAccess(Strict):
+    """The default lets nothing be pushed."""
+
+    own: RemoteRepository | None = None
+    branch: str = ""
+    continues: bool = False
+    """The user chose a branch that already existed."""
+    readable: list[RemoteRepository] = []
+    """Others that the user's token may read."""
