@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable
 
-from host_agent import guest_files
+from host_agent import git_access, guest_files
 from host_agent.agents.attachment import attach_agents
 from host_agent.api.approvals import Answer, ListQuestions, WatchQuestions
 from host_agent.api.audit import FollowLog
@@ -63,6 +63,7 @@ async def bring_online(
     control.handle(WatchQuestions, checkpoint.approvals.watch)
     control.handle(Answer, checkpoint.approvals.answer)
     attach_agents(sandbox)
+    git_access.attach(sandbox)
 
     await trust_gateway_in_browsers(processes)
     lease = LeaseKeeper(sandbox)  # after the other gates

@@ -6,7 +6,7 @@ import select
 import signal
 from pathlib import Path
 
-from host_agent.api.files import write_atomically
+_WIDTH = 80
 
 
 def _identity(pid: int) -> str | None:
@@ -24,11 +24,13 @@ class TrackedProcess:
         self._file = file
 
     def track(self, pid: int) -> None:
-        write_atomically(self._file, _identity(pid) or "")
+        # One small write in place, which needs no free space: a full disk must not stop a sandbox being read.
+        with os.fdopen(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+            file.write((_identity(pid) or "").ljust(_WIDTH))
 
     def pid(self) -> int | None:
         """None unless it is running."""
-        identity = self._file.read_text() if self._file.exists() else ""
+        identity = self._file.read_text().strip() if self._file.exists() else ""
         pid = int(identity.split()[0]) if identity else None
         return pid if pid and _identity(pid) == identity else None
 

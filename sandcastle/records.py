@@ -13,6 +13,7 @@ from host_agent.api.launch import RuntimeName
 from host_agent.api.lease import Terms
 from sandcastle import stored
 from sandcastle.config.templates import Bundle
+from sandcastle.git.origin import Origin
 from sandcastle.locations import state_folder
 
 
@@ -36,12 +37,13 @@ class Record(stored.Stored):
     """The one that it was started from, whose `.sc/` it follows."""
     branch: str
     base_commit: str
+    git: Origin = Origin()
     placement: Placement
     runtime: RuntimeName | None = None
     token: str = Field(repr=False)
     port: int | None = None
     """Of the control API, when it was last seen."""
-    state: Literal["creating", "running", "stopped"] = "creating"
+    state: Literal["creating", "running", "stopped", "removing"] = "creating"
     """As `sc` left it. A host can stop a sandbox by itself."""
     rules: list[str] = []
     """Allowed for this sandbox alone."""

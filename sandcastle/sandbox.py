@@ -10,8 +10,9 @@ from host_agent.api.launch import WORKSPACE, RuntimeName
 from sandcastle import audit_copy, lookup, records
 from sandcastle.command import Command, Result
 from sandcastle.errors import SandcastleError
-from sandcastle.git import pulling
+from sandcastle.git import copying, diffing, forking, pulling
 from sandcastle.git.repository import Repository
+from sandcastle.git.starting_point import Wishes
 from sandcastle.hosts import leases
 from sandcastle.hosts.choices import Choices
 from sandcastle.hosts.selection import host_of
@@ -44,11 +45,17 @@ class Sandbox:
         ttl: str | None = None,
         budget: float | str | None = None,
         dedicated: bool = False,
+        from_ref: str | None = None,
+        branch: str | None = None,
+        dirty: bool = False,
         reporter: Reporter = Reporter(),
     ) -> Self:
-        """Start a new sandbox from the repository's HEAD."""
+        """Start a new sandbox from the repository's HEAD, or from `from_ref`, or continuing `branch`."""
         options = starting.StartOptions(
-            on=on, runtime=runtime, choices=Choices(template, ttl, budget, dedicated)
+            on=on,
+            runtime=runtime,
+            choices=Choices(template, ttl, budget, dedicated),
+            git=Wishes(from_ref, branch, dirty),
         )
         return cls(
             starting.create(Repository.required_at(Path(repo).absolute()), name, options, reporter), reporter
@@ -134,6 +141,31 @@ class Sandbox:
         """Bring its branch to the laptop's repository. Returns the commit."""
         with reaching.reading(self._record, self._reporter) as control:
             return pulling.pull(self._record, control, self._reporter)
+
+    def diff(self, *, binary: bool = False) -> diffing.Diff:
+        """All that has changed since its start, committed or not. `binary` includes binary files' content."""
+        with reaching.reading(self._record, self._reporter) as control:
+            return diffing.diff(self._record, control, self._reporter, binary=binary)
+
+    def fork(self, name: str | None = None) -> Self:
+        """Start a new sandbox from this one's present files, on the same kind of host."""
+        record = self._record
+        with reaching.reading(record, self._reporter) as control:
+            wishes = Wishes(forked=forking.capture(record, control))
+        choices = Choices(record.template, budget=record.lease.budget, dedicated=record.placement.dedicated)
+        options = starting.StartOptions(record.placement.on, record.runtime, choices, wishes)
+        repository = Repository(record.working_tree, record.repository)
+        return type(self)(starting.create(repository, name, options, self._reporter), self._reporter)
+
+    def copy_in(self, source: _Folder, target: str = ".") -> None:
+        """Copy a file or folder into it, as `cp -r` would. `target` is relative to the clone."""
+        with reaching.reading(self._record, self._reporter) as control:
+            copying.copy_in(control, os.fspath(source), target)
+
+    def copy_out(self, source: str, target: _Folder = ".") -> None:
+        """Copy a file or folder out of it. Nothing is written outside `target`."""
+        with reaching.reading(self._record, self._reporter) as control:
+            copying.copy_out(control, source, os.fspath(target), self._reporter)
 
     def log(self, *, follow: bool = False) -> Iterator[dict[str, Any]]:
         """The audit log's records, oldest first."""

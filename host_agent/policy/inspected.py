@@ -9,7 +9,9 @@ _MODEL_LIMITS = "the model API's limits"
 
 def must_inspect(settings: Settings) -> dict[str, str]:
     """Each such domain, and what reads its traffic."""
+    own = settings.git.own
     return {
+        **dict.fromkeys([own.domain] if own else [], _PUSH_GATE),
         **dict.fromkeys(("github.com", "api.github.com", "ssh.github.com", "uploads.github.com"), _PUSH_GATE),
         **dict.fromkeys(model_domains(settings.agents), _MODEL_LIMITS),
     }

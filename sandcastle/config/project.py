@@ -8,6 +8,7 @@ from pydantic import StringConstraints
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
 from host_agent.policy.rules import Rule
+from sandcastle.config.git import GitConfig
 from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.spellings import ImageName, PackageName
 from sandcastle.config.templates import Template
@@ -27,6 +28,7 @@ class ProjectConfig(Strict):
     lease: LeaseConfig = LeaseConfig()
     templates: dict[str, Template] = {}
     variables: dict[VariableName, str] = {}
+    git: GitConfig = GitConfig()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
 """Carries work between the user's repository and a sandbox's clone.
 
-Only git objects cross, and they are checked on arrival. Git never runs in the clone outside the sandbox.
+In: `starting_point` settles what to start from, and `seeding` sends it. Out: a `survey` says what the
+sandbox has, and `receiving` brings it as checked objects, for `pulling`, `forking` and `saving`.
+
+Git never runs in the clone outside the sandbox, and nothing of the clone's configuration leaves it.
 """

@@ -1,30 +1,108 @@
 """Brings a sandbox's branch to the laptop."""
 
-import re
+import shlex
+from pathlib import Path
 
+from sandcastle import records, stored
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
-from sandcastle.git.repository import Repository, git
+from sandcastle.git import receiving
+from sandcastle.git.keeping import Keeper
+from sandcastle.git.repository import commit_of, git, git_answer, git_path, is_ancestor
+from sandcastle.git.survey import survey
+from sandcastle.git.wording import counted, policy_warning, some
+from sandcastle.locations import state_folder
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
 
+class _Arrived(stored.Stored):
+    commits: list[str] = []
+    """Those that came from the sandbox. It may rewrite them, and no others."""
+
+
 def pull(record: Record, control: Control, reporter: Reporter) -> str:
-    """Returns the commit that the branch is now at."""
-    tree, ref = record.working_tree, f"refs/heads/{record.branch}"
-    tip = control.run("git", "rev-parse", "--verify", ref).decode(errors="replace").strip()
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", tip):
-        raise SandcastleError(f"The sandbox did not name the commit at {record.branch}.")
-    wanted = f"{tip}\n^{record.base_commit}\n".encode()
-    pack = control.output("git", "pack-objects", "--revs", "--stdout", "--quiet", stdin=wanted)
-    git(tree, "unpack-objects", "--strict", "-q", stdin=pack)
-    git(tree, "fetch", "--quiet", "--no-write-fetch-head", ".", f"{tip}:{ref}")
-    reporter.note(f"{record.branch} is at {Repository.required_at(tree).commit_of(ref)}.")
+    """Returns the commit that the sandbox's branch is at."""
+    repository, ref = receiving.users_repository(record), f"refs/heads/{record.branch}"
+    clone, *others = survey(control)
+    if not (tip := clone.refs.get(ref)):
+        raise SandcastleError(
+            f"The sandbox no longer has {record.branch}. "
+            f"Make it again: sc exec -s {record.name} -- git branch {shlex.quote(record.branch)}"
+        )
+    with records.busy(record, "pull"):
+        receiving.receive(control, clone, repository, [tip])
+        for tree in others:
+            home = receiving.destination_for(record, tree) if tree.unpushed else repository
+            if tree.head and home != repository and tree.path == tree.owner:
+                receiving.receive(control, tree, home, [tree.head])
+                kept = Keeper(record, home).keep("pulled", tree.head)
+                reporter.note(f"The commits made in {tree.path} are at {kept} in {home}.")
+        point_out_policy(repository, record.base_commit, tip, reporter)
+        if obstacle := move_branch(record, tip):
+            kept = Keeper(record, repository).keep(f"heads/{record.branch}", tip)
+            raise SandcastleError(
+                f"{record.branch} was left as it is, since {obstacle}. The sandbox's commits are here. "
+                f"To add them, run this on that branch: git merge {kept}"
+            )
+    reporter.note(
+        f"{record.branch} has {commits_since_start(record, tip)} from {record.name}, up to {tip[:8]}."
+    )
+    if clone.branch != ref and clone.head != tip:
+        where = clone.branch.removeprefix("refs/heads/") if clone.branch else "a detached HEAD"
+        reporter.note(f"The sandbox itself is on {some([where])}, which was not pulled.")
+    if clone.uncommitted:
+        reporter.note(f"Not committed, so not pulled: {some(clone.uncommitted)}. `sc diff` shows them.")
     return tip
 
 
-def save_work(record: Record, control: Control, reporter: Reporter) -> None:
-    """Before a removal, with the sandbox's writers stopped. Raises unless all of it is on the laptop."""
-    if control.run("git", "status", "--porcelain"):
-        raise SandcastleError(f"{record.name} has uncommitted changes.")
-    pull(record, control, reporter)
+def commits_since_start(record: Record, tip: str) -> str:
+    count = git(record.repository, "rev-list", "--count", "--ignore-missing", tip, f"^{record.base_commit}")
+    return counted(int(count), "commit")
+
+
+def point_out_policy(repository: Path, before: str, after: str, reporter: Reporter) -> None:
+    changed = git_answer(repository, "diff-tree", "-r", "-z", "--name-only", before, after) or ""
+    if warning := policy_warning(changed.split("\0")):
+        reporter.note(warning)
+
+
+def move_branch(record: Record, tip: str) -> str | None:
+    """Put the laptop's branch at `tip`, or say what stands in the way."""
+    repository, ref = record.repository, f"refs/heads/{record.branch}"
+    if commit_of(repository, tip) != tip:
+        raise SandcastleError(f"The sandbox's {record.branch} is not at a commit.")
+    arrived = _note_arrivals(record, tip)
+    before = commit_of(repository, ref)
+    if before == tip:
+        return None
+    if before:
+        start = [] if record.git.continues else [f"^{record.base_commit}"]
+        dropped = git(repository, "rev-list", "--ignore-missing", before, f"^{tip}", *start).split()
+        if not arrived.issuperset(dropped):
+            return (
+                None
+                if is_ancestor(repository, tip, before)
+                else "it has commits of yours that the sandbox lacks"
+            )
+    if _is_checked_out(repository, ref):
+        return "it is checked out"
+    git(repository, "update-ref", "--create-reflog", "-m", "sc pull", ref, tip, before or "")
+    return None
+
+
+def _note_arrivals(record: Record, tip: str) -> set[str]:
+    file = state_folder("history", record.id) / "pulled.json"
+    arrived = stored.load(_Arrived, file) if file.exists() else _Arrived()
+    new = git(record.repository, "rev-list", "--max-count=100000", tip, "--not", "--branches", "--tags")
+    arrived.commits = sorted({*arrived.commits, *new.split()})
+    stored.save(arrived, file)
+    return set(arrived.commits)
+
+
+def _is_checked_out(repository: Path, ref: str) -> bool:
+    """In any working tree. During a rebase HEAD is detached, but the branch is still in use."""
+    common = git_path(repository, "objects").parent
+    rebases = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+    listed = git(repository, "worktree", "list", "--porcelain").split("\n")
+    return f"branch {ref}" in listed or any(file.read_text().strip() == ref for file in rebases)

@@ -1,42 +1,171 @@
-"""Gives a new sandbox its clone."""
+"""Gives a new sandbox its clone. Of the laptop's git configuration, only the name and email go in."""
 
-from dataclasses import dataclass
+import contextlib
+import posixpath
+import shlex
+from collections.abc import Sequence
 
+from host_agent.api.git import GIT_CONFIG
+from host_agent.api.launch import WORKSPACE
+from sandcastle.command import CommandFailedError
 from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
-from sandcastle.git.repository import GitError, Repository, git, git_output
+from sandcastle.git import large_files, sending, submodules
+from sandcastle.git.origin import Checkout
+from sandcastle.git.repository import as_lines, git, git_answer, is_partial, refs_in, shallow_commits
+from sandcastle.git.wording import some
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
-
-@dataclass(frozen=True)
-class StartingPoint:
-    branch: str
-    commit: str
-
-
-def starting_point(repository: Repository, name: str) -> StartingPoint:
-    commit = repository.commit_of("HEAD")
-    if not commit:
-        raise SandcastleError(
-            "This repository has no commits yet. Make one: git commit --allow-empty -m Start"
-        )
-    return StartingPoint(f"sc/{name}", commit)
+_START = "refs/sandcastle/start"
+_DEFAULTS = {"user.name": "sandcastle", "user.email": "agent@sandcastle.invalid"}
+_SETTINGS = {"include.path": GIT_CONFIG, "push.default": "current", "push.autoSetupRemote": "true"}
+_SET_UP_LFS = "if command -v git-lfs; then git lfs install --skip-repo; fi"
 
 
 def seed(record: Record, control: Control, reporter: Reporter) -> None:
-    tree = record.working_tree
-    control.run("git", "init", "--quiet", f"--initial-branch={record.branch}")
-    pack = git_output(
-        tree, "pack-objects", "--revs", "--stdout", "--quiet", stdin=[f"{record.base_commit}\n".encode()]
-    )
-    control.run("git", "index-pack", "--stdin", stdin=pack)
-    control.run("git", "reset", "--quiet", "--hard", record.base_commit)
-    for key, default in (("user.name", "sandcastle"), ("user.email", "agent@sandcastle.invalid")):
-        try:
-            value = git(tree, "config", key)
-        except GitError:
-            value = default
-        control.run("git", "config", "--global", "--", key, value)
-    if git(tree, "--no-optional-locks", "status", "--porcelain"):
-        reporter.note("Uncommitted changes stayed behind.")
+    identity = {
+        key: git_answer(record.working_tree, "config", key) or value for key, value in _DEFAULTS.items()
+    }
+    commands = [("config", "--global", "--", *setting) for setting in (identity | _SETTINGS).items()]
+    has_lfs = bool(control.run("sh", "-ec", f"{_script(commands)}\n{_SET_UP_LFS}"))
+    for checkout in record.git.checkouts:
+        _Seeding(record, control, checkout, reporter).lay_out(has_lfs=has_lfs)
+    for checkout in reversed(record.git.checkouts):
+        _Seeding(record, control, checkout, reporter).attach_submodules()
+
+
+def _script(commands: Sequence[Sequence[str]]) -> str:
+    return "\n".join(shlex.join(["git", *command]) for command in commands)
+
+
+class _Seeding:
+    def __init__(self, record: Record, control: Control, checkout: Checkout, reporter: Reporter) -> None:
+        self._record = record
+        self._control = control
+        self._checkout = checkout
+        self._reporter = reporter
+        self._clone = posixpath.normpath(f"{WORKSPACE}/{checkout.path}")
+        self._is_top = checkout.path == "."
+        self._is_far = record.placement.on != "local"
+
+    def _git(self, *commands: Sequence[str]) -> None:
+        self._control.run("sh", "-ec", _script(commands), cwd=self._clone)
+
+    def lay_out(self, *, has_lfs: bool) -> None:
+        checkout, control = self._checkout, self._control
+        self._create()
+        files = checkout.uncommitted or checkout.commit
+        if not files:
+            return
+        fetched = self._is_far and sending.fetch_if_large(control, checkout, self._clone, self._reporter)
+        refs = self._refs(fetched=fetched)
+        sending.upload(control, checkout, self._clone, [files, *refs.values()], fetched=fetched)
+        updates = as_lines(f"update {ref} {target}" for ref, target in refs.items())
+        control.run("git", "update-ref", "--stdin", stdin=updates, cwd=self._clone)
+
+        uses_lfs = large_files.are_used(checkout.source, files)
+        contents = large_files.pointers(checkout.source, [files], "--no-walk") if uses_lfs else {}
+        if uses_lfs and has_lfs:
+            self._supply_large_files(files, list(contents))
+        self._check_out()
+        if stubs := large_files.missing_inside(control, self._clone, contents) if contents else []:
+            names = sorted(posixpath.normpath(f"{checkout.path}/{contents[each]}") for each in stubs)
+            remedy = (
+                "Run `git lfs pull` inside once it can reach them" if has_lfs else "The host lacks git-lfs"
+            )
+            self._reporter.note(f"These LFS files are only pointers: {some(names)}. {remedy}.")
+
+    def _create(self) -> None:
+        checkout, origin = self._checkout, self._record.git
+        branch = self._record.branch if self._is_top else "main"
+        object_format = git(checkout.source, "rev-parse", "--show-object-format")
+        commands = [
+            ("init", "--quiet", f"--initial-branch={branch}", f"--object-format={object_format}", self._clone)
+        ]
+        settings: list[tuple[str, ...]] = [
+            ("remote", "add", "--", name, address) for name, address in checkout.remotes.items()
+        ]
+        if self._is_top and (remote := origin.push_remote):
+            settings += [("config", "--", "remote.pushDefault", remote)] if remote != "origin" else []
+            if origin.push_address and origin.push_address != checkout.remotes[remote]:
+                settings += [("config", "--", f"remote.{remote}.pushurl", origin.push_address)]
+        if is_partial(checkout.source):
+            settings += [("config", "--", f"remote.{name}.promisor", "true") for name in checkout.remotes]
+        self._control.run(
+            "sh", "-ec", _script([*commands, *(("-C", self._clone, *each) for each in settings)])
+        )
+
+    def _refs(self, *, fetched: bool) -> dict[str, str]:
+        """What `git describe`, `git diff main` and `gh pr create` expect to find."""
+        source, commit = self._checkout.source, self._checkout.commit
+        if not commit:
+            return {}
+        names = {"main", "master", *(self._default_branch(remote) for remote in self._checkout.remotes)}
+        refs = {_START: commit} | refs_in(source, f"--merged={commit}", "refs/tags")
+        if not self._is_top:
+            return refs
+        branch = self._record.branch
+        local = [f"refs/heads/{name}" for name in names - {branch, None}]
+        tracking = [
+            f"refs/remotes/{remote}/{name}" for remote in self._checkout.remotes for name in (*names, branch)
+        ]
+        known = refs_in(source, f"--merged={commit}", *local) | (
+            refs_in(source, *tracking) if tracking else {}
+        )
+        if fetched and not shallow_commits(source):  # the sandbox's own are newer
+            tracking = [ref for ref in tracking if ref.split("/")[2] != sending.github_remote(self._checkout)]
+        return refs | {ref: target for ref, target in known.items() if ref in local + tracking}
+
+    def _default_branch(self, remote: str) -> str | None:
+        head = git_answer(self._checkout.source, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
+        return head and head.removeprefix(f"refs/remotes/{remote}/")
+
+    def _supply_large_files(self, files: str, contents: list[str]) -> None:
+        source = self._checkout.source
+        self._git(("lfs", "update"))
+        if self._is_far and (remote := sending.github_remote(self._checkout)):
+            with contextlib.suppress(CommandFailedError):  # what it could not fetch is sent below
+                self._git(("lfs", "fetch", remote, files))
+        unpushed = large_files.pointers(source, [files], "--not", "--remotes")  # a push must bring these
+        large_files.send(self._control, source, self._clone, {*contents, *unpushed})
+
+    def _check_out(self) -> None:
+        checkout, origin, branch = self._checkout, self._record.git, self._record.branch
+        lenient = ("-c", "lfs.skipDownloadErrors=true")
+        commands: list[tuple[str, ...]] = []
+        if checkout.commit:
+            move = ("reset", "--hard") if self._is_top else ("checkout", "--detach")
+            commands += [(*lenient, *move, "--quiet", checkout.commit)]
+        if checkout.uncommitted:
+            commands += [(*lenient, "read-tree", "--reset", "-u", checkout.uncommitted), ("reset", "--quiet")]
+        if self._is_top and (remote := origin.push_remote):
+            tracking = f"refs/remotes/{remote}"
+            if default := self._default_branch(remote):
+                commands += [("symbolic-ref", f"{tracking}/HEAD", f"{tracking}/{default}")]
+            if origin.continues and refs_in(checkout.source, f"{tracking}/{branch}"):
+                commands += [("config", f"branch.{branch}.remote", remote)]
+                commands += [("config", f"branch.{branch}.merge", f"refs/heads/{branch}")]
+        self._git(*commands)
+
+    def attach_submodules(self) -> None:
+        checkout, origin = self._checkout, self._record.git
+        files = checkout.uncommitted or checkout.commit
+        address = checkout.remotes.get((origin.push_remote or "") if self._is_top else "origin")
+        supplied = {each.path for each in origin.checkouts}
+        for submodule in submodules.submodules_of(checkout.source, files, address) if files else ():
+            path = posixpath.normpath(f"{checkout.path}/{submodule.path}")
+            key, url = f"submodule.{submodule.name}.url", submodule.address
+            naming = [("config", "--", key, url)] if url else []
+            action = ("absorbgitdirs",) if path in supplied else ("update", "--init", "--recursive")
+            try:
+                self._git(*naming, ("submodule", "--quiet", *action, "--", submodule.path))
+            except CommandFailedError as error:
+                if path not in supplied:
+                    cause = next((line for line in str(error).splitlines() if "sandcastle " in line), "")
+                    self._reporter.note(
+                        f"The submodule {path} is empty, since {url or 'it'} could not be fetched. "
+                        + (
+                            cause.rpartition("remote: ")[2]
+                            or "Check it out here, and the next sandbox will have it."
+                        )
+                    )

@@ -1,7 +1,11 @@
+import contextlib
+
 from sandcastle import audit_copy, records
 from sandcastle.agents.history import save_conversations
 from sandcastle.errors import SandcastleError
-from sandcastle.git.pulling import save_work
+from sandcastle.git.receiving import users_repository
+from sandcastle.git.saving import save_work
+from sandcastle.git.wording import some
 from sandcastle.hosts.base import Host
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle.launching import launch_offline
@@ -31,21 +35,74 @@ def remove(record: Record, reporter: Reporter, *, force: bool) -> None:
     with records.busy(record):
         record = records.load(record.id)
         host = host_of(record)
-        if record.state != "creating":
-            try:
-                with reporter.step("Saving its work"):
-                    wake(host, reporter)
-                    _halt(host, reporter)
-                    control, _ = launch_offline(host, reporter)
-                    save_conversations(record, control, reporter)
-                    save_work(record, control, reporter)
-            except SandcastleError as error:
-                if not force:
-                    raise SandcastleError(
-                        f"{error}\nNothing was removed. --force discards its work."
-                    ) from None
+        if record.state in ("running", "stopped"):
+            (_save_what_can_be if force else _save_or_refuse)(host, reporter)
+            # From here its files may be half gone, and must not be taken for its work.
+            records.update(record, state="removing")
         with reporter.step(f"Removing {record.name}"):
-            if host.is_on():
-                host.ask_agent("destroy", reporter)
+            _destroy(host, reporter, force=force)
             host.leave(reporter)
             records.delete(record)
+
+
+def _save(host: Host, reporter: Reporter) -> list[str]:
+    """Returns the ignored files, which are not saved."""
+    record = host.record
+    wake(host, reporter)
+    with reporter.step("Saving its work"):
+        _halt(host, reporter)
+        reporter.note(f"Its audit log is at {audit_copy.path_of(record)}.")
+        control, _ = launch_offline(host, reporter)
+        try:
+            ignored = save_work(record, control, reporter)
+        finally:  # with --force, whatever can be saved still is
+            save_conversations(record, control, reporter)
+    if ignored:
+        reporter.note(f"Ignored files are not saved, and go with it: {some(ignored, 20)}.")
+    return ignored
+
+
+def _save_or_refuse(host: Host, reporter: Reporter) -> None:
+    name = host.record.name
+    try:
+        users_repository(host.record)  # known before anything is stopped or woken
+        try:
+            ignored = _save(host, reporter)
+            declined = ignored and reporter.attended and not reporter.confirm(f"Remove {name}?")
+        except BaseException:
+            _put_to_rest(host, reporter)
+            raise
+    except (SandcastleError, OSError) as error:
+        raise SandcastleError(
+            f"{error}\nNothing was removed. `sc rm {name} --force` discards what could not be saved."
+        ) from None
+    if declined:
+        _put_to_rest(host, reporter)
+        raise SandcastleError(f"{name} is stopped, and was not removed. `sc cp` copies files out of it.")
+
+
+def _save_what_can_be(host: Host, reporter: Reporter) -> None:
+    try:
+        _save(host, reporter)
+    except (SandcastleError, OSError) as error:
+        reporter.note(f"{error}\nWhat could not be saved is discarded, as --force asks.")
+
+
+def _put_to_rest(host: Host, reporter: Reporter) -> None:
+    """After a refusal, neither the sandbox nor a host that was woken for it stays on."""
+    with contextlib.suppress(SandcastleError, OSError):
+        if host.is_on():
+            try:
+                host.ask_agent("down", reporter)
+            finally:
+                host.release(reporter)
+
+
+def _destroy(host: Host, reporter: Reporter, *, force: bool) -> None:
+    try:
+        if host.is_on():
+            host.ask_agent("destroy", reporter)
+    except SandcastleError as error:
+        if not force:
+            raise SandcastleError(f"{error}\nTry again. If the host is gone for good, add --force.") from None
+        reporter.note(f"Its files could not be deleted from {host.label}, and may still be there: {error}")

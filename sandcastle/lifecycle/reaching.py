@@ -17,12 +17,12 @@ from sandcastle.policy.assembly import configuration_for
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
-type State = Literal["creating", "running", "stopped", "unreachable"]
+type State = Literal["creating", "running", "stopped", "removing", "unreachable"]
 
 
 def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
     """None if it is stopped. Raises UnreachableError if that cannot be known."""
-    if record.state == "creating":
+    if record.state in ("creating", "removing"):
         return None
     host = host_of(record)
     with contextlib.suppress(UnreachableError):
@@ -52,8 +52,14 @@ def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
 def connect(record: Record, reporter: Reporter = Reporter()) -> Control:
     if control := running(record, reporter):
         return control
+    refuse_if_half_removed(record)
     state = "has not finished starting" if record.state == "creating" else "is stopped"
     raise SandcastleError(f"{record.name} {state}. Run: sc start {record.name}")
+
+
+def refuse_if_half_removed(record: Record) -> None:
+    if record.state == "removing":
+        raise SandcastleError(f"{record.name} is partly removed. To finish, run: sc rm {record.name}")
 
 
 def state_of(record: Record) -> State:
@@ -68,7 +74,7 @@ def state_of(record: Record) -> State:
 @contextlib.contextmanager
 def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
     """For its files. A stopped sandbox is started briefly, with no gateway, secrets or agents."""
-    if record.state == "creating":
+    if record.state in ("creating", "removing"):
         connect(record)
     if control := running(record, reporter):
         yield control

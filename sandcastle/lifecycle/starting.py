@@ -10,9 +10,11 @@ from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git import seeding
 from sandcastle.git.repository import Repository
+from sandcastle.git.starting_point import Wishes, starting_point
 from sandcastle.hosts.choices import Choices
 from sandcastle.hosts.selection import choose_placement, host_of
 from sandcastle.lifecycle.launching import launch
+from sandcastle.lifecycle.reaching import refuse_if_half_removed
 from sandcastle.names import check_name, invent_name
 from sandcastle.policy.acceptance import review
 from sandcastle.policy.assembly import configuration_for
@@ -31,6 +33,7 @@ class StartOptions:
     on: str | None = None
     runtime: RuntimeName | None = None
     choices: Choices = field(default_factory=Choices)
+    git: Wishes = field(default_factory=Wishes)
 
 
 def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
@@ -38,7 +41,7 @@ def create(repository: Repository, name: str | None, options: StartOptions, repo
         check_name(name)
     taken = {record.name for record in records.load_all()}
     name = name or invent_name(taken)
-    start = seeding.starting_point(repository, name)
+    start = starting_point(repository, name, options.git, reporter)
     record = Record(
         id=secrets.token_hex(6),
         name=name,
@@ -47,6 +50,7 @@ def create(repository: Repository, name: str | None, options: StartOptions, repo
         working_tree=repository.working_tree,
         branch=start.branch,
         base_commit=start.commit,
+        git=start.origin,
         placement=choose_placement(options.on, reporter),
         runtime=options.runtime or load_user_config().runtime,
         token=secrets.token_urlsafe(32),
@@ -67,6 +71,7 @@ def resume(record: Record, reporter: Reporter) -> Control:
     """Bring it up from any state. A creation that was interrupted starts over."""
     with records.busy(record):
         record = records.load(record.id)
+        refuse_if_half_removed(record)
         host, is_new = host_of(record), record.state == "creating"
         project = review(record, reporter)
         try:

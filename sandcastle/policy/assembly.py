@@ -22,6 +22,7 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
         agents=agents,
         private_networks=user.private_networks,
         variables=project.config.variables | imported,
+        git=record.git.access(record.branch, project.config.git.read),
     )
     secrets = secrets_for(record.repository) if secrets is None else secrets
     secrets = [secret for secret in secrets if record.bundle.includes(secret.name)]

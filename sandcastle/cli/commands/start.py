@@ -20,6 +20,13 @@ def start(
     ttl: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 2h.")] = None,
     budget: Annotated[str | None, typer.Option(metavar="DOLLARS", help="Stop when this is spent.")] = None,
     dedicated: Annotated[bool, typer.Option("--dedicated", help="Share no EC2 host.")] = False,
+    from_ref: Annotated[
+        str | None, typer.Option("--from", metavar="REF", help="Start there, not at HEAD.")
+    ] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME|PR", help="Continue this branch or pull request.")
+    ] = None,
+    dirty: Annotated[bool, typer.Option("--dirty", help="Carry uncommitted and untracked files.")] = False,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once it is running.")] = False,
     yes: options.Yes = False,
 ) -> None:
@@ -37,7 +44,7 @@ def start(
     existing = sandboxes_of(Repository.required_at(Path.cwd()))
     if (
         name is None
-        and not (template or dedicated)
+        and not (template or dedicated or from_ref or branch or dirty)
         and len(existing) == 1
         and reaching.state_of(existing[0]) in ("stopped", "creating")
     ):
@@ -52,6 +59,11 @@ def start(
             )
         if template not in (None, record.template) or dedicated > record.placement.dedicated:
             raise SandcastleError(f"{name} exists, and --template and --dedicated are for a new sandbox.")
+        if from_ref is not None or dirty or branch not in (None, record.branch):
+            raise SandcastleError(
+                f"{name} already exists, and --from, --branch and --dirty are for a new sandbox. "
+                "Leave them out to resume it, or choose another name."
+            )
         leases.set_limits(record, ttl, budget)
         started = Sandbox.get(name, reporter=console)
         started.start()
@@ -64,6 +76,9 @@ def start(
             ttl=ttl,
             budget=budget,
             dedicated=dedicated,
+            from_ref=from_ref,
+            branch=branch,
+            dirty=dirty,
             reporter=console,
         )
     others = [record.name for record in existing if record.name != started.name]

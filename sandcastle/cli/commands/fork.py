@@ -1,0 +1,22 @@
+from typing import Annotated
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import show
+
+app = options.new_app()
+
+
+@app.command()
+def fork(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NEW-NAME]", help="Made up if left out.", show_default=False)
+    ] = None,
+    sandbox: options.SandboxOption = None,
+    yes: options.Yes = False,
+) -> None:
+    """Start a new sandbox from another's present files, on a branch of its own."""
+    source = options.chosen_sandbox(sandbox, yes=yes)
+    forked = source.fork(name)
+    show(f"{forked.name} is running with the files of {source.name}, on branch {forked.branch}.")

@@ -1,0 +1,74 @@
+"""Git LFS keeps a file's content beside the repository, and only a pointer in it. Both must travel.
+
+The laptop needs no git-lfs for this.
+"""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.git.inside import file_stream, program
+from sandcastle.git.repository import as_lines, git, git_answer, git_output
+from sandcastle.git.streams import as_file, copying_files, files_from, room_in
+
+_POINTER = re.compile(rb"version https://\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize [0-9]+\n")
+_LIST_MISSING = 'while read -r each; do [ -f ".git/lfs/objects/$each" ] || echo "$each"; done'
+
+
+def are_used(folder: Path, commit: str) -> bool:
+    return git_answer(folder, "grep", "-q", "filter=lfs", commit, "--", "*.gitattributes") is not None
+
+
+def pointers(folder: Path, revisions: Iterable[str], *options: str) -> dict[str, str]:
+    """Each content's path within an LFS store, and the name of a file that has it."""
+    small = ("--objects", "--filter=blob:limit=1024", "--filter=object:type=blob", "--missing=allow-any")
+    listed = git(folder, "rev-list", *small, "--stdin", *options, stdin=[as_lines(revisions)])
+    names = dict(line.split(" ", 1) for line in listed.split("\n") if " " in line)
+    contents = as_file(git_output(folder, "cat-file", "--batch", stdin=[as_lines(names)]))
+    found = {}
+    for name in names.values():
+        size = int(contents.readline().split()[2])
+        if pointer := _POINTER.match(contents.read(size + 1)):
+            digest = pointer[1].decode()
+            found[f"{digest[:2]}/{digest[2:4]}/{digest}"] = name
+    return found
+
+
+def _store(folder: Path) -> Path:
+    common = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    return Path(common, git_answer(folder, "config", "lfs.storage") or "lfs", "objects")
+
+
+def missing_inside(control: Control, clone: str, contents: Iterable[str]) -> list[str]:
+    wanted = list(contents)
+    said = control.run("sh", "-c", _LIST_MISSING, stdin=as_lines(wanted), cwd=clone)
+    return sorted(set(wanted) & set(said.decode(errors="replace").split()))
+
+
+def send(control: Control, folder: Path, clone: str, contents: Iterable[str]) -> None:
+    """Those that the laptop has and the sandbox lacks."""
+    files = file_stream.send(_store(folder), missing_inside(control, clone, contents))
+    with copying_files():
+        control.run(*program("file_stream"), "receive", f"{clone}/.git/lfs/objects/", stdin=files)
+
+
+def receive(control: Control, lfs_folder: str, folder: Path, tips: Iterable[str]) -> None:
+    """The contents that objects new to the laptop point to, where the sandbox has them."""
+    store = _store(folder)
+    wanted = [each for each in pointers(folder, tips, "--not", "--all") if not (store / each).exists()]
+    with copying_files():
+        for entry, content in files_from(control, lfs_folder, wanted, room_in(folder)) if wanted else ():
+            target, digest = store / entry.path, hashlib.sha256()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=store.parent) as scratch:
+                with (draft := Path(scratch, "content")).open("wb") as file:
+                    for piece in content:
+                        digest.update(piece)
+                        file.write(piece)
+                if digest.hexdigest() != target.name:
+                    raise SandcastleError(f"The sandbox's LFS object {target.name} is damaged.")
+                draft.replace(target)

@@ -1,0 +1,93 @@
+"""Brings a sandbox's objects into a repository on the laptop, checked as a fetch from a stranger would be."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.git import large_files, submodules
+from sandcastle.git.repository import GitError, as_lines, git, git_answer, is_partial
+from sandcastle.git.streams import room_in
+from sandcastle.git.survey import Tree
+from sandcastle.locations import state_folder
+from sandcastle.records import Record
+
+# Common in old history, and no danger to whoever checks it out.
+_HARMLESS = (
+    *(
+        "zeroPaddedFilemode",
+        "zeroPaddedDate",
+        "badTimezone",
+        "badDate",
+        "badName",
+        "badEmail",
+        "missingEmail",
+    ),
+    *("missingNameBeforeEmail", "missingSpaceBeforeDate", "missingSpaceBeforeEmail", "missingTaggerEntry"),
+)
+
+
+def users_repository(record: Record) -> Path:
+    if git_answer(record.repository.parent, "rev-parse", "--resolve-git-dir", str(record.repository)) is None:
+        raise SandcastleError(
+            f"The repository of {record.name} is no longer at {record.repository}. "
+            f"Move it back, or copy files out with `sc cp {record.name}:PATH .`."
+        )
+    return record.repository
+
+
+def destination_for(record: Record, tree: Tree) -> Path:
+    """The user's repository, or their checkout of the submodule."""
+    repository = users_repository(record)
+    owner = tree.model_copy(update={"path": tree.owner})
+    if owner.is_nested and any(checkout.path == owner.path for checkout in record.git.checkouts):
+        repository = submodules.checked_out(record.working_tree, owner.path) or repository
+    if set(tree.shallow) <= set(present(repository, tree.shallow)):
+        return repository
+    # History with a cut in it would make the user's repository shallow.
+    aside = state_folder("history", record.id, "shallow.git")
+    git(aside, "init", "--quiet", "--bare")
+    with (aside / "shallow").open("ab") as cuts:
+        cuts.write(as_lines(tree.shallow))
+    return aside
+
+
+def present(repository: Path, commits: Iterable[str]) -> list[str]:
+    """Unlike `cat-file`, this does not make a partial clone fetch the others."""
+    options = ("--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
+    return git(repository, "rev-list", *options, stdin=[as_lines(commits)]).split()
+
+
+def receive(control: Control, tree: Tree, repository: Path, wanted: Collection[str]) -> None:
+    """Afterwards `repository` has all that `wanted` leads to. No ref is changed."""
+    if not _is_whole(repository, wanted):
+        shared = [f"^{commit}" for commit in present(repository, tree.recent)]
+        packing = ("git", "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
+        pack = control.output(*packing, stdin=as_lines([*wanted, *shared]), cwd=tree.folder)
+        strict = "--strict=" + ",".join(f"{fault}=ignore" for fault in _HARMLESS)
+        # A partial clone lacks objects by design, so its links are checked only below.
+        checks = "--fsck-objects" if is_partial(repository) else strict
+        try:
+            git(
+                repository,
+                "index-pack",
+                "--stdin",
+                checks,
+                f"--max-input-size={room_in(repository) + 1}",
+                stdin=pack,
+            )
+        except GitError as error:
+            raise SandcastleError(f"The sandbox's commits were not accepted: {error}") from None
+        if not _is_whole(repository, wanted):
+            raise SandcastleError("The sandbox sent only part of its commits.")
+    if tree.lfs_folder and wanted:
+        large_files.receive(control, tree.lfs_folder, repository, wanted)
+
+
+def _is_whole(repository: Path, objects: Collection[str]) -> bool:
+    options = ("--objects", "--quiet", "--missing=allow-promisor", "--stdin", "--not", "--all")
+    try:
+        git(repository, "rev-list", *options, stdin=[as_lines(objects)])
+    except GitError:
+        return False
+    return True

@@ -1,0 +1,87 @@
+"""The remotes of a repository on the laptop, asked with the user's own git and credentials."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandcastle.git.addresses import web_address
+from sandcastle.git.repository import git, git_answer, git_environment
+
+_GLANCE_SECONDS = 8
+_FORGES = ("github.com", "gitlab.com", "bitbucket.org")
+
+
+def address_for_sandbox(address: str) -> str | None:
+    return web_address(address, _ssh_host)
+
+
+def _ssh_host(alias: str) -> str:
+    config = Path.home() / ".ssh/config"
+    if alias in _FORGES or not config.exists():
+        return alias
+    with contextlib.suppress(FileNotFoundError):
+        said = subprocess.run(["ssh", "-F", config, "-G", "--", alias], capture_output=True, text=True).stdout
+        name = next((line[9:] for line in said.splitlines() if line.startswith("hostname ")), alias)
+        if "." not in alias or name.endswith(_FORGES):  # a full name is likelier to be the web's too
+            return name
+    return alias
+
+
+def address_of(folder: Path, remote: str, *options: str) -> str | None:
+    return address_for_sandbox(git_answer(folder, "remote", "get-url", *options, "--", remote) or "")
+
+
+def remotes_of(folder: Path) -> dict[str, str]:
+    """Those that a sandbox could reach."""
+    return {name: address for name in git(folder, "remote").split() if (address := address_of(folder, name))}
+
+
+def push_remote(folder: Path) -> str | None:
+    """Where the user's own new branch would go."""
+    names = git(folder, "remote").split()
+    current = git(folder, "branch", "--show-current")
+    chosen, tracked = (
+        git_answer(folder, "config", key) for key in ("remote.pushDefault", f"branch.{current}.remote")
+    )
+    return next((name for name in (chosen, "origin", tracked, *names) if name in names), None)
+
+
+@dataclass(frozen=True)
+class Listing:
+    refs: dict[str, str]
+    default_branch: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Listing":
+        pairs = [line.split("\t") for line in text.split("\n") if "\t" in line]
+        heads = [value[16:] for value, ref in pairs if ref == "HEAD" and value.startswith("ref: refs/heads/")]
+        return cls({ref: value for value, ref in pairs if " " not in value}, heads[0] if heads else None)
+
+
+def list_remote(folder: Path, remote: str, *patterns: str) -> Listing:
+    """Git may ask the user for a password."""
+    return Listing.parse(
+        git(folder, "ls-remote", "--symref", "--", remote, "HEAD", "refs/heads/*", *patterns)
+    )
+
+
+def glance_at_branches(folder: Path, remote: str) -> set[str]:
+    """Empty unless the remote answers soon and with no question to the user."""
+    quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "never"}
+    with subprocess.Popen(
+        ["git", "-C", folder, "ls-remote", "--heads", "--", remote],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=git_environment() | quiet | {"GCM_INTERACTIVE": "never"},
+        start_new_session=True,
+    ) as asking:
+        try:
+            listed = os.fsdecode(asking.communicate(timeout=_GLANCE_SECONDS)[0])
+        except subprocess.TimeoutExpired:
+            os.killpg(asking.pid, signal.SIGKILL)
+            return set()
+    return {ref.removeprefix("refs/heads/") for ref in Listing.parse(listed).refs}

@@ -1,0 +1,119 @@
+"""Settles what a new sandbox starts from, before anything is made."""
+
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandcastle import records
+from sandcastle.errors import SandcastleError
+from sandcastle.git import branches, remotes, submodules
+from sandcastle.git.origin import Checkout, Origin
+from sandcastle.git.repository import Repository, commit_of, git, git_path
+from sandcastle.git.snapshots import commit_index
+from sandcastle.git.wording import some
+from sandcastle.reporter import Reporter
+
+
+@dataclass(frozen=True)
+class Wishes:
+    from_ref: str | None = None
+    branch: str | None = None
+    dirty: bool = False
+    forked: Origin | None = None
+    """Another sandbox's present files."""
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    branch: str
+    commit: str
+    origin: Origin
+
+
+def starting_point(repository: Repository, name: str, wishes: Wishes, reporter: Reporter) -> StartingPoint:
+    tree = repository.working_tree
+    remote, head = remotes.push_remote(tree), repository.commit_of("HEAD")
+    in_use = {r.branch: r.name for r in records.load_all() if r.repository == repository.git_folder}
+    if name in in_use.values():
+        raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
+    if wishes.branch is None:
+        branch, tip = branches.new_branch(tree, remote, name, in_use, reporter), None
+    else:
+        branch, tip = branches.chosen_branch(tree, remote, wishes.branch)
+        if branch in in_use:
+            raise SandcastleError(f"{in_use[branch]} is on {branch}. `sc start {in_use[branch]}` resumes it.")
+        if tip and wishes.from_ref:
+            raise SandcastleError(f"{branch} already exists, so it cannot start elsewhere. Leave out --from.")
+        reporter.note(f"Continuing {branch}." if tip else f"There is no branch {branch} yet, so it is new.")
+    if wishes.forked:
+        assert wishes.forked.checkouts[0].commit
+        return StartingPoint(branch, wishes.forked.checkouts[0].commit, wishes.forked)
+
+    commit = tip or (
+        head if wishes.from_ref is None else branches.commit_named(tree, remote, wishes.from_ref)
+    )
+    if not commit:
+        raise SandcastleError(
+            "This repository has no commits yet. Make one: git commit --allow-empty -m Start"
+        )
+    if wishes.dirty and commit != head:
+        raise SandcastleError("--dirty carries changes made to HEAD, so the sandbox must start there.")
+    if not wishes.dirty and commit == head and (changed := _changed_paths(tree)):
+        reporter.note(f"Uncommitted changes stayed behind: {some(changed)}. --dirty carries them.")
+    addresses = remotes.remotes_of(tree)
+    address = addresses.get(remote or "")
+    readable = [address, addresses.get("upstream"), *submodules.addresses_under(tree, address)]
+    origin = Origin(
+        checkouts=list(_checkouts(tree, ".", commit, addresses, address, dirty=wishes.dirty)),
+        push_remote=remote if address else None,
+        push_address=remotes.address_of(tree, remote, "--push") if remote else None,
+        readable=list(filter(None, readable)),
+        continues=bool(tip),
+    )
+    return StartingPoint(branch, commit, origin)
+
+
+def _checkouts(
+    folder: Path,
+    path: str,
+    commit: str | None,
+    addresses: dict[str, str],
+    address: str | None,
+    *,
+    dirty: bool,
+) -> Iterator[Checkout]:
+    """This one, and those within it that the laptop can supply."""
+    changed = _changed_paths(folder) if dirty else []
+    repositories = [each.removesuffix("/") for each in changed if each.endswith("/")]
+    files = [each for each in changed if not each.endswith("/")]
+    uncommitted = _commit_files(folder, commit, files) if files else None
+    yield Checkout(path=path, source=folder, commit=commit, uncommitted=uncommitted, remotes=addresses)
+    declared = submodules.submodules_of(folder, uncommitted or commit, address) if commit else []
+    within = {each.path: (each.commit, each.address) for each in declared}
+    for inner, (pinned, inner_address) in (dict.fromkeys(repositories, ("HEAD", None)) | within).items():
+        source = submodules.checked_out(folder, inner)
+        inner_commit = commit_of(source, "HEAD" if dirty else pinned) if source else None
+        if source and (inner_commit or dirty):
+            inner_remotes = {"origin": inner_address} if inner_address else remotes.remotes_of(source)
+            inner_path = posixpath.normpath(f"{path}/{inner}")
+            yield from _checkouts(source, inner_path, inner_commit, inner_remotes, inner_address, dirty=dirty)
+
+
+def _changed_paths(folder: Path) -> list[str]:
+    """An untracked repository is listed as one path, which ends in a slash."""
+    options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
+    return list(dict.fromkeys(entry[3:] for entry in git(folder, "status", *options).split("\0") if entry))
+
+
+def _commit_files(folder: Path, parent: str | None, paths: list[str]) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        index, own = Path(scratch, "index"), git_path(folder, "index")
+        if own.exists():
+            shutil.copy2(own, index)
+        listed = "".join(f"{path}\0" for path in paths).encode(errors="surrogateescape")
+        update = ("update-index", "--no-split-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        git(folder, *update, stdin=[listed], env={"GIT_INDEX_FILE": str(index)})
+        return commit_index(folder, index, parent, "Uncommitted changes")

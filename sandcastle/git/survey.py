@@ -1,0 +1,79 @@
+"""What a sandbox says it has. Only the form is checked here."""
+
+import json
+import os
+import posixpath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, TypeAdapter
+
+from sandcastle.command import CommandFailedError
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.git.inside import program
+
+
+def _usable(text: str) -> str:
+    if b"\0" in os.fsencode(text) or not 0 < len(text) <= 4096:
+        raise ValueError("not a name")
+    return text
+
+
+type ObjectId = Annotated[str, StringConstraints(pattern=r"^(?:[0-9a-f]{40}|[0-9a-f]{64})$")]
+type Name = Annotated[str, AfterValidator(_usable)]
+type IndexEntry = tuple[Literal["000000", "100644", "100755", "120000", "160000"], ObjectId, Name]
+"""Mode, object and path. A mode of zero removes the path."""
+
+
+class Tree(BaseModel):
+    """One working tree: the clone's, a submodule's, a linked one, or another repository's within it."""
+
+    path: Name
+    """From the clone, which is `.`."""
+    owner: Name
+    """The working tree whose repository it uses. Its own path, unless it is a linked one."""
+    head: ObjectId | None
+    branch: Name | None
+    refs: dict[Name, ObjectId] = Field(max_length=50_000)
+    stashes: list[ObjectId] = Field(max_length=10_000)
+    recent: list[ObjectId]
+    """Commits that the laptop may have too."""
+    shallow: list[ObjectId]
+    unpushed: bool
+    """It has commits that came neither from a remote nor from the laptop."""
+    remotes: dict[Name, str]
+    lfs_folder: Name | None
+    staged: list[IndexEntry]
+    changed: list[Name]
+    """Untracked files, and those that differ from the index."""
+    links: list[IndexEntry]
+    """Submodules that are at another commit than the index says."""
+    ignored: list[Name]
+
+    @property
+    def uncommitted(self) -> list[str]:
+        return sorted({*self.changed, *(path for _, _, path in self.staged + self.links)})
+
+    @property
+    def folder(self) -> str:
+        return posixpath.normpath(f"/workspace/{self.path}")
+
+    @property
+    def is_nested(self) -> bool:
+        """Below the clone, by a path that cannot lead anywhere else."""
+        return not {"", ".", "..", ".git"} & set(self.path.lower().split("/"))
+
+
+def survey(control: Control) -> list[Tree]:
+    """The clone comes first."""
+    try:
+        said = json.loads(control.run(*program("survey")))
+        trees = TypeAdapter(Annotated[list[Tree], Field(max_length=2000)]).validate_python(said)
+    except CommandFailedError as error:
+        cause = str(error).partition(": ")[2]
+        raise SandcastleError(f"Git cannot read the sandbox's clone: {cause}") from None
+    except (ValueError, RecursionError):
+        trees = []
+    if not trees or (trees[0].path, trees[0].owner) != (".", "."):
+        raise SandcastleError("The sandbox's account of its clone makes no sense.")
+    return list(trees)

@@ -1,0 +1,176 @@
+import json
+import os
+import signal
+import sys
+
+import pexpect
+import pytest
+
+WORK = """
+    echo '*.log' > .gitignore; git add .; git commit -qm Own; echo x > build.log
+    git switch -qc side; echo side > side; git add .; git commit -qm Side; git tag -a v2 -m Two
+    git switch -q -
+    for n in 1 2; do echo stash$n > README.md; git stash -q; done
+    echo staged > README.md; git add .; echo edited > README.md; echo untracked > 'new é'
+"""
+SAVED = {
+    "heads/side:side": "side",
+    "tags/v2:side": "side",
+    "stash/0:README.md": "stash2",
+    "stash/1:README.md": "stash1",
+    "staged:README.md": "staged",
+    "uncommitted:README.md": "edited",
+    "uncommitted:new é": "untracked",
+}
+
+# Runs `sc rm`, and kills it as the named function returns.
+KILLED_AFTER = """
+import os, pkgutil, signal, sys
+owner, _, name = sys.argv.pop().rpartition(".")
+owner = pkgutil.resolve_name(owner)
+step = getattr(owner, name)
+setattr(owner, name, lambda *a, **k: (step(*a, **k), os.kill(os.getpid(), signal.SIGKILL)))
+sys.argv[1:] = ["rm", "box"]
+from sandcastle.cli.main import main
+main()
+"""
+
+
+def prefix_of(laptop):
+    return f"refs/sandcastle/box-{laptop.records()[0]['id'][:6]}"
+
+
+def assert_saved(laptop, prefix, expected=SAVED):
+    assert {name: laptop.git("show", f"{prefix}/{name}") for name in expected} == expected
+    assert laptop.git("log", "-1", "--format=%s", "sc/box") == "Own"
+    assert laptop.sandboxes() == []
+    assert not list(laptop.home.glob(".local/state/sandcastle/hosted/*"))
+    laptop.git("fsck", "--strict")
+
+
+def is_running(laptop):
+    [record] = laptop.records()
+    state = laptop.run(sys.executable, "-m", "host_agent", "state", record["id"], cwd=laptop.home).stdout
+    return bool(json.loads(state).get("port"))
+
+
+def test_removal_saves_all_that_exists_only_in_the_sandbox(laptop):
+    laptop.commit("hidden", "old\n")
+    laptop.start("box")
+    laptop.inside(f"""
+        git worktree add -q --detach /tmp/aside; git -C /tmp/aside commit -q --allow-empty -m Aside
+        echo aside > /tmp/aside/file
+        {WORK}
+        git update-index --assume-unchanged hidden; echo new > hidden
+        git init -q inner; echo inner > inner/file; ln -s /etc/passwd link; echo odd > $'\\377\\n'
+        touch .git/index.lock
+        setsid -f bash -c 'trap "echo last > late; exit" TERM HUP; touch ~/up; sleep 999 & wait' &>/dev/null
+        until [ -e ~/up ]; do sleep 0.1; done
+    """)
+    prefix = prefix_of(laptop)
+
+    said = laptop.sc("rm").stderr
+
+    more = {
+        "uncommitted:hidden": "new",
+        "uncommitted:link": "/etc/passwd",
+        "uncommitted:\udcff\n": "odd",
+        "uncommitted:late": "last",
+        "within/inner/uncommitted:file": "inner",
+        "within/tmp-aside/uncommitted:file": "aside",
+    }
+    assert_saved(laptop, prefix, SAVED | more)
+    assert laptop.git("log", "-1", "--format=%s", f"{prefix}/within/tmp-aside/detached") == "Aside"
+    assert all(text in said for text in (f"{prefix}/uncommitted", "go with it: build.log", "audit.jsonl"))
+    assert laptop.git("status", "--porcelain", "--branch") == "## main"
+
+
+def test_a_kill_after_any_step_loses_nothing(laptop):
+    laptop.start("box")
+    laptop.inside(WORK)
+    prefix = prefix_of(laptop)
+    steps = [
+        "sandcastle.lifecycle.ending._halt",
+        "sandcastle.lifecycle.ending.launch_offline",
+        "sandcastle.git.receiving.receive",
+        "sandcastle.git.pulling.move_branch",
+        "sandcastle.git.keeping.Keeper.keep",
+        "sandcastle.git.snapshots.take",
+        "sandcastle.lifecycle.ending.save_work",
+        "sandcastle.lifecycle.ending._destroy",
+    ]
+    for step in steps:
+        assert (
+            laptop.run(sys.executable, "-c", KILLED_AFTER, step, check=False).returncode == -signal.SIGKILL
+        ), step
+    assert "partly removed" in laptop.refused("start", "box", "-d")
+    laptop.sc("rm")
+    assert_saved(laptop, prefix)
+    assert len(laptop.git("for-each-ref", prefix).splitlines()) == 6
+
+
+@pytest.mark.root
+def test_it_saves_a_stopped_sandbox_on_a_full_disk(laptop):
+    disk = laptop.home / ".local/state/sandcastle/hosted"
+    disk.mkdir(parents=True)
+    laptop.run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk)
+    laptop.start("box")
+    size = laptop.inside(f"{WORK}\n! cat /dev/urandom > filler; ! echo x > /tmp/x; stat -c %s filler")
+    prefix = prefix_of(laptop)
+    assert "filler" in laptop.sc("diff", "--stat").stdout
+    laptop.sc("stop")
+    laptop.run("cp", "/dev/zero", disk / "other", check=False)
+    assert os.statvfs(disk).f_bavail == 0
+    laptop.sc("rm")
+    (disk / "other").unlink()
+    assert_saved(laptop, prefix)
+    assert laptop.git("cat-file", "-s", f"{prefix}/uncommitted:filler") == size.strip()
+    laptop.run("umount", disk)
+
+
+def test_what_cannot_be_saved_is_removed_only_by_force(laptop):
+    laptop.start("box")
+    laptop.inside(f"{WORK}\nchmod 0 'new é'")
+    prefix = prefix_of(laptop)
+    said = laptop.refused("rm", "-y")
+    assert all(
+        text in said for text in ("Permission denied", "changes to README.md, new é", "Nothing was removed")
+    )
+    assert not is_running(laptop)
+
+    laptop.start("box")
+    laptop.inside("chmod u+r 'new é'; grep untracked 'new é'; echo broken > .git/HEAD")
+    assert "Git cannot read the sandbox's clone" in laptop.refused("rm")
+    assert "discarded" in laptop.sc("rm", "--force").stderr
+    assert_saved(laptop, prefix, {"heads/side:side": "side"})
+
+
+def test_force_works_when_the_repository_and_then_the_host_are_gone(laptop):
+    laptop.start("box")
+    laptop.repo = laptop.repo.rename(laptop.folder / "moved")
+    assert "is no longer at" in laptop.refused("rm", "box")
+    assert is_running(laptop)
+    [record] = laptop.records()
+    laptop.sc("rm", "box", "--force")
+    assert not list(laptop.home.glob(".local/state/sandcastle/hosted/*"))
+
+    record |= {"placement": {"on": "ssh://admin@10.77.0.11:9"}, "repository": str(laptop.repo / ".git")}
+    (laptop.home / f".local/state/sandcastle/sandboxes/{record['id']}.json").write_text(json.dumps(record))
+    assert "Nothing was removed" in laptop.refused("rm", "box")
+    assert "may still be there" in laptop.sc("rm", "box", "--force").stderr
+    assert laptop.records() == []
+
+
+def test_a_person_sees_what_is_saved_and_what_goes_before_being_asked(laptop):
+    laptop.start("box")
+    laptop.inside(WORK)
+    command, *arguments = laptop.command
+    terminal = pexpect.spawn(command, [*arguments, "rm"], cwd=laptop.repo, env=laptop.env, timeout=120)
+    for text in ("stash/1", "go with it: build.log", "Remove box?"):
+        terminal.expect_exact(text)
+    terminal.sendline("n")
+    terminal.expect_exact("was not removed")
+    terminal.wait()
+    assert not is_running(laptop)
+    laptop.sc("cp", ":build.log", "..")
+    assert (laptop.folder / "build.log").read_text() == "x\n"
