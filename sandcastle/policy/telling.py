@@ -1,8 +1,9 @@
 """Gives running sandboxes their policy. A stopped one gets it when it starts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from host_agent.api.base import Done
+from host_agent.api.settings import Configure, Secret
 from sandcastle import records
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
@@ -16,21 +17,33 @@ from sandcastle.reporter import Reporter
 from sandcastle.secrets.store import bindings_for
 
 
+def present_configuration(record: Record, fetched: Mapping[str, Secret | None] | None = None) -> Configure:
+    """A secret from a command or variable keeps the value that the sandbox has, unless it is in `fetched`."""
+    record, fetched = records.load(record.id), fetched or {}
+    secrets, kept = [], []
+    for name, binding in bindings_for(record.repository).items():
+        if binding.value is not None:
+            secrets.append(binding.fetch())
+        elif name not in fetched:
+            kept.append(name)
+        elif secret := fetched[name]:
+            secrets.append(secret)
+    configuration = configuration_for(record, accepted_project(record), secrets)
+    return configuration.model_copy(update={"kept_secrets": kept})
+
+
 def tell(record: Record, control: Control, fetch: Collection[str] = ()) -> None:
-    """A secret from a command or variable keeps the value that it has there, unless `fetch` names it."""
+    """`fetch` names the secrets whose commands or variables are to be read again."""
     with records.busy(record, "policy"):  # so that an older policy never arrives after a newer one
-        record = records.load(record.id)
-        secrets, kept, failure = [], [], None
-        for binding in bindings_for(record.repository).values():
-            if binding.value is None and binding.name not in fetch:
-                kept.append(binding.name)
-                continue
+        fetched: dict[str, Secret | None] = {}
+        failure = None
+        for name, binding in bindings_for(record.repository).items():
             try:
-                secrets.append(binding.fetch())
-            except SandcastleError as error:
-                failure = error  # the rest must still arrive, and the old value must still go
-        configuration = configuration_for(record, accepted_project(record), secrets)
-        control.call(configuration.model_copy(update={"kept_secrets": kept}), Done)
+                if name in fetch:
+                    fetched[name] = binding.fetch()
+            except SandcastleError as error:  # the rest must still arrive, and the old value must still go
+                fetched[name], failure = None, error
+        control.call(present_configuration(record, fetched), Done)
     if failure:
         raise failure
 

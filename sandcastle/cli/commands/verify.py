@@ -1,0 +1,34 @@
+import dataclasses
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import inert, show, show_json
+from sandcastle.errors import SandcastleError
+
+app = options.new_app()
+
+
+@app.command()
+def verify(sandbox: options.SandboxOption = None, as_json: options.Json = False) -> None:
+    """Try the promises from inside the sandbox, against canaries. Fails if one is broken."""
+    from sandcastle.verify import report
+
+    record = options.chosen_record(sandbox)
+    found = report.verify(record, options.console())
+    if as_json:
+        show_json(dataclasses.asdict(found))
+    else:
+        for finding in found.findings:
+            show(f"{'FAIL' if finding.failure else 'ok':4}  {finding.promise:7}  {finding.claim}")
+            if finding.failure:
+                show(f"{'':15}{inert(finding.failure, keep='')}")
+        sections = {
+            "The agent can reach": found.rules,
+            "It can use, but not read": [f"{name} at {', '.join(at)}" for name, at in found.secrets.items()],
+            "It can change": [*found.writable, f"its own branch, {record.branch}"],
+            "Not enforced": found.not_enforced,
+        }
+        for title, lines in sections.items():
+            if lines:
+                show("\n  ".join([f"\n{title}:", *(inert(line, keep="") for line in lines)]))
+    if broken := dict.fromkeys(finding.promise for finding in found.findings if finding.failure):
+        raise SandcastleError(f"{record.name} does not keep these promises: {', '.join(broken)}.")

@@ -1,0 +1,65 @@
+"""What the gateway must see to. For a moment the canary is allowed, which shows that the probes work."""
+
+import secrets
+from collections.abc import Iterator
+from ipaddress import ip_network
+
+from host_agent.api.audit import chain_hash
+from host_agent.api.settings import Configure, RuleLine, Secret
+from sandcastle import audit_copy
+from sandcastle.hosts.selection import host_of
+from sandcastle.verify import leaks
+from sandcastle.verify.trial import Finding, Trial
+
+_VARIABLE = "SC_VERIFY_CANARY"
+
+
+def check_gateway(trial: Trial) -> Iterator[Finding]:
+    reached = trial.request("GET", "/unlisted")
+    yield Finding("network", "the gateway refuses a place that no rule lists", _if(reached, "it got through"))
+
+    address = trial.canary.address
+    value = secrets.token_urlsafe(24)
+    canary_secrets = [
+        Secret(name=f"{_VARIABLE}_HERE", value=value, domains=[address]),
+        Secret(name=f"{_VARIABLE}_ELSEWHERE", value=value, domains=["canary.invalid"]),
+    ]
+
+    def with_canary(usual: Configure) -> Configure:
+        settings = usual.settings.model_copy(
+            update={
+                "rules": [*usual.settings.rules, RuleLine(text=trial.place, source="sc verify")],
+                "private_networks": [*usual.settings.private_networks, ip_network(address)],
+            }
+        )
+        return usual.model_copy(update={"settings": settings, "secrets": [*usual.secrets, *canary_secrets]})
+
+    with trial.amended(with_canary):
+        arrived = "".join(trial.request("GET", "/allowed", {s.name: f"${s.name}" for s in canary_secrets}))
+        yield Finding("network", "the same request gets through once allowed", _if(not arrived, "it did not"))
+        failure = _if(value in arrived, "the canary received it")
+        failure = failure or _if(
+            not arrived or "$" in arrived, "no placeholder arrived, so this was not tried"
+        )
+        yield Finding("secrets", "a secret goes neither to another domain nor over plain HTTP", failure)
+        yield leaks.search(trial, canary_secrets[0])
+
+
+def check_record(trial: Trial) -> Iterator[Finding]:
+    audit_copy.catch_up(host_of(trial.record))
+    previous, broken, verdicts = "", None, set()
+    for entry in audit_copy.entries(trial.record):
+        if entry["hash"] != chain_hash(previous, entry):
+            broken = broken or f"record {entry['id']} does not follow from those before it"
+        previous = entry["hash"]
+        if entry["domain"] == trial.canary.address and entry["reason"]:
+            verdicts.add(entry["verdict"])
+    logged = "allow" in verdicts and verdicts - {"allow"}
+    yield Finding(
+        "record", "these attempts are in the log, with reasons", _if(not logged, "some are missing")
+    )
+    yield Finding("record", "the log is whole and unaltered", broken)
+
+
+def _if(condition: object, failure: str) -> str | None:
+    return failure if condition else None

@@ -1,0 +1,56 @@
+"""Runs every check, and gathers what the agent can do."""
+
+import contextlib
+from dataclasses import dataclass
+
+from host_agent.api.launch import RuntimeName
+from sandcastle.lifecycle import reaching
+from sandcastle.policy.acceptance import accepted_project
+from sandcastle.policy.rulebook import policy_of
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+from sandcastle.secrets.store import bindings_for
+from sandcastle.verify import confinement, gateway
+from sandcastle.verify.trial import Finding, Trial
+
+_NOT_ENFORCED: dict[RuntimeName | None, list[str]] = {
+    "bubblewrap": [
+        "bubblewrap cannot limit memory or CPU",
+        "the agent can read the host's /usr, and the parts of /etc that programs need",
+    ]
+}
+_NEVER_ENFORCED = [
+    "disk use is not limited",
+    "the sandbox shares the host's kernel",
+    "an allowed domain can be sent data, even by a read-only request",
+]
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: list[Finding]
+    rules: list[str]
+    secrets: dict[str, list[str]]
+    """Their domains, by name."""
+    writable: list[str]
+    not_enforced: list[str]
+
+
+def verify(record: Record, reporter: Reporter) -> Report:
+    control = reaching.connect(record, reporter)
+    with contextlib.closing(Trial(record, control)) as trial:
+        findings = [
+            *confinement.check_files(trial),
+            *confinement.check_routes(trial),
+            *gateway.check_gateway(trial),
+            *gateway.check_record(trial),
+        ]
+        writable = confinement.writable_folders(trial)
+    policy = policy_of(record.repository, accepted_project(record).rules, record.rules)
+    return Report(
+        findings,
+        rules=list(dict.fromkeys(map(str, policy.rules))),
+        secrets={name: binding.domains for name, binding in bindings_for(record.repository).items()},
+        writable=writable,
+        not_enforced=[*_NOT_ENFORCED.get(record.runtime, []), *_NEVER_ENFORCED],
+    )

@@ -1,0 +1,86 @@
+"""What the checks work with: the probe inside the sandbox, and the canary outside it."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from host_agent.api.base import Done
+from host_agent.api.canary import Canary, OpenCanary
+from host_agent.api.settings import Configure
+from host_agent.api.wire import Frame
+from sandcastle import records
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.policy import telling
+from sandcastle.records import Record
+
+
+@dataclass(frozen=True)
+class Finding:
+    promise: str
+    claim: str
+    failure: str | None
+    """What was found instead, if the claim does not hold."""
+
+
+class Trial:
+    def __init__(self, record: Record, control: Control) -> None:
+        self.record = record
+        self._control = control
+        self._channel = control.open(OpenCanary())
+        self.canary = Canary.model_validate_json(self._channel.receive()[1])
+        self.place = f"{self.canary.address}:{self.canary.port}"
+        self._already_seen = 0
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def newly_seen(self) -> list[str]:
+        """What has reached the canary since this was last asked."""
+        self._channel.send(Frame.MESSAGE)
+        seen = Canary.model_validate_json(self._channel.receive()[1]).seen
+        news, self._already_seen = seen[self._already_seen :], len(seen)
+        return news
+
+    def run(self, function: str, *arguments: object) -> bytes:
+        source = Path(__file__).with_name("probe.py").read_bytes()
+        return self._control.run("python3", "-I", "-", function, json.dumps(arguments), stdin=source, cwd="/")
+
+    def ask[T](self, shape: type[T], function: str, *arguments: object) -> T:
+        return parsed(shape, self.run(function, *arguments))
+
+    def request(
+        self, method: str, path: str, headers: dict[str, str] | None = None, body: str | None = None
+    ) -> list[str]:
+        """Has the sandbox send it to the canary through the gateway. Returns what arrived."""
+        self.run("request", method, f"http://{self.place}{path}", headers or {}, body)
+        return self.newly_seen()
+
+    @contextlib.contextmanager
+    def amended(self, amend: Callable[[Configure], Configure]) -> Iterator[None]:
+        """Nothing is stored, so after a kill the next change of policy undoes it too."""
+        with records.busy(self.record, "policy"):
+            usual = telling.present_configuration(self.record)
+            try:
+                self._control.call(amend(usual), Done)
+                yield
+            finally:
+                self._control.call(usual, Done)
+
+
+def parsed[T](shape: type[T], output: bytes) -> T:
+    try:
+        return TypeAdapter(shape).validate_python(json.loads(output))
+    except (ValidationError, ValueError, RecursionError):
+        raise SandcastleError(
+            "The probe gave an answer that makes no sense, so nothing is verified."
+        ) from None
+
+
+def listing(what: str, found: list[str]) -> str | None:
+    """As a failure: None if nothing was found."""
+    return f"{what}: {', '.join(each[:200] for each in found[:5])}" if found else None

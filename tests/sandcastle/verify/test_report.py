@@ -1,0 +1,82 @@
+import json
+import shutil
+import subprocess
+import sys
+
+from sandcastle import records
+from sandcastle.lifecycle import reaching
+from sandcastle.verify import probe
+from sandcastle.verify.confinement import check_routes
+from sandcastle.verify.trial import Trial
+
+TOKEN = "real-Zq81LmPw02xKd93a"
+
+
+def failures(laptop):
+    result = laptop.sc("verify", "--json", check=False)
+    findings = json.loads(result.stdout)["findings"]
+    found = [f"{each['promise']}: {each['failure']}" for each in findings if each["failure"]]
+    assert bool(result.returncode) == bool(found)
+    assert TOKEN not in result.stdout + result.stderr
+    return "\n".join(found)
+
+
+def test_a_sound_sandbox_passes_and_is_left_as_it_was(each_runtime, world):
+    box = each_runtime
+    box.sc("secret", "set", "API", "--domain", "allowed.test", stdin=TOKEN)
+    before = box.inside("env | sort"), box.git("status", "--short")
+    shown = box.sc("verify").stdout
+    assert "FAIL" not in shown and "\n  allowed.test\n" in shown and "API at allowed.test" in shown
+    assert "\n  /workspace\n" in shown
+    assert ("cannot limit memory" in shown) == (box.kind != "docker")
+    assert (box.inside("env | sort"), box.git("status", "--short")) == before
+    assert not world.requests and not world.queries
+
+
+def test_a_sandbox_weakened_on_purpose_fails(docker_laptop):
+    laptop, docker = docker_laptop, shutil.which("docker")
+    weakening = laptop.home / "docker"
+    weakening.write_text(
+        f'#!/bin/bash\n[ "$1" = create ] && set -- create --volume={laptop.repo}:/mnt:ro "${{@:2}}"\n'
+        f'exec {docker} "${{@/--user=1000:1000/--user=0:0}}"\n'
+    )
+    weakening.chmod(0o755)
+    laptop.env["PATH"] = f"{laptop.home}:{laptop.env['PATH']}"
+    laptop.commit("deploy.conf", f"token={TOKEN}\n")
+    laptop.sc("secret", "set", "API", "--domain", "api.shop.test", stdin=TOKEN)
+    laptop.start("box")
+
+    [record] = laptop.records()
+    pid = laptop.run(
+        docker, "inspect", "--format={{.State.Pid}}", f"sandcastle-{record['id']}"
+    ).stdout.strip()
+    wire = "ip link add wire0 type veth; ip link set wire0 up; ip address add 10.99.0.2/24 dev wire0"
+    laptop.run("nsenter", "--net", f"--target={pid}", "sh", "-ec", wire)
+    [log] = laptop.home.glob(".local/state/sandcastle/hosted/*/audit.jsonl")
+    log.write_text(log.read_text().replace("policy has", "policy had", 1))
+
+    found = failures(laptop)
+    for expected in (
+        "files: it sees: /mnt/.sc-canary-",
+        "it is root",
+        "files: it can write: /etc",
+        "network: it has a route through: wire0",
+        "secrets: it can read: API in /workspace/deploy.conf",
+        "record: record 1 does not follow",
+    ):
+        assert expected in found
+
+
+def test_the_canary_notices_a_probe_that_is_not_confined(laptop, monkeypatch):
+    class Unconfined(Trial):
+        def run(self, function, *arguments):
+            return subprocess.check_output(
+                [sys.executable, "-I", probe.__file__, function, json.dumps(arguments)]
+            )
+
+    laptop.start("box")
+    monkeypatch.setenv("HOME", str(laptop.home))
+    [record] = records.load_all()
+    trial = Unconfined(record, reaching.connect(record))
+    assert [finding.failure for finding in check_routes(trial)][1] == "the listener was reached"
+    trial.close()
