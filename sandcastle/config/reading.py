@@ -1,4 +1,5 @@
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import get_args
@@ -28,12 +29,16 @@ def parse_toml[T: BaseModel](model: type[T], text: str, file: str) -> T:
     try:
         return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise SandcastleError(f"{file} is not valid TOML: {error}.") from None
+        number = re.search(r"at line (\d+)", str(error))
+        line = "\n  " + text.split("\n")[int(number[1]) - 1][:200] if number else ""
+        raise SandcastleError(f"{file} is not valid TOML: {error}.{line}") from None
     except ValidationError as error:
         problem = error.errors()[0]
         place = [str(part) for part in problem["loc"] if part != "[key]"]
         if problem["type"] != "extra_forbidden":
             cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+            if problem["type"] == "string_type":
+                cause = "expected text in quotes"
             raise SandcastleError(f"{file}: `{'.'.join(place)}`: {cause}.") from None
         known = _keys_beside(model, place)
         close = difflib.get_close_matches(place[-1].lower(), known, 1)

@@ -21,7 +21,7 @@ WELL_KNOWN = {
     "OPENAI_API_KEY": Service(("api.openai.com",)),
     "GH_TOKEN": _GITHUB,
     "GITHUB_TOKEN": _GITHUB,
-    "VERCEL_TOKEN": Service(("api.vercel.com",), ("vercel.com",)),
+    "VERCEL_TOKEN": Service(("api.vercel.com",)),
     "CLOUDFLARE_TOKEN": _CLOUDFLARE,
     "CLOUDFLARE_API_TOKEN": _CLOUDFLARE,
 }

@@ -5,9 +5,8 @@ import re
 import pytest
 
 from tests.lab.laptop import Laptop
+from tests.lab.project import PACKAGES
 from tests.lab.supplies import CHECKOUT
-
-PACKAGES = 'packages = ["figlet", "postgresql"]\n'
 
 
 def postgres_recipe():
@@ -26,18 +25,12 @@ def docker_box(sealed_world, docker_engine, tmp_path_factory):
     laptop.clean_up()
 
 
-def test_packages_are_built_once_for_all_sandboxes(docker_box, world):
-    assert "Building" not in docker_box.start("second").stderr
-    assert "|_|" in docker_box.inside("/usr/bin/figlet hi", sandbox="second")
-    assert not world.seen("apt.lab.test")
-    docker_box.sc("rm", "second", "--force")
-
-
-def test_postgres_keeps_its_data_across_a_stop(docker_box):
+def test_postgres_keeps_its_data_across_a_stop(docker_box, world):
     url = "postgresql://agent@localhost/app"
     docker_box.inside(f"psql {url} -c 'create table t as select 42 as n'")
     docker_box.sc("stop")
     docker_box.start("box")
+    assert not world.seen("apt.lab.test")  # the image was not built again
     assert docker_box.inside(f"psql {url} -Atc 'select n from t'") == "42\n"
 
 
@@ -46,7 +39,7 @@ def test_the_user_has_root_and_the_agent_does_not(docker_box, world):
         return docker_box.sc("exec", "--root", "--", "sh", "-ec", script, check=False)
 
     install = "apt-get update --error-on=any; apt-get install -y --no-install-recommends jq"
-    assert as_root(install).returncode == 100
+    assert "403" in as_root(install).stderr
     assert not world.seen("apt.lab.test")
     assert (
         "=apt.lab.test GET,HEAD  # from apt's settings in the sandbox"

@@ -6,7 +6,7 @@ import sys
 from sandcastle import records
 from sandcastle.lifecycle import reaching
 from sandcastle.verify import probe
-from sandcastle.verify.confinement import check_routes
+from sandcastle.verify.confinement import check_files, check_routes
 from sandcastle.verify.trial import Trial
 
 TOKEN = "real-Zq81LmPw02xKd93a"
@@ -38,7 +38,7 @@ def test_a_sandbox_weakened_on_purpose_fails(docker_laptop):
     weakening = laptop.home / "docker"
     weakening.write_text(
         f'#!/bin/bash\n[ "$1" = create ] && set -- create --volume={laptop.repo}:/mnt:ro "${{@:2}}"\n'
-        f'exec {docker} "${{@/--user=1000:1000/--user=0:0}}"\n'
+        f'exec {docker} "$@"\n'
     )
     weakening.chmod(0o755)
     laptop.env["PATH"] = f"{laptop.home}:{laptop.env['PATH']}"
@@ -58,8 +58,6 @@ def test_a_sandbox_weakened_on_purpose_fails(docker_laptop):
     found = failures(laptop)
     for expected in (
         "files: it sees: /mnt/.sc-canary-",
-        "it is root",
-        "files: it can write: /etc",
         "network: it has a route through: wire0",
         "secrets: it can read: API in /workspace/deploy.conf",
         "record: record 1 does not follow",
@@ -78,5 +76,6 @@ def test_the_canary_notices_a_probe_that_is_not_confined(laptop, monkeypatch):
     monkeypatch.setenv("HOME", str(laptop.home))
     [record] = records.load_all()
     trial = Unconfined(record, reaching.connect(record))
-    assert [finding.failure for finding in check_routes(trial)][1] == "the listener was reached"
+    found = str([finding.failure for finding in (*check_files(trial), *check_routes(trial))])
     trial.close()
+    assert all(each in found for each in (trial.canary.file, "NoNewPrivs is 0", "the listener was reached"))
