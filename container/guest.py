@@ -26,7 +26,7 @@ from typing import Any, NoReturn
 HOST_SOCKET = "/run/sandcastle/guest.sock"
 MAX_MESSAGE = 200_000
 SHUTDOWN_GRACE = 5
-PR_SET_DUMPABLE, PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 4, 22, 2
+PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 4, 22, 38, 2
 
 prctl = ctypes.CDLL(None).prctl
 
@@ -198,6 +198,9 @@ def main() -> None:
     # The kernel drops any signal from inside for which pid 1 has no handler, SIGKILL included.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     prctl(PR_SET_DUMPABLE, 0)  # no ptrace, and no /proc/1/fd
+    # Not left to Docker, whose option would also take from `sc exec --root` what apt needs.
+    if prctl(PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))):
+        sys.exit("The kernel refused to keep the sandbox from gaining privileges.")
     load_syscall_filter()
     if len(sys.argv) > 1:
         processes = int(sys.argv[1])

@@ -9,11 +9,13 @@ from host_agent.agents.attachment import attach_agents
 from host_agent.api.approvals import Answer, ListQuestions, WatchQuestions
 from host_agent.api.audit import FollowLog
 from host_agent.api.base import Done
+from host_agent.api.canary import OpenCanary
 from host_agent.api.commands import Exec
 from host_agent.api.launch import Launch
 from host_agent.api.settings import Configure, GetStatus, Status
 from host_agent.audit_log import AuditLog
 from host_agent.browser_trust import trust_gateway_in_browsers
+from host_agent.canary import open_canary
 from host_agent.control import Caller, ControlServer
 from host_agent.exec_call import run_for_caller
 from host_agent.gateway.assembly import Gateway
@@ -58,6 +60,7 @@ async def bring_online(
     control.handle(GetStatus, status)
     control.handle(Configure, configure)
     control.handle(Exec, functools.partial(run_for_caller, processes))
+    control.handle(OpenCanary, functools.partial(open_canary, layout))
     control.handle(FollowLog, checkpoint.audit.follow)
     control.handle(ListQuestions, checkpoint.approvals.list_questions)
     control.handle(WatchQuestions, checkpoint.approvals.watch)

@@ -65,7 +65,6 @@ class Docker(Runtime):
             "--sysctl=net.ipv4.ip_unprivileged_port_start=0",
             "--cap-drop=ALL",
             *(f"--cap-add={name}" for name in _ROOT_CAPABILITIES),
-            "--security-opt=no-new-privileges",
             "--init=false",
             f"--memory={memory_mb}m",
             f"--memory-swap={memory_mb}m",

@@ -29,7 +29,10 @@ def set_secret(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME")],
     domain: Annotated[
-        list[str] | None, typer.Option(help="Where it may go; repeat for more. Well-known names need none.")
+        list[str] | None,
+        typer.Option(
+            "--domain", metavar="DOMAIN", help="Where it may go; repeat for more. Well-known names need none."
+        ),
     ] = None,
     everywhere: _Global = False,
     in_url: Annotated[bool, typer.Option("--in-url", help="Swap it in the path and query too.")] = False,
