@@ -1,4 +1,4 @@
-"""Pid 1 of a sandbox: it spawns, reaps and listens for the host agent.
+"""Pid 1 of a sandbox: it spawns, reaps, listens and dials for the host agent.
 
 Each request is one JSON message on a Unix socket, and carries a socket of its own for the reply.
 The host takes no authority from this program, since anything in the sandbox could imitate it.
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import fcntl
 import json
 import os
@@ -57,6 +58,19 @@ def become(request: dict[str, Any], stdio: list[int]) -> NoReturn:
         os.write(2, f"{request['argv'][0]}: {error}\n".encode())
     finally:
         os._exit(status)
+
+
+def dial(reply: socket.socket, address: str, port: int | None) -> None:
+    """Hands over a socket that may still be connecting, or none. With no port, the address is a path."""
+    family = socket.AF_UNIX if not port else socket.AF_INET6 if ":" in address else socket.AF_INET
+    with contextlib.suppress(OSError), socket.socket(family) as connection:
+        connection.setblocking(False)
+        if port:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        if connection.connect_ex((address, port) if port else address) in (0, errno.EINPROGRESS):
+            tell(reply, {}, connection.fileno())
+            return
+    tell(reply, {})
 
 
 class Guest:
@@ -110,6 +124,8 @@ class Guest:
             elif request["op"] == "unlisten":
                 self.listeners.pop((request["address"], request["port"], False)).close()
                 tell(reply, {})
+            elif request["op"] == "dial":
+                dial(reply, request["address"], request["port"])
             elif request["op"] == "shutdown":
                 self.shut_down()
         except (OSError, KeyError) as error:

@@ -22,6 +22,7 @@ from host_agent.gateway.assembly import Gateway
 from host_agent.guest_link import GuestLink
 from host_agent.layout import Layout
 from host_agent.lease.keeper import LeaseKeeper
+from host_agent.ports.switchboard import attach_ports
 from host_agent.processes import Processes
 from host_agent.running_sandbox import RunningSandbox
 from host_agent.runtimes.base import Runtime
@@ -65,6 +66,7 @@ async def bring_online(
     control.handle(ListQuestions, checkpoint.approvals.list_questions)
     control.handle(WatchQuestions, checkpoint.approvals.watch)
     control.handle(Answer, checkpoint.approvals.answer)
+    attach_ports(sandbox)
     attach_agents(sandbox)
     git_access.attach(sandbox)
 

@@ -41,6 +41,8 @@ class Record(stored.Stored):
     placement: Placement
     runtime: RuntimeName | None = None
     token: str = Field(repr=False)
+    repo_label: str | None = None
+    """Stands for the repository in its host names."""
     port: int | None = None
     """Of the control API, when it was last seen."""
     state: Literal["creating", "running", "stopped", "removing"] = "creating"

@@ -17,6 +17,7 @@ from sandcastle.hosts import leases
 from sandcastle.hosts.choices import Choices
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import ending, reaching, starting
+from sandcastle.ports.urls import served_urls
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
@@ -166,6 +167,12 @@ class Sandbox:
         """Copy a file or folder out of it. Nothing is written outside `target`."""
         with reaching.reading(self._record, self._reporter) as control:
             copying.copy_out(control, source, os.fspath(target), self._reporter)
+
+    def ports(self) -> list[dict[str, Any]]:
+        """The `port` of each server that listens in it, and the `url` at which the laptop reaches it."""
+        record = self._record
+        urls = served_urls(record, reaching.connect(record, self._reporter), self._reporter)
+        return [{"port": port, "url": url} for port, url in urls.items()]
 
     def log(self, *, follow: bool = False) -> Iterator[dict[str, Any]]:
         """The audit log's records, oldest first."""

@@ -76,7 +76,7 @@ class Inspection:
                 if decision.verdict != "allow":
                     return decision
         try:
-            await self._upstream.vetted_addresses(target.domain)
+            await self._upstream.vetted_addresses(target.domain, target.port)
         except OSError as error:
             raise RefusalError(str(error), 403 if isinstance(error, ForbiddenAddressError) else 502) from None
         return decision

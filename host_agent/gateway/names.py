@@ -13,7 +13,7 @@ from mitmproxy import dns
 from host_agent.gateway import limits
 from host_agent.policy import domains
 
-_POOL = ipaddress.IPv4Network("127.64.0.0/10")
+POOL = ipaddress.IPv4Network("127.64.0.0/10")
 _TTL = 5
 
 
@@ -24,7 +24,7 @@ class NameTable:
     def address_of(self, name: str) -> str:
         """Derived from the name, so that it is the same after the host agent restarts."""
         slot = zlib.crc32(name.encode())
-        while self._names.get(address := str(_POOL[slot % _POOL.num_addresses]), name) != name:
+        while self._names.get(address := str(POOL[slot % POOL.num_addresses]), name) != name:
             slot += 1
         self._names.pop(address, None)
         self._names[address] = name

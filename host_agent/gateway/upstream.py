@@ -4,8 +4,9 @@ import asyncio
 import socket
 from collections.abc import Callable, Sequence
 
+from host_agent.api.listeners import is_announced
 from host_agent.gateway import limits
-from host_agent.policy.addresses import Network, objection
+from host_agent.policy.addresses import Network, is_loopback, objection
 
 # The wait before the next address is tried as well, for networks where one family is broken.
 _HEAD_START = 0.25
@@ -28,14 +29,15 @@ class Upstream:
         self._answers: dict[str, list[str]] = {}
         self._dialled: set[str] = set()
 
-    async def vetted_addresses(self, domain: str) -> list[str]:
+    async def vetted_addresses(self, domain: str, port: int) -> list[str]:
         if domain not in self._answers:
             try:
                 self._answers = {domain: await look_up(domain)}
             except OSError as error:
                 raise OSError(f"{domain} could not be resolved: {error.strerror}") from None
         objections = {
-            address: objection(address, self._private_networks()) for address in self._answers[domain]
+            address: objection(address, self._private_networks()) or _own_listener(address, port)
+            for address in self._answers[domain]
         }
         if all(objections.values()):
             raise ForbiddenAddressError(f"{domain} is refused because {next(iter(objections.values()))}")
@@ -50,7 +52,7 @@ class Upstream:
     async def dial(self, domain: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         try:
             async with asyncio.timeout(limits.DIAL_SECONDS):
-                connection = await _first_to_connect(await self.vetted_addresses(domain), port)
+                connection = await _first_to_connect(await self.vetted_addresses(domain, port), port)
         except OSError as error:
             self._answers.clear()
             if isinstance(error, TimeoutError):
@@ -60,7 +62,16 @@ class Upstream:
         return await asyncio.open_connection(sock=connection)
 
 
+def _own_listener(address: str, port: int) -> str | None:
+    """The port router and `sc forward` lead into other sandboxes."""
+    if is_loopback(address) and is_announced(port):
+        return f"port {port} of {address} is sandcastle's own listener, which is never dialled"
+    return None
+
+
 async def _connect(address: str, port: int) -> socket.socket:
+    if problem := _own_listener(address, port):  # again, since it may have opened a moment ago
+        raise ForbiddenAddressError(problem)
     connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
     try:
         connection.setblocking(False)

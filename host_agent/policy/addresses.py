@@ -32,6 +32,10 @@ def _unwrap(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
     return address.ipv4_mapped or address.sixtofour or address
 
 
+def is_loopback(address: str) -> bool:
+    return _unwrap(ip_address(address)).is_loopback
+
+
 def objection(address: str, private_networks: Iterable[Network]) -> str | None:
     """Why this address may not be dialled, or None if it may."""
     ip = _unwrap(ip_address(address))

@@ -6,7 +6,7 @@ from host_agent.api.files import locked
 from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
 from sandcastle.command import Command
-from sandcastle.daemon.protocol import NoLinkError, Opened, Request, SshTarget, socket_path
+from sandcastle.daemon.protocol import NoLinkError, Opened, Request, Route, SshTarget, socket_path
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts.local import python_module
 from sandcastle.locations import state_folder
@@ -28,8 +28,15 @@ def unlink(target: SshTarget) -> None:
     _request(Request(target=target, hang_up=True)).close()
 
 
+def route() -> None:
+    _send(Route()).close()
+
+
 def _request(request: Request) -> Channel:
-    request = request.model_copy(update={"agent_socket": os.environ.get("SSH_AUTH_SOCK")})
+    return _send(request.model_copy(update={"agent_socket": os.environ.get("SSH_AUTH_SOCK")}))
+
+
+def _send(request: Request | Route) -> Channel:
     channel = Channel(_connect() or _start())
     channel.send(Frame.MESSAGE, request.model_dump_json().encode())
     opened = Opened.model_validate_json(channel.receive()[1])

@@ -11,7 +11,7 @@ from sandcastle.errors import UnreachableError
 from sandcastle.locations import state_folder
 
 # A version has its own socket, so an upgraded `sc` starts its own daemon, and the old one idles out.
-_VERSION = 1
+_VERSION = 2
 
 
 class SshTarget(Strict):
@@ -37,6 +37,10 @@ class Request(Strict):
     """False to use only a link that is already there."""
     hang_up: bool = False
     """Close the link."""
+
+
+class Route(Strict):
+    """Start the port router, if it is not running."""
 
 
 class Opened(Reply):

@@ -8,19 +8,23 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from pydantic import TypeAdapter
+
 from host_agent.api.commands import Exited
 from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
-from sandcastle.daemon.protocol import NoLinkError, Opened, Request
+from sandcastle.daemon.protocol import NoLinkError, Opened, Request, Route
 from sandcastle.errors import SandcastleError, UnreachableError
 
 if TYPE_CHECKING:
     import paramiko
 
     from sandcastle.daemon.links import Links
+    from sandcastle.ports.router import Router
 
 _IDLE_SECONDS = 600
 _PIECE = 256 * 1024
+_REQUESTS: TypeAdapter[Request | Route] = TypeAdapter(Request | Route)
 
 
 def _in_background(work: Callable[[], None]) -> threading.Thread:
@@ -33,9 +37,12 @@ def _in_background(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def _serve(links: "Links", client: Channel) -> None:
+def _serve(links: "Links", router: "Router", client: Channel) -> None:
     with contextlib.closing(client):
-        request = Request.model_validate_json(client.receive()[1])
+        request = _REQUESTS.validate_json(client.receive()[1])
+        if isinstance(request, Route):
+            client.send(Frame.MESSAGE, Opened(failure=router.start()).model_dump_json().encode())
+            return
         if request.hang_up:
             links.close(request.target)
             client.send(Frame.MESSAGE, Opened().model_dump_json().encode())
@@ -98,16 +105,17 @@ def main() -> None:
         return
     os.setsid()
     from sandcastle.daemon.links import Links  # slow to import, and the caller waits until the fork
+    from sandcastle.ports.router import Router
 
-    links, visits = Links(), list[threading.Thread]()
+    links, router, visits = Links(), Router(), list[threading.Thread]()
     listener = socket.socket(fileno=0)
     listener.settimeout(_IDLE_SECONDS)
     while True:
         try:
             client = Channel(listener.accept()[0])
-            visits.append(_in_background(lambda client=client: _serve(links, client)))  # type: ignore[misc]
+            visits.append(_in_background(lambda client=client: _serve(links, router, client)))  # type: ignore[misc]
         except TimeoutError:
-            if not any(visit.is_alive() for visit in visits):
+            if not router.is_wanted() and not any(visit.is_alive() for visit in visits):
                 return
         visits = [visit for visit in visits if visit.is_alive()]
 

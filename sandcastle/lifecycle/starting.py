@@ -19,6 +19,7 @@ from sandcastle.names import check_name, invent_name
 from sandcastle.policy.acceptance import review
 from sandcastle.policy.assembly import configuration_for
 from sandcastle.policy.scripts import finish_start
+from sandcastle.ports.urls import revive_router
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
@@ -91,6 +92,7 @@ def resume(record: Record, reporter: Reporter) -> Control:
                 _undo(record, reporter)
             raise
         records.update(record, state="running")
+    revive_router(reporter)
     finish_start(record, control, reporter)
     return control
 

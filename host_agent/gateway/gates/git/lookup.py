@@ -65,7 +65,7 @@ class Lookup:
     async def _call(self, path: str, token: str, body: object) -> Any:
         try:
             async with self._turns:
-                addresses = await self._new_upstream().vetted_addresses(GITHUB_API)
+                addresses = await self._new_upstream().vetted_addresses(GITHUB_API, 443)
                 return await asyncio.to_thread(_call_at, addresses[0], path, token, body)
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = type(error).__name__  # its text could quote the token

@@ -1,0 +1,60 @@
+"""Opens a port on the laptop's loopback, and on no other interface."""
+
+import asyncio
+import contextlib
+import errno
+import socket
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, Self
+
+from host_agent.api.listeners import announce
+
+type Visit = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
+
+_NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+
+
+class LoopbackPort:
+    """In both address families, since `localhost` may mean either. Raises OSError if either is taken."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self._listeners: list[socket.socket] = []
+        with contextlib.ExitStack() as opened:
+            if sys.platform == "linux":
+                opened.enter_context(announce(number))
+            for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+                try:
+                    self._listeners.append(opened.enter_context(_listen(family, address, number)))
+                except OSError as error:
+                    if family == socket.AF_INET or error.errno not in _NO_IPV6:
+                        raise
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    async def serve(self, visit: Visit) -> None:
+        """Until it is cancelled."""
+
+        async def visit_quietly(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            with contextlib.suppress(OSError), contextlib.closing(writer):  # either end may reset
+                writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                await visit(reader, writer)
+
+        for listener in self._listeners:
+            await asyncio.start_server(visit_quietly, sock=listener, backlog=socket.SOMAXCONN)
+        await asyncio.Future()
+
+
+def _listen(family: socket.AddressFamily, address: str, port: int) -> socket.socket:
+    if sys.platform != "linux":
+        # macOS would let this listener hide another program's that is on every address.
+        with socket.socket(family) as probe:
+            if not probe.connect_ex((address, port)):
+                raise OSError(errno.EADDRINUSE, "Address already in use")
+    return socket.create_server((address, port), family=family)

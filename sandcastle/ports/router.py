@@ -1,0 +1,64 @@
+"""The router: one port on the laptop's loopback for all sandboxes. The daemon runs it."""
+
+import asyncio
+import contextlib
+import fcntl
+import resource
+import threading
+from typing import IO
+
+from host_agent.api.files import locked
+from sandcastle import records
+from sandcastle.errors import SandcastleError
+from sandcastle.locations import state_folder
+from sandcastle.ports import router_port
+from sandcastle.ports.loopback import LoopbackPort
+from sandcastle.ports.streams import Stream
+from sandcastle.ports.visit import Visit
+
+_FIRST_CHOICES = range(7263, 7563)
+# macOS starts a program with 256, and each connection takes up to three.
+_OPEN_FILES = 10240
+
+
+class Router:
+    def __init__(self) -> None:
+        self._claim: IO[str] | None = None
+        if router_port.was_used():
+            self.start()
+
+    def start(self) -> str | None:
+        """Why it could not. Otherwise it answers at `router_port.load()`, from this daemon or another."""
+        try:
+            self._start()
+        except (SandcastleError, OSError) as error:
+            return str(error)
+        return None
+
+    def _start(self) -> None:
+        with locked(state_folder() / "router-start.lock"), contextlib.ExitStack() as on_failure:
+            claim = on_failure.enter_context((state_folder() / "router.lock").open("a"))
+            try:
+                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return
+            port = on_failure.enter_context(_open_port())
+            router_port.save(port.number)
+            soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+            with contextlib.suppress(ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
+            serving = port.serve(lambda reader, writer: Visit(Stream(reader, writer)).run())
+            threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
+            self._claim = claim
+            on_failure.pop_all()
+
+    def is_wanted(self) -> bool:
+        """Also for a stopped sandbox, whose address should say that it is stopped."""
+        return self._claim is not None and bool(records.load_all())
+
+
+def _open_port() -> LoopbackPort:
+    for number in filter(None, (router_port.load(), *_FIRST_CHOICES)):
+        with contextlib.suppress(OSError):
+            return LoopbackPort(number)
+    raise SandcastleError(f"The router found no free port from {_FIRST_CHOICES[0]} to {_FIRST_CHOICES[-1]}.")
