@@ -21,8 +21,9 @@ start)
     flock 9
     mkfifo "$run/input"
     : >>"$run/output"
+    ln -sf "$BASH" "$run/sc-keeper" # an agent's `pkill bash` must not pass for its own end
     # shellcheck disable=SC2016 # for the inner shells
-    setsid --fork env --default-signal=HUP bash -c '
+    setsid --fork env --default-signal=HUP "$run/sc-keeper" -c '
         echo $$ >"$0/group"
         trap : TERM
         bash --login -c "exec \"\$@\" <>\"\$0/input\" >>\"\$0/output\"" "$0" "$@" 9>&-

@@ -1,7 +1,7 @@
 """A sandbox's stored conversations, and the calls that only read them."""
 
+import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import NoReturn
 
 from host_agent.agents.changes import Changes
@@ -20,8 +20,13 @@ class Archive:
         self._folder = layout.root / "conversations"
         self._logged_in = logged_in
         self.changes = Changes()
-        found = map(Journal, self._folder.glob("*.jsonl"))
-        self.journals = {journal.state.id: journal for journal in found if journal.load()}
+        self.journals: dict[int, Journal] = {}
+        for path in self._folder.glob("*.jsonl"):
+            try:
+                if (journal := Journal(path)).load():
+                    self.journals[journal.state.id] = journal
+            except (ValueError, KeyError, HostError) as error:  # the sandbox must still start
+                logging.warning("%s is left out: %s", path, error)
 
     def serve(self, control: ControlServer) -> None:
         control.handle(ListConversations, self._list)
@@ -31,8 +36,8 @@ class Archive:
     def blank(self, agent: AgentName, title: str) -> Journal:
         """It joins `journals` once the caller has stored a step in it."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        number = max(self.journals, default=0) + 1
-        journal = Journal(Path(self._folder, f"{number}.jsonl"))
+        number = max((int(path.stem) for path in self._folder.glob("*.jsonl")), default=0) + 1
+        journal = Journal(self._folder / f"{number}.jsonl")
         journal.state = State(id=number, agent=agent, title=title)
         return journal
 

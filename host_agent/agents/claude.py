@@ -20,8 +20,8 @@ class Claude(Driver):
     def greet(self, step: Step) -> None:
         step.send({"type": "control_request", "request_id": "greeting", "request": {"subtype": "initialize"}})
 
-    def prompt(self, step: Step, turn: Turn) -> None:
-        step.send({"type": "user", "message": {"role": "user", "content": turn.text}})
+    def prompt(self, step: Step, text: str, model: str | None) -> None:
+        step.send({"type": "user", "message": {"role": "user", "content": text}})
 
     def send_interrupt(self, step: Step, turn: Turn) -> None:
         request_id = f"interrupt-{turn.number}"

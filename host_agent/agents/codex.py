@@ -25,9 +25,9 @@ class Codex(Driver):
         client = {"name": "sandcastle", "version": "1"}
         _request(step, "initialize", clientInfo=client, capabilities={"experimentalApi": True})
 
-    def prompt(self, step: Step, turn: Turn) -> None:
-        message = [{"type": "text", "text": turn.text}]
-        _request(step, "turn/start", threadId=step.state.session, input=message, model=turn.model)
+    def prompt(self, step: Step, text: str, model: str | None) -> None:
+        message = [{"type": "text", "text": text}]
+        _request(step, "turn/start", threadId=step.state.session, input=message, model=model)
 
     def send_interrupt(self, step: Step, turn: Turn) -> None:
         _request(step, "turn/interrupt", threadId=step.state.session, turnId=turn.handle)
@@ -93,7 +93,10 @@ def _in_turn(step: Step, news: Message) -> bool:
 def _is_unauthorized(error: Message) -> bool:
     kind = error.get("codexErrorInfo")
     causes = kind.values() if isinstance(kind, dict) else ()
-    return kind == "unauthorized" or any(cause.get("httpStatusCode") == 401 for cause in causes)
+    if kind == "unauthorized" or any(cause.get("httpStatusCode") == 401 for cause in causes):
+        return True
+    # The check of a ChatGPT account says so only in words.
+    return "unauthorized (401)" in f"{error['message']} {error.get('additionalDetails')}"
 
 
 def _read_reply(step: Step, reply: Message) -> None:

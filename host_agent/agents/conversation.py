@@ -64,7 +64,14 @@ class Conversation:
         if turn and state.run and state.run.ready and not (turn.started or turn.sent):
             turn.sent = True
             state.run.turns += 1
-            self._driver.prompt(step, turn)
+            self._driver.prompt(step, self._message(step, turn.number), turn.model)
+
+    def _message(self, step: Step, number: int) -> str:
+        """It is not in the state, which is stored again at every change."""
+        if number > self.journal.last_event:
+            return next(e.text for e in step.events if isinstance(e, Prompted) and e.number == number)
+        events, _ = self.journal.read(self.journal.position_after(number - 1))
+        return Prompted.model_validate_json(events[0]).text
 
     def prompt(self, text: str, model: str | None) -> int:
         if len(self.state.queue) >= MAX_QUEUED:
@@ -75,8 +82,8 @@ class Conversation:
             state, number = step.state, step.next_number
             state.model = state.model if model is None else model or None
             state.prompted, state.last_turn = time.time(), number
-            said = step.emit(Prompted(text=text), number)
-            state.queue.append(Turn(number=number, text=said.text, model=state.model))
+            step.emit(Prompted(text=text), number)
+            state.queue.append(Turn(number=number, model=state.model))
         return number
 
     def interrupt(self, number: int | None) -> None:

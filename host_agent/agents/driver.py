@@ -23,7 +23,7 @@ class Driver(abc.ABC):
         """Begin the handshake, which sets `run.ready`."""
 
     @abc.abstractmethod
-    def prompt(self, step: Step, turn: Turn) -> None: ...
+    def prompt(self, step: Step, text: str, model: str | None) -> None: ...
 
     @abc.abstractmethod
     def read(self, step: Step, message: Message) -> None:

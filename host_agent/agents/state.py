@@ -30,7 +30,7 @@ class _Checked(BaseModel):
 
 class Turn(_Checked):
     number: int
-    text: str = ""
+    """Also that of the event which holds its message."""
     model: str | None = None
     sent: bool = False
     started: bool = False
@@ -138,7 +138,7 @@ class Step:
         """The agent may also begin one unprompted, when a task that it left in the background ends."""
         turn = self.state.turn = self.state.turn or Turn(number=self.next_number)
         if not turn.started:
-            turn.started, turn.text = True, ""
+            turn.started = True
             self.emit(TurnStarted(model=self.run.model))
         return turn
 
@@ -161,6 +161,8 @@ class Step:
                 outcome, reason = "failed", turn.failure
             elif turn.interrupted and outcome == "failed":
                 outcome, reason = "interrupted", ""
+            elif outcome == "failed" and self.state.session and not turn.started:
+                reason += "\nIf this conversation cannot be resumed, begin another with `sc prompt --new`."
             self.emit(TurnEnded(outcome=outcome, reason=reason))
             self.state.turn, self.state.outcome = None, outcome
 

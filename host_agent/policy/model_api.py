@@ -19,7 +19,8 @@ _CLAUDE_EXTRAS = ("GET /api/claude_code/settings", "GET /api/claude_code/policy_
 _CODEX_ROUTES = ("GET,POST /responses", "POST /responses", "POST /responses/compact", "GET /models")
 _CODEX_SEARCH = "POST /alpha/search"
 _CHATGPT_EXTRAS = tuple(
-    f"GET /backend-api/wham/{end}" for end in ("accounts/check", "settings/user", "usage")
+    f"GET /backend-api/wham/{end}"
+    for end in ("accounts/check", "settings/user", "usage", "rate-limit-reset-credits")
 )
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "sec-websocket-protocol")

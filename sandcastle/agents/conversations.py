@@ -32,10 +32,12 @@ _RECONNECT_SECONDS = 600
 
 
 class Agents:
-    def __init__(self, record: Record, reporter: Reporter, control: Control | None = None) -> None:
+    def __init__(self, record: Record, reporter: Reporter, offline: Control | None = None) -> None:
+        """`offline` is for reading the conversations of a stopped sandbox."""
         self._record = record
         self._reporter = reporter
-        self.control = control or reaching.connect(record, reporter)
+        self._offline = offline
+        self.control = offline or reaching.connect(record, reporter)
 
     def conversations(self) -> Conversations:
         return self.control.call(ListConversations(), Conversations)
@@ -83,6 +85,8 @@ class Agents:
                 ):
                     after = batch.events[-1].number if batch.events else after
                     yield batch
+            if self._offline:
+                raise UnreachableError(f"The connection to {self._record.name} was lost. Try again.")
             self.control = reconnect(self._record, self._reporter)
 
 
@@ -92,7 +96,9 @@ def reconnect(record: Record, reporter: Reporter) -> Control:
     while True:
         time.sleep(pause)
         try:
-            return reaching.connect(records.load(record.id), reporter)
+            with records.busy(record):  # an `sc stop` in progress must not be taken for a crash
+                record = records.load(record.id)
+            return reaching.connect(record, reporter)
         except FileNotFoundError:
             raise SandcastleError(f"{record.name} has been removed.") from None
         except UnreachableError:

@@ -13,6 +13,8 @@ from host_agent.api.agent_events import (
 from sandcastle.cli.printing import inert, say, show_json
 
 _LINE = 160
+# Models write no-break and thin spaces, and emoji and some scripts need the joiners.
+_PROSE = "\n\t\u00a0\u2009\u202f\u3000\u200c\u200d"
 
 
 class TurnView:
@@ -28,7 +30,7 @@ class TurnView:
         elif isinstance(event, Text):
             if event.block != self._block:
                 self.end_line()
-            print(inert(event.text), end="", flush=True)
+            print(inert(event.text.replace("\r", ""), _PROSE), end="", flush=True)
             self._block, self._mid_line = event.block, not event.text.endswith("\n")
         elif isinstance(event, Usage):
             self._usage.append(event)

@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from tests.lab.model_steps import Ask, Call, Edit, Run, Say, read_json, send_events
+from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Use, read_json, send_events
 
 
 async def answer(model, request):
@@ -34,6 +34,8 @@ def _tool(step):
             return "Bash", {"command": command}
         case Edit(path, old, new):
             return "Edit", {"file_path": f"/workspace/{path}", "old_string": old, "new_string": new}
+        case Use(tool, arguments):
+            return tool, arguments
         case Ask(question, options):
             options = [{"label": option, "description": option} for option in options]
             asked = {"question": question, "header": "Choice", "options": options, "multiSelect": False}

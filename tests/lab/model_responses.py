@@ -6,7 +6,7 @@ import uuid
 
 from aiohttp import WSMsgType, web
 
-from tests.lab.model_steps import Ask, Call, Edit, Run, Say, read_json, send_events
+from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Use, read_json, send_events
 
 
 async def answer(model, request):
@@ -46,6 +46,10 @@ def _tool_call(step):
         case Edit(path, old, new):
             patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
             return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+        case Use(tool, str(text)):
+            return {"type": "custom_tool_call", "name": tool, "input": text}
+        case Use(tool, arguments):
+            return {"type": "function_call", "name": tool, "arguments": json.dumps(arguments)}
         case Ask(question, options):
             options = [{"label": option, "description": option} for option in options]
             asked = {"id": "choice", "header": "Choice", "question": question, "options": options}

@@ -36,6 +36,14 @@ class Ask:
 
 
 @dataclass
+class Use:
+    """Any tool, by the agent's own name for it. For Codex, text in place of a dict makes a custom call."""
+
+    tool: str
+    arguments: dict | str
+
+
+@dataclass
 class Call:
     body: dict
     prompts: list

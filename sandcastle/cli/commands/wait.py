@@ -1,3 +1,4 @@
+import contextlib
 from typing import Annotated, Literal
 
 import typer
@@ -23,25 +24,22 @@ def wait(
     Ctrl-C leaves the agent at work.
     """
     from host_agent.api.agents import Queued
-    from host_agent.api.settings import GetStatus, Status
     from sandcastle.agents.conversations import Agents
     from sandcastle.cli import turns
     from sandcastle.lifecycle import reaching
 
     record, console = options.chosen_record(sandbox), options.console(yes)
-    with reaching.reading(record, console) as control:
-        agents = Agents(record, console, control)
+    running = reaching.running(record, console)
+    with contextlib.nullcontext() if running else reaching.reading(record, console) as offline:
+        agents = Agents(record, console, offline)
         fitting = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
         if not fitting:
             raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')
         latest = fitting[-1]
-        if latest.activity != "finished" and control.call(GetStatus(), Status).offline:
+        if latest.activity != "finished" and offline:
             raise SandcastleError(f"{record.name} stopped in mid-turn. Run: sc start {record.name}")
         first = min(latest.last_turn, latest.asked.number) if latest.asked else latest.last_turn
-        # A sandbox that is only being read holds no requests to ask about.
-        follower = turns.TurnFollower(
-            record, agents, console, as_json=as_json, watch=latest.activity != "finished"
-        )
+        follower = turns.TurnFollower(record, agents, console, as_json=as_json, watch=not offline)
         try:
             with follower:
                 code = follower.follow(Queued(conversation=latest.id, turn=latest.last_turn, after=first - 1))

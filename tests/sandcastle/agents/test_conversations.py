@@ -1,5 +1,6 @@
 """The real agents, through `sc prompt` and `sc wait`."""
 
+import contextlib
 import json
 import signal
 import tarfile
@@ -8,9 +9,15 @@ import threading
 import pexpect
 import pytest
 
+from host_agent.api.agents import Conversations, WatchConversations
+from sandcastle import SandcastleError, records
+from sandcastle.agents.conversations import Agents
+from sandcastle.reporter import Reporter
 from tests.lab.agents import crash_host_agent, each_agent, on_terminal
-from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Ask, Edit, Run, Say
+from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Ask, Edit, Run, Say, Use
 from tests.lab.waiting import wait_until
+
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
 
 
 def events_of(result):
@@ -75,7 +82,7 @@ def test_a_turn_outlasts_a_crash_with_nothing_lost_or_doubled(keyed_box, model, 
         wait_inside(keyed_box, f"[ -e /tmp/{agent}-ran ]")
         keyed_box.sc("prompt", "-d", "queued behind it")
         crash_host_agent(keyed_box)
-        keyed_box.inside(f"pkill tail; touch /tmp/{agent}-go", check=False)
+        keyed_box.inside(f"pkill tail; pkill -9 -x flock; touch /tmp/{agent}-go", check=False)
         events = [json.loads(line) for line in sc.stdout]
     assert sc.returncode == 0
     kinds = [event["type"] for event in events if event["type"] not in ("text", "usage", "error")]
@@ -123,6 +130,23 @@ def test_a_terminal_is_asked_the_agents_questions_and_about_held_requests(keyed_
     assert len(world.seen("unlisted.test")) == 1
 
 
+def test_the_agents_other_tools_pass_the_gate(keyed_box, model):
+    keyed_box.inside("base64 -d > /tmp/dot.png", stdin=PNG)
+    write = Use("Write", {"file_path": "/tmp/note.txt", "content": "a\nb\n"})
+    helper = Use("Agent", {"description": "d", "prompt": "help me", "run_in_background": False})
+    model.on("help me", Run("echo helped"), Say("Not for the user."))
+    model.on("claude's", Use("Read", {"file_path": "/tmp/dot.png"}), write, helper, Say("Used."))
+    events = events_of(keyed_box.sc("prompt", "--agent", "claude", "--new", "--json", "claude's tools"))
+    assert "image/png" in model.calls[-1].context and text_of(events) == "Used."
+    assert [event["hunks"] for event in events if event["type"] == "diff"] == ["@@ -0,0 +1,2 @@\n+a\n+b\n"]
+
+    code = Use("exec", 'text(await tools.exec_command({cmd: "echo $((6 * 7))"}))')
+    model.on("codex's", code, Use("view_image", {"path": "/tmp/dot.png"}), Say("Used."))
+    events = events_of(keyed_box.sc("prompt", "--agent", "codex", "--new", "--json", "codex's tools"))
+    assert "data:image/png" in model.calls[-1].context and text_of(events) == "Used."
+    assert "42\n" in [event.get("output") for event in events]
+
+
 @pytest.mark.parametrize(("agent", "name"), [("claude", "claude-lab-1"), ("codex", "gpt-5.5")])
 def test_a_chosen_model_holds_for_the_rest_of_the_conversation(keyed_box, model, agent, name):
     keyed_box.sc("prompt", "--agent", agent, "--model", name, "one")
@@ -139,6 +163,24 @@ def test_a_rejected_key_is_said_without_waiting_out_the_retries(keyed_box, model
     assert len([seen for seen in world.requests if seen.target.startswith("/v1/")]) <= 4
 
 
+@each_agent
+def test_a_client_watches_the_state_and_interrupts_a_question(keyed_box, model, agent, monkeypatch):
+    monkeypatch.setenv("HOME", str(keyed_box.home))
+    agents = Agents(records.load_all()[0], Reporter())
+    model.on("paint", Ask("Which colour?", ("red", "blue")))
+    queued = agents.prompt("paint", agent=agent, new=True)
+    with contextlib.closing(agents.control.stream(WatchConversations(), Conversations)) as watch:
+        states = (each.conversations[-1] for each in watch)
+        waiting = next(state for state in states if state.activity == "waiting")
+        assert (waiting.id, waiting.asked.questions[0].options) == (queued.conversation, ["red", "blue"])
+        assert waiting.models
+        agents.interrupt(waiting.id)
+        assert next(state for state in states if state.activity == "finished").outcome == "interrupted"
+    with pytest.raises(SandcastleError, match="no longer waits"):
+        agents.answer(waiting.id, waiting.asked.number, ["red"])
+    assert keyed_box.sc("prompt", "never mind").stdout == "You said: never mind\n"
+
+
 def test_an_agent_that_is_killed_fails_its_turn_and_not_the_next(keyed_box, model):
     model.on("hang", Run("sleep 986"))
     keyed_box.sc("prompt", "--agent", "claude", "--new", "-d", "hang")
@@ -152,8 +194,10 @@ def test_conversations_resume_after_a_stop_and_outlive_the_sandbox(keyed_box, mo
     """Last, since it removes the module's sandbox."""
     never = threading.Event()
     model.on("cut short", Say("Begun", never))
-    keyed_box.sc("prompt", "--agent", "codex", "--new", "before")
-    keyed_box.sc("prompt", "--agent", "claude", "--new", "before")
+    costs = {}
+    for agent in ("codex", "claude"):
+        events = events_of(keyed_box.sc("prompt", "--agent", agent, "--new", "--json", "before"))
+        [costs[agent]] = [event["cost_usd"] for event in events if event["type"] == "usage"]
     keyed_box.sc("prompt", "-d", "cut short")
     wait_until(lambda: model.calls[-1].prompt == "cut short", "the turn to begin")
     keyed_box.sc("stop")
@@ -163,8 +207,10 @@ def test_conversations_resume_after_a_stop_and_outlive_the_sandbox(keyed_box, mo
 
     keyed_box.start("box")
     for agent in ("claude", "codex"):
-        assert keyed_box.sc("prompt", "--agent", agent, "after").stdout == "You said: after\n"
+        events = events_of(keyed_box.sc("prompt", "--agent", agent, "--json", "after"))
         assert model.calls[-1].prompts[0] == "before"
+        [usage] = [event for event in events if event["type"] == "usage"]
+        assert (usage["input_tokens"], usage["cost_usd"]) == (1000, pytest.approx(costs[agent]))
 
     keyed_box.inside("git checkout .")
     keyed_box.sc("rm", "-y")

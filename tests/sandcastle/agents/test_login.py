@@ -57,6 +57,10 @@ def test_a_chatgpt_login_is_lent_without_its_refresh_token(laptop, model, world)
         found = laptop.run("grep", "-rlF", secret, laptop.home, check=False).stdout.split()
         assert set(found) <= {str(file)}
 
+    model.keys.clear()
+    refusal = laptop.refused("prompt", "--new", "revoked")
+    assert "rejected the key of Codex" in refusal and "5/5" not in refusal
+
     sign_in_to_chatgpt(laptop, chatgpt_token("old" * 20, expires=1))
     assert "has expired. Run `codex` here once" in laptop.refused("prompt", "again")
 
