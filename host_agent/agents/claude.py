@@ -10,6 +10,11 @@ from host_agent.api.launch import WORKSPACE
 _QUESTION_TOOL = "AskUserQuestion"
 
 
+def _request(step: Step, subtype: str, **details: Any) -> None:
+    """Its id is its subtype, so that a reply says what it answers."""
+    step.send({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype, **details}})
+
+
 class Claude(Driver):
     def arguments(self, state: State, model: str | None) -> list[str]:
         arguments = ["--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose"]
@@ -18,14 +23,14 @@ class Claude(Driver):
         return arguments + ([f"--model={model}"] if model else [])
 
     def greet(self, step: Step) -> None:
-        step.send({"type": "control_request", "request_id": "greeting", "request": {"subtype": "initialize"}})
+        _request(step, "initialize")
+        _request(step, "get_usage", skip_behaviors=True)  # a resumed session may bring its earlier cost along
 
     def prompt(self, step: Step, text: str, model: str | None) -> None:
         step.send({"type": "user", "message": {"role": "user", "content": text}})
 
     def send_interrupt(self, step: Step, turn: Turn) -> None:
-        request_id = f"interrupt-{turn.number}"
-        step.send({"type": "control_request", "request_id": request_id, "request": {"subtype": "interrupt"}})
+        _request(step, "interrupt")
 
     def answer(self, step: Step, request: Any, answers: list[str]) -> None:
         asked = request["request"]["input"]
@@ -34,10 +39,11 @@ class Claude(Driver):
 
     def read(self, step: Step, message: Message) -> None:
         match message:
-            case {"type": "control_response", "response": {"request_id": "greeting"}}:
+            case {"type": "control_response", "response": {"request_id": "initialize", "response": reply}}:
+                step.state.models = [model["value"] for model in reply["models"][:50]]
+            case {"type": "control_response", "response": {"request_id": "get_usage"}}:
                 step.run.ready = True
-                offered = message["response"]["response"]["models"]
-                step.state.models = [model["value"] for model in offered[:50]]
+                step.run.cost_usd = message["response"]["response"]["session"]["total_cost_usd"]
             case {"type": "system", "subtype": "init"}:
                 step.state.session, step.run.model = message["session_id"], message["model"]
                 self.turn_started(step)

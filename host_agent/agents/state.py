@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, FiniteFloat
 
 from host_agent.api.agent_events import (
     Asked,
@@ -64,7 +64,8 @@ class Run(_Checked):
     model: Label | None = None
     block: Label = ""
     """The text that is streaming."""
-    cost_usd: float = 0
+    cost_usd: FiniteFloat = 0
+    """The running total that the agent last gave."""
 
 
 class State(_Checked):

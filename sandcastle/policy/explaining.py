@@ -3,8 +3,10 @@
 import re
 from urllib.parse import quote, urlsplit
 
+from host_agent.api.agent_settings import AgentSettings
 from host_agent.policy import domains
 from host_agent.policy.decision import Decision, Request
+from host_agent.policy.model_api import judge_route
 from host_agent.policy.network import Policy
 from sandcastle.errors import SandcastleError
 
@@ -23,7 +25,8 @@ def typed_request(url: str, method: str) -> Request:
     return Request(domain, port, method.upper(), quote(parts.path or "/", safe="/%:@!$&'()*+,;=\\"))
 
 
-def explain(policy: Policy, request: Request) -> Decision:
+def explain(policy: Policy, request: Request, agents: AgentSettings) -> Decision:
     if policy.opaque_rule(request.domain, request.port):
         return policy.decide_connection(request.domain, request.port)
-    return policy.decide(request)
+    decision = policy.decide(request)
+    return decision if decision.verdict == "deny" else judge_route(request, agents) or decision

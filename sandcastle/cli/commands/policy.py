@@ -65,13 +65,16 @@ def explain(
     """Say what the rules decide for a request, and why. Nothing is sent."""
     import shlex
 
+    from sandcastle.config.user import load_user_config
     from sandcastle.policy import acceptance, explaining
 
     if len(target) > 2:
         raise SandcastleError("Give one URL, as in: sc policy explain POST https://example.com/path")
     request = explaining.typed_request(target[-1], target[0] if len(target) == 2 else method)
     repository = chosen_repository(sandbox)
-    decision = explaining.explain(_in_force(repository, sandbox), request)
+    user, project = load_user_config(), acceptance.expected_files(repository).parse().config
+    agents = user.agents.settings(web_search=user.web_search or project.web_search)
+    decision = explaining.explain(_in_force(repository, sandbox), request, agents)
     if as_json:
         show_json({"domain": request.domain, "verdict": decision.verdict, "reason": decision.reason})
     else:

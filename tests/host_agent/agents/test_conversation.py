@@ -11,7 +11,8 @@ from host_agent.agents.state import State
 from host_agent.api.agents import Events
 from host_agent.errors import HostError
 
-GREETED = {"type": "control_response", "response": {"request_id": "greeting", "response": {"models": []}}}
+EARLIER_COST = {"request_id": "get_usage", "response": {"session": {"total_cost_usd": 0.25}}}
+GREETED = {"type": "control_response", "response": EARLIER_COST}
 STARTED = {"type": "system", "subtype": "init", "session_id": "session-1", "model": "m"}
 USAGE = {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 5}
 ENDED = {"type": "result", "is_error": False, "usage": USAGE, "total_cost_usd": 0.5}
@@ -72,7 +73,7 @@ def test_messages_wait_their_turn_and_one_can_be_withdrawn(path):
     hear(conversation, STARTED, ENDED | {"total_cost_usd": 0.75})
     assert endings(conversation) == [(second, "interrupted"), (first, "done"), (third, "done")]
     info = conversation.state.describe(0)
-    assert (info.activity, info.input_tokens, info.cost_usd) == ("finished", 200, 0.75)
+    assert (info.activity, info.input_tokens, info.cost_usd) == ("finished", 200, 0.5)
 
 
 def test_a_write_cut_short_anywhere_loses_and_doubles_nothing(path):

@@ -212,7 +212,6 @@ def test_conversations_resume_after_a_stop_and_outlive_the_sandbox(keyed_box, mo
         [usage] = [event for event in events if event["type"] == "usage"]
         assert (usage["input_tokens"], usage["cost_usd"]) == (1000, pytest.approx(costs[agent]))
 
-    keyed_box.inside("git checkout .")
     keyed_box.sc("rm", "-y")
     [history] = keyed_box.home.glob(".local/state/sandcastle/history/*")
     saved = [list(map(json.loads, file.read_text().splitlines())) for file in history.glob("conversation-*")]

@@ -47,7 +47,8 @@ def test_only_the_users_key_and_the_agents_routes_get_through(keyed_box, world):
     assert "did not configure" in post(keyed_box, ORDINARY, stranger)
     assert "not among the routes" in post(keyed_box, ORDINARY, path="/v1/files")
     assert not world.requests
-    assert "not among the routes" in keyed_box.log("--denied")[-1]["reason"]
+    explained = keyed_box.sc("policy", "explain", "POST", "api.anthropic.com/v1/files").stdout
+    assert explained == f"deny: {keyed_box.log('--denied')[-1]['reason']}\n"
 
     assert post(keyed_box, ORDINARY, f"{OWN_KEY} -b 'session=theirs; __cf_bm=1'").endswith(" 200")
     [seen] = world.requests
