@@ -1,0 +1,1 @@
+"""The TUI. `state/` knows and does, with no widgets; `drawing/` makes lines of it; `views/` shows them."""

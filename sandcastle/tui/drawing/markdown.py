@@ -1,0 +1,72 @@
+"""Markdown, with links and HTML written out as text."""
+
+import functools
+import io
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown
+from rich.syntax import Syntax
+from rich.theme import Theme
+from textual.strip import Strip
+
+from sandcastle.tui.drawing.lines import draw, plain
+from sandcastle.tui.drawing.look import DARK, LIGHT, Look
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("image")
+_BACKGROUNDS = {look.code_theme: look.surface for look in (DARK, LIGHT)}
+# Some of Pygments' lexers take minutes over a few crafted lines, so only the well-worn ones are used.
+_HIGHLIGHTED = {"bash", "c", "cpp", "css", "diff", "go", "html", "java", "javascript", "js", "json", "jsx"}
+_HIGHLIGHTED |= {
+    "py",
+    "python",
+    "ruby",
+    "rust",
+    "sh",
+    "shell",
+    "sql",
+    "toml",
+    "ts",
+    "tsx",
+    "typescript",
+    "yaml",
+}
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Syntax(
+            str(self.text).rstrip(),
+            self.lexer_name if self.lexer_name in _HIGHLIGHTED else "text",
+            theme=self.theme,
+            background_color=_BACKGROUNDS[self.theme],
+            word_wrap=True,
+            padding=(0, 1),
+        )
+
+
+class _Markdown(Markdown):
+    elements = Markdown.elements | {"heading_open": _Heading, "fence": _Code, "code_block": _Code}
+
+
+@functools.cache
+def _console(look: Look) -> Console:
+    styles = {f"h{level}": f"bold {look.accent}" for level in range(1, 7)}
+    styles |= dict.fromkeys(("code", "link", "link_url"), look.blue)
+    styles |= dict.fromkeys(("block_quote", "hr", "item.bullet", "item.number", "table.border"), look.muted)
+    styles |= {"table.header": "bold", "code_block": "none", "list": "none"}
+    theme = Theme({f"markdown.{name}": style for name, style in styles.items()})
+    return Console(file=io.StringIO(), theme=theme, color_system="truecolor", markup=False, emoji=False)
+
+
+def markdown_lines(text: str, width: int, look: Look) -> list[Strip]:
+    document = _Markdown("", code_theme=look.code_theme, hyperlinks=False)
+    document.parsed = _PARSER.parse(plain(text))
+    lines = draw(document, width, _console(look))
+    filled = [number for number, line in enumerate(lines) if line.text.strip()]
+    return lines[filled[0] : filled[-1] + 1] if filled else []

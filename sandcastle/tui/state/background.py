@@ -1,0 +1,87 @@
+"""Keeps the synchronous API in threads, and brings its results to the event loop."""
+
+import asyncio
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NoReturn
+
+from sandcastle.errors import SandcastleError
+
+AWAY_SECONDS = 600
+"""After this long without the user, the TUI stops doing what would keep a sandbox from going idle."""
+_FRAME_SECONDS = 1 / 30
+_MAX_WAITING = 64
+
+
+class Background:
+    def __init__(self, complain: Callable[[str], object]) -> None:
+        self.complain = complain
+        self._loop = asyncio.get_running_loop()
+        self._due = asyncio.Event()
+        self._waiting = deque[Callable[[], object]]()
+        self._room = threading.Semaphore(_MAX_WAITING)
+        self._last_input = time.monotonic()
+
+    @property
+    def user_away(self) -> bool:
+        return time.monotonic() - self._last_input > AWAY_SECONDS
+
+    def note_input(self) -> None:
+        if self.user_away:
+            self.changed()
+        self._last_input = time.monotonic()
+
+    def changed(self) -> None:
+        """Ask for a redraw, from any thread."""
+        if not self._due.is_set():
+            with contextlib.suppress(RuntimeError):  # the TUI has closed
+                self._loop.call_soon_threadsafe(self._due.set)
+
+    def post(self, change: Callable[[], object]) -> None:
+        """From a thread, which is held back if it is faster than the screen."""
+        self._room.acquire()
+        self._waiting.append(change)
+        self.changed()
+
+    def run[T](
+        self,
+        work: Callable[[], T],
+        then: Callable[[T], object] = lambda _: None,
+        failed: Callable[[str], object] | None = None,
+    ) -> threading.Thread:
+        """`work` runs in a thread that does not delay quitting; `then` or `failed` on the event loop."""
+
+        def attempt() -> None:
+            try:
+                result = work()
+            except (SandcastleError, OSError) as error:
+                message = str(error)
+                self.post(lambda: (failed or self.complain)(message))
+            except Exception as error:
+                bug = error
+                self.post(lambda: _raise(bug))
+            else:
+                self.post(lambda: then(result))
+
+        thread = threading.Thread(target=attempt, daemon=True)
+        thread.start()
+        return thread
+
+    async def serve(self, redraw: Callable[[], None]) -> NoReturn:
+        """However many changes arrive within a frame, they cost one redraw."""
+        while True:
+            await self._due.wait()
+            self._due.clear()
+            for _ in range(len(self._waiting)):
+                self._waiting.popleft()()
+                self._room.release()
+                await asyncio.sleep(0)
+            redraw()
+            await asyncio.sleep(_FRAME_SECONDS)
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error

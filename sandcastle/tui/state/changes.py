@@ -1,0 +1,52 @@
+"""A sandbox's diff, by file."""
+
+import re
+from dataclasses import dataclass
+
+from sandcastle.git import diffing
+from sandcastle.reporter import Reporter
+from sandcastle.tui.state.link import Link
+from sandcastle.tui.state.place import Place
+from sandcastle.tui.state.poll import Poll
+
+MAX_FILES = 500
+MAX_LINES = 20_000
+"""Of each file."""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    added: int
+    removed: int
+    lines: list[str]
+
+
+class Changes(Poll[list[FileChange]]):
+    def __init__(self, link: Link) -> None:
+        super().__init__(link, lambda control: by_file(diffing.diff(link.record, control, Reporter())))
+        self.path: str | None = None
+        """The file that is shown."""
+        self.place = Place((0, 0))
+
+
+def by_file(diff: diffing.Diff) -> list[FileChange]:
+    paths = {file.path for file in diff.files}
+    sections = re.split(r"^diff --git ", diff.patch, maxsplit=MAX_FILES + 1, flags=re.MULTILINE)[1:]
+    found = [_file_change(section, paths) for section in sections[:MAX_FILES]]
+    if len(sections) > MAX_FILES:
+        found.append(FileChange("…", 0, 0, [f"Only {MAX_FILES} files are shown. `sc diff` has them all."]))
+    return found
+
+
+def _file_change(section: str, paths: set[str]) -> FileChange:
+    header, _, rest = section.partition("\n")
+    header = header[:4096]
+    endings = [header[found.end() :] for found in re.finditer(' "?b/', header)]
+    path = next((each for each in endings if each in paths), endings[-1].rstrip('"') if endings else header)
+    about, found, hunks = rest.partition("\n@@")
+    lines = [line for line in about.split("\n", 20)[:20] if not line.startswith(("index ", "--- ", "+++ "))]
+    lines += f"@@{hunks}".removesuffix("\n").split("\n", MAX_LINES) if found else []
+    if len(lines) > MAX_LINES:
+        lines[MAX_LINES:] = ["The rest is not shown. `sc diff` has it."]
+    return FileChange(path, hunks.count("\n+"), hunks.count("\n-"), lines)

@@ -1,0 +1,97 @@
+"""Long work that the user asked for, such as a start, with its progress and its questions."""
+
+import codecs
+import contextlib
+import queue
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+from sandcastle.control import Control
+from sandcastle.policy import approvals
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+from sandcastle.tui.state.background import Background
+
+_NOTES_KEPT = 50
+_OUTPUT_KEPT = 8000
+
+
+class Audience(Protocol):
+    """Called on the event loop."""
+
+    def ask(self, job: "Job", question: str, answer: Callable[[bool], None]) -> None: ...
+
+    def succeeded(self, job: "Job") -> None: ...
+
+    def failed(self, job: "Job", message: str) -> None: ...
+
+
+class Job(Reporter):
+    def __init__(self, title: str, background: Background, audience: Audience) -> None:
+        self.title = title
+        self.doing = ""
+        self.notes = deque[str](maxlen=_NOTES_KEPT)
+        self.said = ""
+        """The end of what its commands in the sandbox wrote."""
+        self._background, self._audience = background, audience
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @property
+    def attended(self) -> bool:
+        return True
+
+    @contextlib.contextmanager
+    def step(self, title: str) -> Iterator[None]:
+        outer, self.doing = self.doing, title
+        self._background.changed()
+        try:
+            yield
+        finally:
+            self.doing = outer
+            self._background.changed()
+
+    @contextlib.contextmanager
+    def watching(self, record: Record, control: Control) -> Iterator[None]:
+        """Holds a script's first requests until the sandbox's own feed is up to show them."""
+        with approvals.watch(control) as updates:
+            next(updates)
+            yield
+
+    def note(self, text: str) -> None:
+        self._background.post(lambda: self.notes.append(text))
+
+    def output(self, data: bytes) -> None:
+        self.said = (self.said + self._decoder.decode(data))[-_OUTPUT_KEPT:]
+        self._background.changed()
+
+    def confirm_in_person(self, question: str) -> bool:
+        answers = queue.SimpleQueue[bool]()
+        self._background.post(lambda: self._audience.ask(self, question, answers.put))
+        return answers.get()
+
+    confirm = confirm_in_person
+
+
+class Jobs:
+    def __init__(self, background: Background, audience: Audience) -> None:
+        self.active: list[Job] = []
+        self._background, self._audience = background, audience
+
+    def begin[T](
+        self, title: str, work: Callable[[Reporter], T], then: Callable[[T], object] = lambda _: None
+    ) -> None:
+        job = Job(title, self._background, self._audience)
+
+        def succeeded(result: T) -> None:
+            self.active.remove(job)
+            self._audience.succeeded(job)
+            then(result)
+
+        def failed(message: str) -> None:
+            self.active.remove(job)
+            self._audience.failed(job, message)
+
+        self.active.append(job)
+        self._background.run(lambda: work(job), succeeded, failed)
+        self._background.changed()

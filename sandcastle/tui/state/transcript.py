@@ -1,0 +1,123 @@
+"""A conversation's events, folded into the entries that the chat shows."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+from host_agent.api import agent_events as events
+from sandcastle.tui.state.pieces import cut
+
+MAX_ENTRIES = 50_000
+MAX_CHARACTERS = 50_000_000
+_HISTORY_KEPT = 200
+
+type Kind = Literal["prompt", "text", "tool", "shell", "diff", "question", "note", "error"]
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    kind: Kind
+    text: str
+    title: str = ""
+    """A tool's name, or a diff's file."""
+    output: str = ""
+    state: Literal["running", "done", "failed"] = "done"
+    joined: bool = False
+    """It carries on from the one before, with no gap."""
+    unfolded: bool = False
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.dropped = 0
+        """How many of the oldest entries have made room."""
+        self.last_event = 0
+        self.turn: int | None = None
+        """The one in progress."""
+        self.queued: dict[int, str] = {}
+        self.asked: events.Asked | None = None
+        self.model: str | None = None
+        self.history = deque[str](maxlen=_HISTORY_KEPT)
+        self._calls: dict[str, Entry] = {}
+        self._block: tuple[str, Entry] | None = None
+        self._characters = 0
+
+    def add(self, entry: Entry) -> Entry:
+        self.entries.append(entry)
+        self._characters += len(entry.text)
+        return entry
+
+    def take(self, batch: list[events.Event]) -> None:
+        """An event that was already taken is ignored, so a replay doubles nothing."""
+        for event in batch:
+            if event.number > self.last_event:
+                self.last_event = event.number
+                self._take(event)
+        if len(self.entries) > MAX_ENTRIES or self._characters > MAX_CHARACTERS:
+            older = len(self.entries) // 4
+            del self.entries[:older]
+            self.dropped += older
+            self._characters = sum(len(each.text) + len(each.output) for each in self.entries)
+
+    def _take(self, event: events.Event) -> None:
+        match event:
+            case events.Text():
+                self._say(event)
+            case events.Prompted():
+                self.history.append(event.text)
+                self.queued[event.turn] = event.text
+                if self.turn is None and len(self.queued) == 1:
+                    self._begin(event.turn)
+            case events.TurnStarted():
+                self.model = event.model or self.model
+                self._begin(event.turn)
+            case events.ToolCall():
+                self._calls[event.call] = self.add(Entry("tool", event.summary, event.tool, state="running"))
+            case events.ToolResult() if call := self._calls.pop(event.call, None):
+                call.output, call.state = event.output, "failed" if event.failed else "done"
+                self._characters += len(event.output)
+            case events.Diff():
+                self.add(Entry("diff", event.hunks, event.path, joined=True))
+            case events.Asked():
+                self.asked = event
+            case events.Answered():
+                for question, answer in zip(self.asked.questions if self.asked else [], event.answers):  # noqa: B905
+                    self.add(Entry("question", question.text, output=answer))
+                self.asked = None
+            case events.Trouble():
+                self.add(Entry("error", event.message))
+            case events.TurnEnded():
+                self._end(event)
+
+    def _begin(self, turn: int) -> None:
+        self.turn = turn
+        if turn in self.queued:
+            self.add(Entry("prompt", self.queued.pop(turn)))
+
+    def _say(self, event: events.Text) -> None:
+        block, entry = self._block or ("", None)
+        if not entry or block != event.block or not any(entry is each for each in self.entries[-20:]):
+            entry = self.add(Entry("text", ""))
+        entry.text += event.text
+        self._characters += len(event.text)
+        while parts := cut(entry.text):
+            entry.text, rest, joined = parts
+            entry = Entry("text", rest, joined=joined)
+            self.entries.append(entry)
+        self._block = event.block, entry
+
+    def _end(self, event: events.TurnEnded) -> None:
+        if event.turn in self.queued:
+            self.add(Entry("prompt", self.queued.pop(event.turn)))
+            if event.outcome == "interrupted":
+                self.add(Entry("note", f"Not sent. {event.reason}".strip()))
+                return
+        elif event.outcome == "interrupted":
+            self.add(Entry("note", f"Interrupted. {event.reason}".strip()))
+        if event.outcome == "failed":
+            self.add(Entry("error", event.reason or "The turn failed."))
+        if event.turn == self.turn:
+            for call in self._calls.values():
+                call.state = "done" if event.outcome == "done" else "failed"
+            self.turn, self.asked, self._block, self._calls = None, None, None, {}

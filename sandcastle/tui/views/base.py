@@ -1,0 +1,68 @@
+"""What the five views of a sandbox have in common."""
+
+from collections.abc import Sequence
+
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import OptionList, Static
+from textual.widgets.option_list import Option
+
+from sandcastle.tui.state.box import Box
+from sandcastle.tui.state.jobs import Jobs
+
+
+class View(Vertical):
+    box: Box
+    """Set before each `redraw`."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
+        self.jobs = jobs
+
+    def redraw(self) -> None:
+        raise NotImplementedError
+
+    def enter(self) -> None:
+        """Take the keyboard."""
+        raise NotImplementedError
+
+
+class Line(Static):
+    """Hidden while it has nothing to say."""
+
+    def __init__(self, classes: str = "") -> None:
+        super().__init__(markup=False, classes=classes)
+        self.said = Content()
+        self.display = False
+
+    def say(self, *parts: str | tuple[str, str]) -> None:
+        """A part is inert text, or such text and its style."""
+        said = Content.assemble(*parts)
+        if (said.plain, said.spans) != (self.said.plain, self.said.spans):
+            self.said, self.display = said, bool(said.plain)
+            self.update(said)
+
+
+class Rows(OptionList):
+    """A list that keeps its cursor on the same row as rows come and go."""
+
+    def __init__(self, classes: str = "") -> None:
+        super().__init__(markup=False, compact=True, classes=classes)
+        self._shown: list[tuple[str, Content]] = []
+
+    @property
+    def key(self) -> str | None:
+        return self.highlighted_option.id if self.highlighted_option else None
+
+    def show(self, rows: Sequence[tuple[str, Content]], cursor: str | None = None) -> None:
+        """Each row is its key and its text."""
+        keys, before = [key for key, _ in rows], self._shown
+        cursor, self._shown = cursor or self.key, list(rows)
+        with self.prevent(OptionList.OptionHighlighted):
+            if keys != [key for key, _ in before]:
+                self.set_options(Option(text, key) for key, text in rows)
+            else:
+                for (key, text), (_, old) in zip(rows, before, strict=True):
+                    if (text.plain, text.spans) != (old.plain, old.spans):
+                        self.replace_option_prompt(key, text)
+            self.highlighted = keys.index(cursor) if cursor in keys else 0 if keys else None

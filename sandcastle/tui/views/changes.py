@@ -1,0 +1,87 @@
+"""The diff since the sandbox started, committed or not."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import OptionList
+
+from sandcastle.git.wording import counted, policy_warning
+from sandcastle.tui.drawing.diffs import diff_line
+from sandcastle.tui.drawing.lines import one_line, plain
+from sandcastle.tui.state.changes import FileChange, by_file
+from sandcastle.tui.state.place import Place
+from sandcastle.tui.views.base import Line, Rows, View
+from sandcastle.tui.views.lines_view import Pager
+
+
+class ChangesView(View):
+    BINDINGS = [
+        Binding("p", "pull", "Pull"),
+        Binding("r", "read", show=False),
+        Binding("pageup", "page(-1)", show=False, priority=True),
+        Binding("pagedown", "page(1)", "Scroll", key_display="pgup/pgdn", priority=True),
+    ]
+    _listed: list[FileChange] | None = None
+
+    def compose(self) -> ComposeResult:
+        self._summary, self._files, self.diff = Line("heading"), Rows("upper"), Pager(follows=False)
+        yield from (self._summary, self._files, self.diff)
+
+    def enter(self) -> None:
+        self._files.focus()
+
+    def redraw(self) -> None:
+        changes = self.box.changes
+        if self.box.activity == "working" or not self.box.link.background.user_away:
+            changes.refresh()
+        files = changes.value or []
+        shown = next((each for each in files if each.path == changes.path), files[0] if files else None)
+        if files is not self._listed:
+            self._listed = files
+            cursor = str(files.index(shown)) if shown else None
+            self._files.show([(str(number), _row(each)) for number, each in enumerate(files)], cursor)
+        self._summary.say(*self._describe(files))
+        lines, changes.path = (shown.lines, shown.path) if shown else ([], None)
+        self.diff.show(changes.place, range(len(lines)), lambda n, *how: diff_line(lines[n], *how))
+
+    def _describe(self, files: list[FileChange]) -> list[str | tuple[str, str]]:
+        changes, branch = self.box.changes, one_line(self.box.link.record.branch)
+        if changes.error and self.box.running:
+            return [(plain(changes.error), "$error")]
+        if changes.value is None:
+            stopped = self.box.status["state"] == "stopped"
+            return [("Press r to read its changes." if stopped else "Reading…", "$muted")]
+        if not files:
+            return [(f"Nothing has changed on {branch} yet.", "$muted")]
+        warning = policy_warning([each.path for each in files])
+        return [
+            (f"{counted(len(files), 'file')} changed on {branch}", "bold"),
+            (f"  +{sum(each.added for each in files)}", "$success"),
+            (f" -{sum(each.removed for each in files)}", "$error"),
+            (f"\n{plain(warning)}" if warning else "", "$warning"),
+        ]
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_index < len(files := self._listed or []):
+            self.box.changes.path, self.box.changes.place = files[event.option_index].path, Place((0, 0))
+            self.redraw()
+
+    def action_page(self, count: int) -> None:
+        self.diff.action_pages(count)
+
+    def action_pull(self) -> None:
+        link = self.box.link
+        self.jobs.begin(f"Pulling {self.box.name}", lambda reporter: link.sandbox(reporter).pull())
+
+    def action_read(self) -> None:
+        box = self.box
+        self.jobs.begin(
+            f"Reading {box.name}",
+            lambda reporter: by_file(box.link.sandbox(reporter).diff()),
+            lambda files: setattr(box.changes, "value", files),
+        )
+
+
+def _row(file: FileChange) -> Content:
+    counts = (f"{f'+{file.added}':>5}", "$success"), (f" {f'-{file.removed}':<5}", "$error")
+    return Content.assemble(*counts, one_line(file.path))

@@ -1,0 +1,138 @@
+"""The chat: a transcript, what is queued or asked, and the composer."""
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.strip import Strip
+from textual.widgets import OptionList
+
+from host_agent.api.agent_settings import TITLES
+from sandcastle.tui.drawing.entries import entry_lines
+from sandcastle.tui.drawing.lines import one_line, plain
+from sandcastle.tui.drawing.look import Look
+from sandcastle.tui.state.chat import Chat
+from sandcastle.tui.views import chat_menus, chat_words
+from sandcastle.tui.views.base import Line, Rows, View
+from sandcastle.tui.views.composer import Composer
+from sandcastle.tui.views.lines_view import Pager
+
+
+class ChatView(View):
+    BINDINGS = [
+        Binding("escape", "interrupt", "Interrupt"),
+        Binding("ctrl+n", "conversations", "Conversations"),
+        Binding("ctrl+l", "model", "Model", show=False),
+        Binding("ctrl+o", "unfold", "Unfold"),
+        Binding("pageup", "page(-1)", show=False, priority=True),
+        Binding("pagedown", "page(1)", show=False, priority=True),
+        Binding("ctrl+home", "jump('first')", show=False, priority=True),
+        Binding("ctrl+end", "jump('last')", show=False, priority=True),
+    ]
+    _chat: Chat | None = None
+    _unfolded = _busy = False
+
+    def compose(self) -> ComposeResult:
+        self.transcript, self.composer, self._options = Pager(), Composer(), Rows("options")
+        self.transcript.can_focus = self._options.can_focus = False
+        self._welcome, self._queued, self._question = Line("welcome"), Line("queued"), Line("question")
+        self._status = Line("status")
+        yield from (self._welcome, self.transcript, self._queued, self._question, self._options)
+        yield from (self.composer, self._status)
+
+    def enter(self) -> None:
+        self.composer.focus()
+
+    def redraw(self) -> None:
+        chat, transcript = self.box.chat, self.box.chat.transcript
+        chat.follow()
+        self._swap_drafts(chat)
+        first, entries = transcript.dropped, transcript.entries
+
+        def draw(number: int, width: int, look: Look) -> list[Strip]:
+            entry = entries[max(number - transcript.dropped, 0)]
+            return entry_lines(entry, width, look, unfolded=entry.unfolded != self._unfolded)
+
+        self.transcript.show(chat.place, range(first, first + len(entries) * (not chat.loading)), draw)
+        self._welcome.say(*chat_words.welcome(self.box))
+        self._status.say(*chat_words.status(self.box))
+        self._queued.say(*chat_words.queued(chat))
+        self._show_question(chat)
+        if chat.busy != self._busy:
+            self._busy = chat.busy
+            self.refresh_bindings()
+
+    def _swap_drafts(self, chat: Chat) -> None:
+        """A chat's `draft` holds the text while another chat has the composer."""
+        if self._chat and self._chat is not chat:
+            self._chat.draft = "\n".join(filter(None, [self._chat.draft, self.composer.text]))
+            self.composer.put("")
+        if chat.draft:
+            self.composer.put("\n".join(filter(None, [chat.draft, self.composer.text])))
+        self._chat, chat.draft = chat, ""
+
+    def _show_question(self, chat: Chat) -> None:
+        question = chat.question
+        options = question.options if question else []
+        self._question.say(*([("? ", "bold $secondary"), (plain(question.text), "bold")] if question else []))
+        self._options.display = bool(options)
+        self._options.show(
+            [(f"{n} {each}", Content(f"{n}. {one_line(each)}")) for n, each in enumerate(options, 1)]
+        )
+        self.composer.placeholder = (
+            chat_words.how_to_answer(question) if question else f"Message {TITLES[chat.agent]}, or !command"
+        )
+
+    def on_composer_submitted(self, event: Composer.Submitted) -> None:
+        assert self._chat
+        if event.text.strip() not in ("", "!"):
+            self._chat.submit(event.text)
+        elif not event.text:
+            self._options.action_select()
+
+    def on_composer_stepped(self, event: Composer.Stepped) -> None:
+        chat, empty = self.box.chat, not self.composer.text
+        if empty and self._options.display:
+            (self._options.action_cursor_up if event.by < 0 else self._options.action_cursor_down)()
+        elif empty and event.by < 0 and chat.transcript.queued:
+            chat.withdraw()
+            self.redraw()
+        else:
+            self.composer.recall(chat.transcript.history, event.by)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        question = self.box.chat.question
+        if question and event.option_index < len(question.options):
+            self.box.chat.answer(question.options[event.option_index])
+
+    def on_click(self, event: events.Click) -> None:
+        transcript, pager = self.box.chat.transcript, self.transcript
+        line = event.screen_y - pager.content_region.y
+        if event.widget is pager and not pager.text_selection and 0 <= line < len(pager.item_at):
+            entry = transcript.entries[max(pager.item_at[line] - transcript.dropped, 0)]
+            if entry.kind != "text":
+                pager.hold_still()
+                entry.unfolded = not entry.unfolded
+                pager.action_lines(0)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "interrupt" or self._busy
+
+    def action_interrupt(self) -> None:
+        self.box.chat.interrupt()
+
+    def action_conversations(self) -> None:
+        self.app.push_screen(chat_menus.conversations(self.box))
+
+    def action_model(self) -> None:
+        self.app.push_screen(chat_menus.models(self.box, self.app.push_screen))
+
+    def action_unfold(self) -> None:
+        self._unfolded = not self._unfolded
+        self.redraw()
+
+    def action_page(self, count: int) -> None:
+        self.transcript.action_pages(count)
+
+    def action_jump(self, end: str) -> None:
+        (self.transcript.action_first if end == "first" else self.transcript.action_last)()

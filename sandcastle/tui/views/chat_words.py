@@ -1,0 +1,69 @@
+"""What the chat says around the transcript."""
+
+from host_agent.api.agent_events import AgentQuestion
+from host_agent.api.agent_settings import TITLES
+from sandcastle.tui.drawing.lines import one_line
+from sandcastle.tui.state.box import Box
+from sandcastle.tui.state.chat import Chat
+
+type Parts = list[str | tuple[str, str]]
+
+_QUEUED_SHOWN = 3
+
+
+def _lacks_key(box: Box) -> bool:
+    return box.running and box.logged_in is not None and box.chat.agent not in box.logged_in
+
+
+def welcome(box: Box) -> Parts:
+    chat, title = box.chat, TITLES[box.chat.agent]
+    if chat.transcript.entries and not chat.loading:
+        return []
+    if not box.running or box.logged_in is None:
+        return [("Its conversations appear once it is running.", "$muted")]
+    if chat.loading:
+        return [("Loading…", "$muted")]
+    if _lacks_key(box):
+        return [
+            (f"{title} has no key yet.\n\n", "bold"),
+            "In another terminal, run ",
+            (f"sc login {chat.agent}", "bold $accent"),
+            ". The agent can then use the key, and cannot read it.",
+        ]
+    return [
+        (f"Give {title} a task.\n\n", "bold"),
+        f"It works on {one_line(box.link.record.branch)}, and carries on if you close this window.",
+    ]
+
+
+def status(box: Box) -> Parts:
+    chat, info = box.chat, box.conversation
+    if _lacks_key(box):
+        return [(f"{TITLES[chat.agent]} has no key. Run: sc login {chat.agent}", "bold $error")]
+    chosen = chat.model if chat.model is not None else info.model if info else None
+    model = chosen or (chat.transcript.model if chat.model is None else None) or "default model"
+    facts = [TITLES[chat.agent], f"{one_line(model, 40)} (^l)"]
+    if info and (tokens := info.input_tokens + info.output_tokens):
+        facts.append(f"{tokens / 1e6:.1f}M tokens" if tokens >= 1e6 else f"{tokens / 1e3:.1f}k tokens")
+    if info and info.cost_usd:
+        facts.append(f"${info.cost_usd:.2f}")
+    doing = "Waiting for you" if chat.question else chat.doing or "Working" * (chat.busy and box.running)
+    return [(f"● {doing}  " if doing else "", "bold $accent"), (" · ".join(facts), "$muted")]
+
+
+def queued(chat: Chat) -> Parts:
+    waiting = list(chat.transcript.queued.values())
+    if not waiting:
+        return []
+    heading = f"{len(waiting)} queued · ↑ takes the last back"
+    return [(heading, "$muted"), *(f"\n> {one_line(text)}" for text in waiting[-_QUEUED_SHOWN:])]
+
+
+def how_to_answer(question: AgentQuestion) -> str:
+    if not question.options:
+        return "Type your answer"
+    return (
+        "Type numbers, as in 1,3, or your own answer"
+        if question.several
+        else "↑↓ and Enter, or type an answer"
+    )

@@ -1,0 +1,84 @@
+"""Where the user writes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual import events
+from textual.binding import Binding
+from textual.message import Message
+from textual.widgets import TextArea
+
+_NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
+
+
+class Composer(TextArea):
+    BINDINGS = [
+        Binding("enter", "submit", "Send"),
+        Binding(",".join(_NEW_LINE), "new_line", "New line", key_display="^j"),
+    ]
+
+    @dataclass
+    class Submitted(Message):
+        text: str
+
+    @dataclass
+    class Stepped(Message):
+        """Up on the first line, or Down on the last."""
+
+        by: int
+
+    def __init__(self) -> None:
+        super().__init__(compact=True, highlight_cursor_line=False)
+        self.cursor_blink = False
+        self._recalled = 0
+        self._unsent = ""
+
+    def on_key(self, event: events.Key) -> None:
+        """Here they keep their place among the letters, which a binding would not."""
+        if event.key == "enter" or event.key in _NEW_LINE:
+            event.stop()
+            event.prevent_default()
+            if event.key == "enter":
+                self.action_submit()
+            else:
+                self.action_new_line()
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = _showable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+
+    def action_submit(self) -> None:
+        self.post_message(self.Submitted(self.text))
+        self.put("")
+
+    def action_new_line(self) -> None:
+        self.insert("\n")
+
+    def action_cursor_up(self, select: bool = False) -> None:
+        if not select and self.navigator.is_first_wrapped_line(self.cursor_location):
+            self.post_message(self.Stepped(-1))
+        else:
+            super().action_cursor_up(select)
+
+    def action_cursor_down(self, select: bool = False) -> None:
+        if not select and self.navigator.is_last_wrapped_line(self.cursor_location):
+            self.post_message(self.Stepped(1))
+        else:
+            super().action_cursor_down(select)
+
+    def put(self, text: str) -> None:
+        self._recalled = 0
+        self.text = _showable(text)
+        self.move_cursor(self.document.end)
+
+    def recall(self, history: Sequence[str], by: int) -> None:
+        back = min(max(self._recalled - by, 0), len(history))
+        if back != self._recalled:
+            self._unsent = self._unsent if self._recalled else self.text
+            self.put(history[-back] if back else self._unsent)
+            self._recalled = back
+
+
+def _showable(text: str) -> str:
+    """A paste may have been copied from a sandbox's output, escapes and all."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

@@ -1,0 +1,93 @@
+"""Questions that cover the screen. No letter answers one, so typing meant for elsewhere cannot."""
+
+from collections.abc import Callable, Mapping
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+
+from sandcastle.tui.drawing.lines import one_line, plain
+
+
+class Dialog(ModalScreen[None]):
+    BINDINGS = [
+        Binding("escape", "cancel", show=False),
+        Binding("pageup", "page(-1)", show=False, priority=True),
+        Binding("pagedown", "page(1)", show=False, priority=True),
+    ]
+    AUTO_FOCUS = "OptionList, Input"
+
+    def __init__(self, title: str, body: str, hint: str, cancel: Callable[[], object] = lambda: None) -> None:
+        super().__init__()
+        self.heading, self.body, self._hint, self._cancel = one_line(title), plain(body).strip(), hint, cancel
+        self._settled = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Static(Content(self.heading), classes="heading")
+            if self.body:
+                yield VerticalScroll(Static(Content(self.body)), can_focus=False)
+            yield from self.controls()
+            yield Static(Content(self._hint), classes="muted")
+
+    def controls(self) -> ComposeResult:
+        yield from ()
+
+    def settle(self, then: Callable[[], object]) -> None:
+        if self.is_active and not self._settled:
+            self._settled = True
+            self.dismiss()
+            then()
+
+    def action_cancel(self) -> None:
+        self.settle(self._cancel)
+
+    def action_page(self, direction: int) -> None:
+        for text in self.query(VerticalScroll):
+            text.scroll_relative(y=direction * max(text.size.height - 1, 1), animate=False)
+
+
+class Choose(Dialog):
+    def __init__(
+        self,
+        title: str,
+        choices: Mapping[str, Callable[[], object]],
+        body: str = "",
+        *,
+        cursor: int | None = None,
+        cancel: Callable[[], object] = lambda: None,
+    ) -> None:
+        """With no `cursor`, Enter does nothing until an arrow key has picked a choice."""
+        hint = "↑↓ choose · Enter confirm · Esc cancel" if choices else "Esc close"
+        super().__init__(
+            title, body, hint + " · PgDn more" * (body.count("\n") > 8 or len(body) > 600), cancel
+        )
+        self._choices, self._cursor = choices, cursor
+
+    def controls(self) -> ComposeResult:
+        if self._choices:
+            yield OptionList(*(Content(one_line(label)) for label in self._choices), compact=True)
+
+    def on_mount(self) -> None:
+        for options in self.query(OptionList):
+            options.highlighted = self._cursor
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.settle(list(self._choices.values())[event.option_index])
+
+
+class Enter(Dialog):
+    def __init__(
+        self, title: str, then: Callable[[str], object], body: str = "", placeholder: str = ""
+    ) -> None:
+        super().__init__(title, body, "Enter confirm · Esc cancel")
+        self._then, self._placeholder = then, placeholder
+
+    def controls(self) -> ComposeResult:
+        yield Input(placeholder=self._placeholder, compact=True, max_length=200)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.settle(lambda: self._then(event.value.strip()))

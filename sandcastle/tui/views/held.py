@@ -1,0 +1,72 @@
+"""Requests that wait for the user. The bar never takes the keyboard: F8 or a click opens the question."""
+
+from functools import partial
+
+from host_agent.api.approvals import Question
+from sandcastle.policy import approvals
+from sandcastle.policy.approvals import Choice
+from sandcastle.tui.drawing.lines import one_line
+from sandcastle.tui.state.box import Box
+from sandcastle.tui.state.fleet import Fleet
+from sandcastle.tui.state.jobs import Jobs
+from sandcastle.tui.views.base import Line
+from sandcastle.tui.views.dialogs import Choose
+
+_LABELS: dict[Choice, str] = {
+    "no": "Refuse",
+    "once": "Allow once",
+    "sandbox": "Allow for this sandbox",
+    "always": "Always allow: add it to .sc/allowlist.txt",
+}
+
+
+class HeldBar(Line):
+    def __init__(self, fleet: Fleet, jobs: Jobs) -> None:
+        super().__init__()
+        self._fleet, self._jobs = fleet, jobs
+
+    def _waiting(self) -> list[tuple[Box, Question]]:
+        return [(box, question) for box in self._fleet.boxes.values() for question in box.held]
+
+    def redraw(self) -> None:
+        if isinstance(dialog := self.app.screen, HeldDialog) and not dialog.still_waiting:
+            dialog.settle(lambda: self.notify("That request is no longer waiting."))
+        if waiting := self._waiting():
+            box, question = waiting[0]
+            more = f" (and {len(waiting) - 1} more)" if len(waiting) > 1 else ""
+            self.say(
+                ("F8 to answer: ", "bold"), f"{box.name} wants to reach {one_line(question.domain)}{more}"
+            )
+        else:
+            self.say()
+
+    def ask(self) -> None:
+        if waiting := self._waiting():
+            self.app.push_screen(HeldDialog(*waiting[0], self._jobs))
+
+    on_click = ask
+
+
+class HeldDialog(Choose):
+    """About one request for good: another that arrives meanwhile cannot take its place."""
+
+    def __init__(self, box: Box, question: Question, jobs: Jobs) -> None:
+        self._box, self._question, self._jobs = box, question, jobs
+        offered = approvals.choices_for(question)
+        lines = [one_line(question.request, 1000), one_line(question.reason, 1000)]
+        lines += [f"The rule to remember: {question.missing_rule}"] if question.missing_rule else []
+        lines += [f"This decides {question.waiting} requests."] if question.waiting > 1 else []
+        choices = {
+            label: partial(self._answer, choice) for choice, label in _LABELS.items() if choice in offered
+        }
+        super().__init__(f"{box.name} wants to reach {question.domain}", choices, "\n".join(lines))
+
+    @property
+    def still_waiting(self) -> bool:
+        return any(each.id == self._question.id for each in self._box.held)
+
+    def _answer(self, choice: Choice) -> None:
+        link = self._box.link
+        if control := link.control:
+            answer = partial(approvals.answer, link.record, control, self._question, choice)
+            self._jobs.begin(f"Answering {self._box.name}", answer)

@@ -1,0 +1,106 @@
+"""The gateway's decisions as they happen, under the domains that it has refused."""
+
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.strip import Strip
+
+from host_agent.policy.decision import place
+from sandcastle.policy import changes
+from sandcastle.policy.acceptance import repository_of
+from sandcastle.reporter import Reporter
+from sandcastle.tui.drawing.lines import draw, hanging, one_line, row
+from sandcastle.tui.drawing.look import Look
+from sandcastle.tui.state.box import Box
+from sandcastle.tui.state.decisions import Denied
+from sandcastle.tui.views.base import Line, Rows, View
+from sandcastle.tui.views.dialogs import Choose
+from sandcastle.tui.views.lines_view import Pager
+
+
+class NetworkView(View):
+    BINDINGS = [
+        Binding("a", "allow", "Allow"),
+        Binding("pageup", "page(-1)", show=False, priority=True),
+        Binding("pagedown", "page(1)", "Scroll", key_display="pgup/pgdn", priority=True),
+    ]
+
+    def compose(self) -> ComposeResult:
+        self._refused, self._domains = Line("heading"), Rows("upper")
+        self._heading, self.decisions = Line("heading"), Pager()
+        yield from (self._refused, self._domains, self._heading, self.decisions)
+
+    def enter(self) -> None:
+        self._domains.focus()
+
+    def redraw(self) -> None:
+        decisions = self.box.decisions
+        decisions.follow()
+        denied, latest = decisions.denied(), decisions.latest()
+        self._refused.say(("Refused", "bold"), ("" if denied else "  nothing so far", "$muted"))
+        self._domains.show([(each.domain, _domain_row(each)) for each in denied])
+        self._heading.say(("Decisions", "bold"), ("" if latest else "  none so far", "$muted"))
+        first = latest[-1]["id"] + 1 - len(latest) if latest else 0
+        items = range(first, first + len(latest))
+        self.decisions.show(decisions.place, items, lambda n, *how: _decision_lines(latest[n - first], *how))
+
+    def action_page(self, count: int) -> None:
+        self.decisions.action_pages(count)
+
+    def action_allow(self) -> None:
+        box = self.box
+        denied = next((each for each in box.decisions.denied() if each.domain == self._domains.key), None)
+        if denied and denied.missing_rule:
+            choices = {
+                f"For {box.name} alone": partial(self._allow, box, denied, always=False),
+                "Always: add it to .sc/allowlist.txt": partial(self._allow, box, denied, always=True),
+            }
+            self.app.push_screen(
+                Choose(f"Allow {denied.domain}?", choices, f"The rule: {denied.missing_rule}")
+            )
+        elif denied:
+            self.app.push_screen(Choose(f"No added rule would allow {denied.domain}", {}, denied.reason))
+
+    on_option_list_option_selected = action_allow
+
+    def _allow(self, box: Box, denied: Denied, *, always: bool) -> None:
+        def add(reporter: Reporter) -> None:
+            rules = changes.typed_rules([denied.missing_rule or ""])
+            if always:
+                changes.add_to_repository(repository_of(box.link.record), rules, reporter)
+            else:
+                changes.add_to_sandbox(box.link.record, rules, reporter)
+
+        self.jobs.begin(f"Allowing {denied.domain}", add, lambda _: box.decisions.forget(denied.domain))
+
+
+def _domain_row(denied: Denied) -> Content:
+    return Content.assemble(
+        (f"{denied.count:>4}x ", "$error"),
+        (one_line(denied.domain), "bold"),
+        (f"  {one_line(denied.reason)}", "$muted"),
+    )
+
+
+def _decision_lines(entry: dict[str, Any], width: int, look: Look) -> list[Strip]:
+    verdict, reason = entry["verdict"], one_line(entry["reason"], 1000)
+    when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%H:%M:%S ")
+    where = place(entry["domain"], entry.get("port", 443)) + entry.get("path", "")
+    subject = one_line(f"{entry.get('method', entry['kind'])} {where}".strip())
+    head = (
+        (when, look.muted),
+        (f"{verdict:6}", {"allow": look.good, "deny": look.bad}.get(verdict, look.accent)),
+    )
+    used = "".join(f"  used {name}" for name in entry.get("secrets", ()))
+    if verdict == "allow" or len(f"{when}{verdict:6}{subject}  {reason}") <= width:
+        return [row(*head, subject, (used, look.blue), (f"  {reason}", look.muted), width=width)]
+    indent = Text(" " * (len(when) + 6))
+    return [
+        row(*head, subject, width=width),
+        *hanging(indent, draw(Text(reason, look.muted), width - len(indent))),
+    ]
