@@ -88,7 +88,11 @@ def _start_guest(layout: Layout, launch: Launch, runtime: Runtime, report: Repor
 def state(layout: Layout) -> LaunchEvent:
     """With `port` if a host agent is serving, and `stranded` if the guest runs with none."""
     launch = _last_launch(layout)
-    return _serving(layout) or LaunchEvent(stranded=bool(launch and runtime_of(layout, launch).running()))
+    if (serving := _serving(layout)) or not (launch and runtime_of(layout, launch).running()):
+        return serving or LaunchEvent()
+    # Halfway through a stop it only looks stranded, and whoever believed that would start it again.
+    with locked(layout.lock):
+        return _serving(layout) or LaunchEvent(stranded=runtime_of(layout, launch).running())
 
 
 def down(layout: Layout) -> None:

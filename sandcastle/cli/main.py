@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from sandcastle.cli import commands, options
 from sandcastle.cli.printing import say
 from sandcastle.errors import SandcastleError
+from sandcastle.tui import opening
 
 
 class _Commands(TyperGroup):
@@ -27,7 +28,7 @@ class _Commands(TyperGroup):
         return command
 
 
-app = typer.Typer(cls=_Commands, no_args_is_help=True, **options.APP_STYLE)
+app = typer.Typer(cls=_Commands, invoke_without_command=True, **options.APP_STYLE)
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,14 +41,23 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def _root(
+    context: typer.Context,
     sandbox: options.SandboxOption = None,
     yes: options.Yes = False,
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Sandboxes for coding agents. Begin with `sc start` in a git repository."""
+    """Sandboxes for coding agents. Begin with `sc start` in a git repository.
+
+    On a terminal, `sc` alone opens the TUI.
+    """
     options.leading.sandbox, options.leading.yes = sandbox, yes
+    if context.invoked_subcommand is None:
+        if not opening.has_terminal():
+            say(context.get_help())
+            raise typer.Exit(2)
+        raise typer.Exit(opening.open_tui(sandbox))
 
 
 def main() -> None:

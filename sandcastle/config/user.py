@@ -9,6 +9,7 @@ from host_agent.api.base import Strict
 from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
 from sandcastle.config.agents import AgentsConfig
 from sandcastle.config.aws import AwsConfig
+from sandcastle.config.belongings import Belonging
 from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.reading import parse_toml, read_text
 from sandcastle.config.templates import Template
@@ -28,6 +29,7 @@ class UserConfig(Strict):
     private_networks: list[IPvAnyNetwork] = []
     mirrors: Mirrors = Mirrors()
     web_search: bool = False
+    bring: list[Belonging] = []
     agents: AgentsConfig = AgentsConfig()
     aws: AwsConfig = AwsConfig()
     lease: LeaseConfig = LeaseConfig()

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from host_agent.api.launch import HOME, RuntimeName
 from sandcastle import records
+from sandcastle.agents import belongings
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
@@ -93,6 +94,7 @@ def resume(record: Record, reporter: Reporter) -> Control:
             raise
         records.update(record, state="running")
     revive_router(reporter)
+    belongings.bring(load_user_config().bring, control, reporter)
     finish_start(record, control, reporter)
     return control
 

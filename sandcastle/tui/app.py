@@ -62,7 +62,7 @@ class Tui(App[None]):
         self._lifecycle = Lifecycle(self.fleet, self.jobs, self.push_screen)
         self.sidebar, self.stage = Sidebar(self.fleet, self._enter_view), Stage(self.fleet, self.jobs)
         self._held = HeldBar(self.fleet, self.jobs)
-        yield from (self.sidebar, self.stage, self._progress, self._held, Footer(compact=True))
+        yield from (self.sidebar, self.stage, self._progress, self._held, Footer())
 
     def on_mount(self) -> None:
         self.run_worker(self.background.serve(self._redraw))
@@ -80,6 +80,8 @@ class Tui(App[None]):
         self.stage.redraw()
         self._progress.redraw(self.jobs.active)
         self._held.redraw()
+        if bool(view) != bool(self.stage.view):
+            self.refresh_bindings()
         if not self.stage.view and self.fleet.loaded:
             self.sidebar.focus()
         elif self.stage.view is not view and (view is None or not self.sidebar.has_focus):
@@ -106,6 +108,8 @@ class Tui(App[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "command_palette":
             return not isinstance(self.focused, Glass)  # there, Ctrl+P is the shell's
+        if action == "sandbox" and not self.fleet.chosen:
+            return parameters == ("create",)
         return action not in ("view", "sandboxes", "held") or len(self.screen_stack) == 1
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
@@ -124,8 +128,7 @@ class Tui(App[None]):
             self.screen.set_focus(self.sidebar)
 
     def action_sandbox(self, verb: str) -> None:
-        if self.fleet.chosen or verb == "create":
-            getattr(self._lifecycle, verb)(self.fleet.chosen)
+        getattr(self._lifecycle, verb)(self.fleet.chosen)
 
     def action_held(self) -> None:
         self._held.ask()

@@ -6,6 +6,7 @@ import typer
 from sandcastle.cli import lease_words, options
 from sandcastle.cli.printing import say, show
 from sandcastle.errors import SandcastleError
+from sandcastle.tui import opening
 
 app = options.new_app()
 
@@ -27,7 +28,7 @@ def start(
         str | None, typer.Option(metavar="NAME|PR", help="Continue this branch or pull request.")
     ] = None,
     dirty: Annotated[bool, typer.Option("--dirty", help="Carry uncommitted and untracked files.")] = False,
-    detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once it is running.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Do not open the TUI.")] = False,
     yes: options.Yes = False,
 ) -> None:
     """Make a sandbox on a branch of its own, or resume one.
@@ -89,6 +90,8 @@ def start(
     say(lease_words.summary(status))
     if others:
         say(f"This repository also has: {', '.join(others)}.")
+    if not detach and opening.has_terminal():
+        raise typer.Exit(opening.open_tui(started.name))
     if not record:
         _suggest(f" -s {started.name}" if others else "")
 

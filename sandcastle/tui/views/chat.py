@@ -11,6 +11,7 @@ from host_agent.api.agent_settings import TITLES
 from sandcastle.tui.drawing.entries import entry_lines
 from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.drawing.look import Look
+from sandcastle.tui.state.box import Box
 from sandcastle.tui.state.chat import Chat
 from sandcastle.tui.views import chat_menus, chat_words
 from sandcastle.tui.views.base import Line, Rows, View
@@ -21,7 +22,7 @@ from sandcastle.tui.views.lines_view import Pager
 class ChatView(View):
     BINDINGS = [
         Binding("escape", "interrupt", "Interrupt"),
-        Binding("ctrl+n", "conversations", "Conversations"),
+        Binding("ctrl+n", "conversations", "Chats"),
         Binding("ctrl+l", "model", "Model", show=False),
         Binding("ctrl+o", "unfold", "Unfold"),
         Binding("pageup", "page(-1)", show=False, priority=True),
@@ -29,6 +30,7 @@ class ChatView(View):
         Binding("ctrl+home", "jump('first')", show=False, priority=True),
         Binding("ctrl+end", "jump('last')", show=False, priority=True),
     ]
+    _box: Box | None = None
     _chat: Chat | None = None
     _unfolded = _busy = False
 
@@ -64,12 +66,13 @@ class ChatView(View):
 
     def _swap_drafts(self, chat: Chat) -> None:
         """A chat's `draft` holds the text while another chat has the composer."""
-        if self._chat and self._chat is not chat:
+        blank = self._chat and not self._chat.transcript.entries and self._box is self.box
+        if self._chat and self._chat is not chat and not blank:
             self._chat.draft = "\n".join(filter(None, [self._chat.draft, self.composer.text]))
             self.composer.put("")
         if chat.draft:
             self.composer.put("\n".join(filter(None, [chat.draft, self.composer.text])))
-        self._chat, chat.draft = chat, ""
+        self._box, self._chat, chat.draft = self.box, chat, ""
 
     def _show_question(self, chat: Chat) -> None:
         question = chat.question
@@ -80,7 +83,9 @@ class ChatView(View):
             [(f"{n} {each}", Content(f"{n}. {one_line(each)}")) for n, each in enumerate(options, 1)]
         )
         self.composer.placeholder = (
-            chat_words.how_to_answer(question) if question else f"Message {TITLES[chat.agent]}, or !command"
+            chat_words.how_to_answer(question)
+            if question
+            else f"Message {TITLES[chat.agent]} · !command · ^j new line"
         )
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:

@@ -65,5 +65,5 @@ def how_to_answer(question: AgentQuestion) -> str:
     return (
         "Type numbers, as in 1,3, or your own answer"
         if question.several
-        else "↑↓ and Enter, or type an answer"
+        else "Pick with ↑↓ and Enter, or type an answer"
     )

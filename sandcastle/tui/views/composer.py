@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from textual import events
-from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -13,11 +12,6 @@ _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
 
 
 class Composer(TextArea):
-    BINDINGS = [
-        Binding("enter", "submit", "Send"),
-        Binding(",".join(_NEW_LINE), "new_line", "New line", key_display="^j"),
-    ]
-
     @dataclass
     class Submitted(Message):
         text: str
@@ -40,19 +34,13 @@ class Composer(TextArea):
             event.stop()
             event.prevent_default()
             if event.key == "enter":
-                self.action_submit()
+                self.post_message(self.Submitted(self.text))
+                self.put("")
             else:
-                self.action_new_line()
+                self.insert("\n")
 
     def on_paste(self, event: events.Paste) -> None:
         event.text = _showable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
-
-    def action_submit(self) -> None:
-        self.post_message(self.Submitted(self.text))
-        self.put("")
-
-    def action_new_line(self) -> None:
-        self.insert("\n")
 
     def action_cursor_up(self, select: bool = False) -> None:
         if not select and self.navigator.is_first_wrapped_line(self.cursor_location):

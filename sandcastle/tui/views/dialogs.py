@@ -69,7 +69,10 @@ class Choose(Dialog):
 
     def controls(self) -> ComposeResult:
         if self._choices:
-            yield OptionList(*(Content(one_line(label)) for label in self._choices), compact=True)
+            yield OptionList(
+                *(Content.assemble(("▸ ", "$accent"), one_line(label)) for label in self._choices),
+                compact=True,
+            )
 
     def on_mount(self) -> None:
         for options in self.query(OptionList):

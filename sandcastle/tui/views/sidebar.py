@@ -28,7 +28,7 @@ class Sidebar(Rows):
         Binding("x", "app.sandbox('stop')", "Stop"),
         Binding("f", "app.sandbox('fork')", "Fork"),
         Binding("d", "app.sandbox('remove')", "Remove"),
-        Binding("escape", "leave", "Back"),
+        Binding("escape", "leave", show=False),
         Binding("j", "cursor_down", show=False),
         Binding("k", "cursor_up", show=False),
         Binding("q", "app.quit", show=False),
