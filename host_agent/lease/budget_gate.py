@@ -25,6 +25,7 @@ _DIALECTS: dict[str, Dialect] = {
     "/responses/compact": "responses",
     "/chat/completions": "chat",
 }
+_SIGNS_OF_A_CALL = ("response.created", "response.completed", "response.incomplete")
 _PAYMENT_REQUIRED = 402
 
 
@@ -95,19 +96,28 @@ class BudgetGate:
         """The provider answers a socket's requests in order."""
         waiting: deque[ModelCall] = deque()
 
+        def begin(request: bytes) -> None:
+            waiting.append(ModelCall(prices, request, self._longest_history, on_websocket=True))
+            self._admit(waiting[-1])
+
         def read(content: bytes, from_client: bool) -> None:
             message = json_object(content)
-            if from_client and message.get("type") == "response.create":
+            kind = str(message.get("type"))
+            if from_client and kind == "response.create":
                 if not self._has_room():  # a message cannot be held back
                     raise RefusalError(
                         "calls in progress may spend the rest of the budget", _PAYMENT_REQUIRED
                     )
-                waiting.append(ModelCall(prices, content, self._longest_history, on_websocket=True))
-                self._admit(waiting[-1])
-            elif waiting and not from_client:
-                waiting[0].read_event(message)
-                if waiting[0].finished or message.get("type") in ("error", "response.failed"):
-                    self._settle(waiting.popleft())
+                begin(content)
+            elif not from_client:
+                if not waiting and kind in _SIGNS_OF_A_CALL:  # an error was about some other message
+                    begin(b"")
+                if waiting:
+                    call = waiting[0]
+                    call.refused = kind == "error" and not call.answered
+                    call.read_event(message)
+                    if call.finished or kind in ("error", "response.failed"):
+                        self._settle(waiting.popleft())
 
         def end() -> None:
             for call in waiting:

@@ -46,6 +46,7 @@ class ModelCall:
         self.began = time.monotonic()
         self.refused = False
         """By the provider, which then bills nothing."""
+        self.answered = False
         self.finished = False
         self._usage: dict[str, Any] = {}
         self._text_bytes = 0
@@ -72,6 +73,7 @@ class ModelCall:
 
     def read_event(self, event: dict[str, Any]) -> None:
         inner = event.get("message") or event.get("response")
+        self.answered |= isinstance(inner, dict)
         about = inner if isinstance(inner, dict) else event
         if isinstance(about.get("model"), str):
             self.model = about["model"][:100]

@@ -1,20 +1,31 @@
 """The `[aws]` table of the user's config."""
 
+import re
 from ipaddress import IPv4Network
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from host_agent.api.base import Strict
 
-type InstanceType = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*\.[a-z0-9-]+$")]
+
+def _spelt_like(example: str, pattern: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} should look like {example!r}")
+        return text
+
+    return AfterValidator(check)
+
+
+type InstanceType = Annotated[str, _spelt_like("m7i.large", r"[a-z][a-z0-9-]*\.[a-z0-9-]+")]
 type DiskSize = Annotated[int, Field(ge=10, le=16384)]
 
 
 class AwsConfig(Strict):
     profile: str | None = None
-    region: Annotated[str, StringConstraints(pattern=r"^[a-z]+(-[a-z]+)+-\d+$")] | None = None
-    subnet: Annotated[str, StringConstraints(pattern=r"^subnet-[0-9a-f]+$")] | None = None
+    region: Annotated[str, _spelt_like("us-east-1", r"[a-z]+(-[a-z]+)+-\d+")] | None = None
+    subnet: Annotated[str, _spelt_like("subnet-0a1b2c3d", r"subnet-[0-9a-f]+")] | None = None
     """By default, any of the default VPC's."""
     instance_type: InstanceType = "m7i-flex.large"
     """The default is the largest that an account on the free plan may launch."""

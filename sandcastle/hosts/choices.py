@@ -35,8 +35,10 @@ class Choices:
         user, on_ec2 = load_user_config(), record.placement.on == "ec2"
         if self.dedicated and not on_ec2:
             raise SandcastleError("--dedicated is for EC2. Add --on ec2, or leave it out.")
-        if on_ec2 and record.runtime == "bubblewrap":
-            raise SandcastleError("EC2 hosts run Docker. Leave --runtime out.")
+        if on_ec2:
+            if record.runtime not in ("docker", user.runtime):
+                raise SandcastleError("EC2 hosts run Docker. Leave --runtime out.")
+            record.runtime = "docker"
         template = self._find(user.templates | project.templates)
         if missing := set(template.secrets or ()) - {each.name for each in secrets_for(record.repository)}:
             raise SandcastleError(

@@ -56,6 +56,7 @@ def groups_of(account: Account, owner: str, machine_id: str | None = None) -> li
 def ensure_group(account: Account, machine: Machine, vpc: str) -> None:
     def find_or_make() -> str:
         found = [group for group in groups_of(account, machine.owner, machine.id) if group["VpcId"] == vpc]
+        machines.update(machine, has_made_things=True)
         made = found[0] if found else account.ec2.create_security_group(**group_request(machine, vpc))
         return made["GroupId"]
 

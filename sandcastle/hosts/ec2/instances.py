@@ -1,5 +1,6 @@
 """Looks up, wakes, stops and terminates instances. Only one with our tags is ever touched."""
 
+import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 _GONE = ("shutting-down", "terminated")
 _CHANGE_SECONDS = 600
+_STALE_SECONDS = 15
+"""For this long, AWS may still show a started instance as stopped."""
 
 
 def tags_of(resource: "InstanceTypeDef | SecurityGroupTypeDef") -> dict[str, str]:
@@ -69,7 +72,7 @@ def _if_ours(instance: "InstanceTypeDef", machine: Machine) -> "InstanceTypeDef"
 
 def running_address(account: Account, machine: Machine) -> str:
     """Starts it if it is stopped, and waits. It is never replaced, since its disk holds the user's work."""
-    starts = 0
+    starts, next_start = 0, 0.0
     for _ in attempts(_CHANGE_SECONDS):
         instance = look_up(account, machine)
         if not instance or is_gone(instance):
@@ -84,8 +87,9 @@ def running_address(account: Account, machine: Machine) -> str:
             )
         if instance["State"]["Name"] == "running" and "PublicIpAddress" in instance:
             return instance["PublicIpAddress"]
-        if instance["State"]["Name"] == "stopped":
-            if (starts := starts + 1) > 5:
+        if instance["State"]["Name"] == "stopped" and time.monotonic() > next_start:
+            next_start = time.monotonic() + _STALE_SECONDS
+            if (starts := starts + 1) > 3:
                 why = instance.get("StateReason", {}).get("Message")
                 raise AwsError(f"The host {machine.instance} stops again as soon as it is started: {why}")
             with account.explained():
@@ -110,6 +114,9 @@ def terminate_tagged(account: Account, owner: str, machine_id: str, known: str |
 
 
 def terminate(account: Account, machine: Machine) -> None:
+    if not machine.has_made_things:
+        machines.delete(machine)
+        return
     account.require_same_as(machine)
     if machine.request and _may_be_invisible(machine) and not tagged(account, machine.owner, machine.id):
         try:

@@ -1,6 +1,7 @@
 """Brings the SSH link to a machine back after sleep, or after either end's address has changed."""
 
 import contextlib
+import time
 
 from sandcastle.daemon import client as daemon
 from sandcastle.daemon.protocol import SshTarget
@@ -9,6 +10,9 @@ from sandcastle.hosts.ec2 import machines
 from sandcastle.hosts.ec2.machines import Machine
 
 _LOGIN_USER = "admin"
+# One command asks several times whether a host is on. Waking it changes its address, and so the key.
+_OFF_SECONDS = 5
+_off_until: dict[tuple[str, str | None], float] = {}
 
 
 def target_of(machine: Machine, host_key: str | None = None) -> SshTarget:
@@ -29,10 +33,13 @@ def find(machine: Machine) -> bool:
     from sandcastle.hosts.ec2 import firewall, instances
     from sandcastle.hosts.ec2.account import HASTY, Account
 
+    if time.monotonic() < _off_until.get((machine.id, machine.address), 0):
+        return False
     try:
         account = Account.of(machine, HASTY)
         instance = instances.look_up(account, machine)
         if not instance or instance["State"]["Name"] != "running" or "PublicIpAddress" not in instance:
+            _off_until[machine.id, machine.address] = time.monotonic() + _OFF_SECONDS
             return False
         machines.update(machine, address=instance["PublicIpAddress"])
         firewall.admit_only(account, machine, firewall.laptop_networks())

@@ -36,6 +36,8 @@ class Machine(stored.Stored):
     retired: bool = False
     """It is being terminated, and takes no sandbox."""
 
+    has_made_things: bool = False
+    """Set before the first call that can make anything."""
     group: str | None = None
     request: dict[str, Any] | None = Field(default=None, repr=False)
     """A launch that may have reached AWS. Sent again unchanged, it gives the same instance."""
@@ -99,6 +101,7 @@ def update(machine: Machine, **changes: object) -> None:
 def delete(machine: Machine) -> None:
     with changing():
         shutil.rmtree(_folder(machine.id), ignore_errors=True)
+        (state_folder("machine-locks") / machine.id).unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -15,18 +15,28 @@ from sandcastle.hosts.ec2.machines import Machine
 from sandcastle.hosts.ec2.waiting import attempts
 from sandcastle.reporter import Reporter
 
-_BOOT_SECONDS = 300
+_BOOT_SECONDS = 600
 
 
-def _run(target: SshTarget, script: str, *arguments: str, failure: str = "") -> str:
+def _run(target: SshTarget, script: str, *arguments: str, failure: str = "", connect: bool = True) -> str:
     command = daemon.run(
-        target, ["sudo", "sh", "-c", (SHIPPED / "infra" / script).read_text(), "sh", *arguments]
+        target,
+        ["sudo", "sh", "-c", (SHIPPED / "infra" / script).read_text(), "sh", *arguments],
+        connect=connect,
     )
     command.feed(b"")
     return b"".join(checked_output(command, failure)).decode(errors="replace")
 
 
+def _hold(target: SshTarget, sandbox_id: str, *, connect: bool = True) -> None:
+    _run(target, "hold-host.sh", sandbox_id, str(SET_UP_SECONDS), connect=connect)
+
+
 def prepare(machine: Machine, sandbox_id: str, reporter: Reporter) -> None:
+    if machine.provisioned:
+        with contextlib.suppress(SandcastleError):  # over a live link, AWS need not be asked
+            _hold(target_of(machine), sandbox_id, connect=False)
+            return
     account = Account.of(machine)
     if not machine.instance:
         account.require_same_as(machine)
@@ -52,7 +62,7 @@ def _wait_for_login(account: Account, machine: Machine, sandbox_id: str) -> None
             firewall.admit_only(account, machine, laptop := firewall.laptop_networks())
         for key in filter(None, (machine.next_host_key, machine.host_key)):
             try:
-                _run(target_of(machine, key), "hold-host.sh", sandbox_id, str(SET_UP_SECONDS))
+                _hold(target_of(machine, key), sandbox_id)
                 return
             except SandcastleError as error:
                 failure = error

@@ -3,6 +3,7 @@ import os
 import signal
 import threading
 
+import pexpect
 import pytest
 
 from tests.lab.model import Say, ScriptedModel, give_keys
@@ -57,7 +58,11 @@ def test_parallel_calls_pass_a_budget_by_one_call_at_most(laptop, world):
     model = ScriptedModel(world, input_tokens=0, output_tokens=90_000)
     give_keys(laptop)
     laptop.start("box", "--budget", "1")
-    laptop.inside(f"{call('one')}; {call('two')}")
+    program, *arguments = laptop.command
+    with pexpect.spawn(program, [*arguments, "shell"], cwd=laptop.repo, env=laptop.env, timeout=60) as shell:
+        shell.expect("/workspace")
+        laptop.inside(f"{call('one')}; {call('two')}")
+        shell.expect_exact("sandcastle: box has $0.10")
     assert status(laptop)["model_cost"] == pytest.approx(0.9)
     assert "$0.10 of its $1.00 left" in laptop.sc("exec", "--", "true").stderr
 

@@ -14,8 +14,8 @@ from tests.lab import supplies
 from tests.lab.seal import BRIDGE
 
 _DEBIAN_NAME, _QEMU, _CONSOLE = {
-    "x86_64": ("amd64", ["qemu-system-x86_64", "-machine", "q35"], "ttyS0"),
-    "aarch64": ("arm64", ["qemu-system-aarch64", "-machine", "virt"], "ttyAMA0"),
+    "x86_64": ("amd64", ["qemu-system-x86_64", "-machine", "q35", "-cpu", "max,la57=off"], "ttyS0"),
+    "aarch64": ("arm64", ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"], "ttyAMA0"),
 }[os.uname().machine]
 # The part of Debian's cloud image that bears on sandcastle.
 _PACKAGES = (
@@ -29,6 +29,15 @@ _CLOUD_SETTINGS = {
         "default_user": {"name": "admin", "sudo": "ALL=(ALL) NOPASSWD:ALL", "shell": "/bin/bash"}
     },
 }
+# The CPU is emulated, since nested KVM often opens and then fails. Building the image would take an hour,
+# so it and the host agent's libraries come from the prepared disk. Docker is still installed for real.
+_KEPT = {"images": ("docker", "/var/lib/docker"), "home": ("changes/home/admin", "/home/admin")}
+# apparmor.service only compiles the profiles of desktop programs. Docker loads its own.
+_GO_EASY = (
+    "quiet audit=0 mitigations=off cryptomgr.notests systemd.show_status=1 systemd.mask=apparmor.service "
+    "systemd.mask=ldconfig.service systemd.default_device_timeout_sec=900 "
+    "systemd.default_timeout_start_sec=900"
+)
 _numbers = itertools.count(60)
 
 
@@ -52,7 +61,7 @@ def disk_image():
 class VirtualInstance:
     """Its security group is not enforced."""
 
-    def __init__(self, folder, world, user_data):
+    def __init__(self, folder, world, user_data, prepared_disk):
         self.folder, self.user_data = folder, user_data
         self.terminated, self.address, self._qemu = False, None, None
         (folder / "seed").mkdir(parents=True)
@@ -60,6 +69,10 @@ class VirtualInstance:
         (folder / "seed/user-data").write_text(user_data)
         (folder / "seed/vendor-data").write_text(f"#cloud-config\n{json.dumps(trust)}")
         (folder / "seed/meta-data").write_text(f"instance-id: {folder.name}\nlocal-hostname: lab-vm\n")
+        for name, (source, _) in _KEPT.items():
+            owner = (prepared_disk / source).stat().st_uid
+            options = ["-L", name, "-E", f"root_owner={owner}:{owner}", "-d", prepared_disk / source]
+            subprocess.run(["mke2fs", "-q", "-t", "ext4", *options, folder / f"{name}.raw", "6G"], check=True)
         base = ["-b", disk_image() / "disk.raw", "-F", "raw"]
         subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", *base, folder / "disk.qcow2"], check=True)
 
@@ -77,11 +90,14 @@ class VirtualInstance:
         self.address = f"10.77.0.{next(_numbers)}"
         subprocess.run(["ip", "address", "add", f"{self.address}/24", "dev", BRIDGE], check=True)
         image = disk_image()
-        command = [*_QEMU, "-accel", "kvm", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "4G"]
+        mounts = " ".join(f"systemd.mount-extra=LABEL={name}:{place}" for name, (_, place) in _KEPT.items())
+        command = [*_QEMU, "-accel", "tcg", "-m", "4G"]
         command += ["-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci"]
         command += ["-kernel", image / "vmlinuz", "-initrd", image / "initrd.img"]
-        command += ["-append", f"root=/dev/vda rw console={_CONSOLE}"]
+        command += ["-append", f"root=/dev/vda rw console={_CONSOLE} {_GO_EASY} {mounts}"]
         command += ["-drive", "file=disk.qcow2,if=virtio,cache=unsafe"]
+        for name in _KEPT:
+            command += ["-drive", f"file={name}.raw,format=raw,if=virtio,cache=unsafe"]
         command += ["-drive", "driver=vvfat,dir=seed,label=CIDATA,if=virtio,read-only=on"]
         command += ["-netdev", f"user,id=lab,ipv6=off,hostfwd=tcp:{self.address}:22-:22"]
         command += ["-device", "virtio-net-pci,netdev=lab,romfile="]

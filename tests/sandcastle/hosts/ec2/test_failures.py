@@ -29,10 +29,19 @@ def no_way_out(laptop):
         backend.delete_route(table.id, "0.0.0.0/0")
 
 
+def sso_with_no_token(laptop):
+    without("credentials")(laptop)
+    with (laptop.home / ".aws/config").open("a") as config:
+        config.write("sso_session = work\nsso_account_id = 123456789012\nsso_role_name = Dev\n")
+        config.write("[sso-session work]\nsso_start_url = https://sso.test/start\nsso_region = us-east-1\n")
+
+
 FREE_PLAN = "The specified instance type is not eligible for Free Tier."
 CASES = {
     "no login": (without("credentials"), "aws configure"),
     "expired login": (lambda laptop: log_in(laptop, "LABEXPIRED"), "aws sso login"),
+    "SSO logged out": (sso_with_no_token, "aws sso login"),
+    "region in words": (configured('region = "Ohio"'), "should look like 'us-east-1'"),
     "no region": (without("config"), "aws configure set region"),
     "no such profile": (configured('profile = "work"'), "Check AWS_PROFILE"),
     "no such type": (configured('instance_type = "m0.vast"'), "Set another `instance_type`"),
@@ -41,6 +50,10 @@ CASES = {
     "quota": (refusing("RunInstances", "VcpuLimitExceeded"), "Service Quotas"),
     "free plan": (refusing("RunInstances", "InvalidParameterCombination", FREE_PLAN), "free plan"),
     "permission": (refusing("RunInstances", "UnauthorizedOperation", "", 403), "may not call RunInstances"),
+    "no access to EC2": (
+        refusing("DescribeSecurityGroups", "UnauthorizedOperation", "", 403, times=9),
+        "sc doctor --iam-policy",
+    ),
     "no capacity": (refusing("RunInstances", "InsufficientInstanceCapacity", "", 500, times=6), "No zone of"),
 }
 

@@ -57,10 +57,10 @@ def test_the_link_comes_back_and_the_disk_outlasts_each_stop(warm_ec2_laptop):
     for reservation in cloud.backend().reservations.values():
         cloud.backend().terminate_instances([name])
         reservation.instances.clear()
+    assert "sc rm --force" in laptop.refused("start", "-dy")
     log_in(laptop, "LABELSEWHERE")
     assert "account 123456789012" in laptop.refused("rm", "--force", "-y")
     log_in(laptop)
-    assert "sc rm --force" in laptop.refused("start", "-dy")
     laptop.sc("rm", "--force", "-y")
     assert len(cloud.instances) == 1 and not cloud.groups() and not laptop.records()
 
