@@ -146,6 +146,8 @@ class _Review:
         given = arguments.get("input")
         if not isinstance(given, dict) or given.get("event", "COMMENT") != "COMMENT":
             return False
+        if "agentAssignment" in given:  # it sets one of GitHub's own agents to work, in any repository
+            return False
         if name == "createPullRequest":
             head = given.get("headRefName")
             if given.get("headRepositoryId") or not head_is_own(self._access, head, in_own_repository=True):
@@ -169,8 +171,10 @@ class _Review:
                 usual = name in fields.DESCRIBING and not (name == "repository" and field.arguments)
             if usual:
                 self._follow(field, inside=inside and name in fields.STAYING)
-            else:
+            elif inside:
                 self._unusual.append(name)
+            else:
+                self._outside.append(f"`{parent.name.value} {{ {name} }}`")
 
     def _fields(self, selections: language.SelectionSetNode | None) -> Iterator[language.FieldNode]:
         for selection in selections.selections if selections else ():

@@ -21,7 +21,7 @@ def capture(record: Record, control: Control) -> Origin:
     for tree in (clone, *(each for each in others if each.is_nested and each.path == each.owner)):
         repository = receiving.destination_for(record, tree)
         receiving.receive(control, tree, repository, snapshots.objects_needed(tree))
-        address = web_address(tree.remotes.get("origin", ""))
+        address = web_address(tree.origin)
         checkouts.append(
             Checkout(
                 path=tree.path,

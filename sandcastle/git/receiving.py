@@ -6,7 +6,7 @@ from pathlib import Path
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git import large_files, submodules
-from sandcastle.git.repository import GitError, as_lines, git, git_answer, is_partial
+from sandcastle.git.repository import GitError, as_lines, git, git_answer, is_partial, shallow_commits
 from sandcastle.git.streams import room_in
 from sandcastle.git.survey import Tree
 from sandcastle.locations import state_folder
@@ -61,31 +61,45 @@ def present(repository: Path, commits: Iterable[str]) -> list[str]:
 def receive(control: Control, tree: Tree, repository: Path, wanted: Collection[str]) -> None:
     """Afterwards `repository` has all that `wanted` leads to. No ref is changed."""
     if not _is_whole(repository, wanted):
-        shared = [f"^{commit}" for commit in present(repository, tree.recent)]
-        packing = ("git", "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
-        pack = control.output(*packing, stdin=as_lines([*wanted, *shared]), cwd=tree.folder)
-        strict = "--strict=" + ",".join(f"{fault}=ignore" for fault in _HARMLESS)
-        # A partial clone lacks objects by design, so its links are checked only below.
-        checks = "--fsck-objects" if is_partial(repository) else strict
         try:
-            git(
-                repository,
-                "index-pack",
-                "--stdin",
-                checks,
-                f"--max-input-size={room_in(repository) + 1}",
-                stdin=pack,
-            )
-        except GitError as error:
-            raise SandcastleError(f"The sandbox's commits were not accepted: {error}") from None
-        if not _is_whole(repository, wanted):
-            raise SandcastleError("The sandbox sent only part of its commits.")
+            _take_pack(control, tree, repository, wanted, present(repository, tree.recent))
+        except SandcastleError:
+            if not shallow_commits(repository):
+                raise
+            # A shallow repository may have a commit and lack those behind it.
+            _take_pack(control, tree, repository, wanted, [])
     if tree.lfs_folder and wanted:
         large_files.receive(control, tree.lfs_folder, repository, wanted)
 
 
+def _take_pack(
+    control: Control, tree: Tree, repository: Path, wanted: Collection[str], shared: list[str]
+) -> None:
+    packing = ("git", "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
+    revisions = as_lines([*wanted, *(f"^{commit}" for commit in shared)])
+    pack = control.output(*packing, stdin=revisions, cwd=tree.folder)
+    strict = "--strict=" + ",".join(f"{fault}=ignore" for fault in _HARMLESS)
+    # A partial clone lacks objects by design, so its links are checked only afterwards.
+    checks = "--fsck-objects" if is_partial(repository) else strict
+    try:
+        git(
+            repository,
+            "index-pack",
+            "--stdin",
+            checks,
+            f"--max-input-size={room_in(repository) + 1}",
+            stdin=pack,
+        )
+    except GitError as error:
+        raise SandcastleError(f"The sandbox's commits were not accepted: {error}") from None
+    if not _is_whole(repository, wanted):
+        raise SandcastleError("The sandbox sent only part of its commits.")
+
+
 def _is_whole(repository: Path, objects: Collection[str]) -> bool:
-    options = ("--objects", "--quiet", "--missing=allow-promisor", "--stdin", "--not", "--all")
+    # Not `--missing`, under which newer versions of git pass over an absent tip.
+    promised = ["--exclude-promisor-objects"] if is_partial(repository) else []
+    options = ("--objects", "--quiet", *promised, "--stdin", "--not", "--all")
     try:
         git(repository, "rev-list", *options, stdin=[as_lines(objects)])
     except GitError:

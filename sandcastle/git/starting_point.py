@@ -61,19 +61,27 @@ def starting_point(repository: Repository, name: str, wishes: Wishes, reporter: 
         )
     if wishes.dirty and commit != head:
         raise SandcastleError("--dirty carries changes made to HEAD, so the sandbox must start there.")
-    if not wishes.dirty and commit == head and (changed := _changed_paths(tree)):
-        reporter.note(f"Uncommitted changes stayed behind: {some(changed)}. --dirty carries them.")
-    addresses = remotes.remotes_of(tree)
+    # `.sc/` is read from the laptop, so it counts without being carried.
+    if not wishes.dirty and (left := [path for path in _changed_paths(tree) if not path.startswith(".sc/")]):
+        remedy = " --dirty carries them." if commit == head else ""
+        reporter.note(f"Uncommitted changes stayed behind: {some(left)}.{remedy}")
+    origin, addresses = remotes_in_reach(tree), remotes.remotes_of(tree)
     address = addresses.get(remote or "")
-    readable = [address, addresses.get("upstream"), *submodules.addresses_under(tree, address)]
-    origin = Origin(
-        checkouts=list(_checkouts(tree, ".", commit, addresses, address, dirty=wishes.dirty)),
-        push_remote=remote if address else None,
-        push_address=remotes.address_of(tree, remote, "--push") if remote else None,
-        readable=list(filter(None, readable)),
-        continues=bool(tip),
-    )
+    origin.checkouts = list(_checkouts(tree, ".", commit, addresses, address, dirty=wishes.dirty))
+    origin.continues = bool(tip)
     return StartingPoint(branch, commit, origin)
+
+
+def remotes_in_reach(tree: Path) -> Origin:
+    """Submodules count as the user has them, since a commit from elsewhere could name any repository."""
+    remote = remotes.push_remote(tree)
+    address = remote and remotes.address_of(tree, remote)
+    readable = [address, remotes.address_of(tree, "upstream"), *submodules.addresses_under(tree, address)]
+    return Origin(
+        push_remote=remote if address else None,
+        push_address=remote and remotes.address_of(tree, remote, "--push"),
+        readable=list(filter(None, readable)),
+    )
 
 
 def _checkouts(

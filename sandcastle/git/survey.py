@@ -41,7 +41,8 @@ class Tree(BaseModel):
     shallow: list[ObjectId]
     unpushed: bool
     """It has commits that came neither from a remote nor from the laptop."""
-    remotes: dict[Name, str]
+    origin: str
+    """The address of that remote, if it has one."""
     lfs_folder: Name | None
     staged: list[IndexEntry]
     changed: list[Name]

@@ -42,10 +42,13 @@ def walk(root: Path, path: str = "") -> Iterator[str]:
 
 def send(root: Path, paths: Iterable[str]) -> Iterator[bytes]:
     """Sockets, devices and whatever has gone are left out."""
+    root = root.resolve()
     for path in paths:
         source = root / path
+        if source.parent.resolve() != source.parent:  # its folder has been replaced by a link
+            continue
         try:
-            found = source.lstat() if path else source.stat()
+            found = source.lstat()
         except (FileNotFoundError, NotADirectoryError):
             if not path:
                 raise

@@ -98,45 +98,50 @@ def files(folder: Path) -> tuple[dict[str, Any], list[str]]:
     return {"staged": staged, "changed": changed, "links": links, "ignored": ignored}, within
 
 
-def describe(folder: Path, owner: Path | None = None) -> Iterator[dict[str, Any]]:
-    """`owner` is given for a linked working tree, which shares that repository's refs."""
-    own, common = map(Path, git(folder, "rev-parse", "--git-dir", "--git-common-dir").splitlines())
-    own, common = (folder / own).resolve(), (folder / common).resolve()
-    if own != common and not owner:
-        return  # its repository lists it
+def history(folder: Path, own: Path, common: Path, *, shares_refs: bool) -> dict[str, Any]:
     head = answer(folder, "rev-parse", "--verify", "HEAD^{commit}")
-    refs, stashes = {}, [each for name in _AUTOSTASHES for each in words_in(own / name)]
-    if not owner:
-        listed = git(folder, "for-each-ref", "--format=%(refname) %(objectname)").split("\n")
-        refs = dict(line.split(" ") for line in listed if line)
-        if "refs/stash" in refs:
-            stashes = (git(folder, "rev-list", "-g", "refs/stash").split() or [refs["refs/stash"]]) + stashes
-    remotes = answer(folder, "config", "--get-regexp", r"^remote\..*\.url$").splitlines()
+    listed = "" if shares_refs else git(folder, "for-each-ref", "--format=%(refname) %(objectname)")
+    refs = dict(line.split(" ") for line in listed.split("\n") if line)
+    stashes = [each for name in _AUTOSTASHES for each in words_in(own / name)]
+    if "refs/stash" in refs:
+        stashes = (git(folder, "rev-list", "-g", "refs/stash").split() or [refs["refs/stash"]]) + stashes
     tips = ["--branches", *([head] if head else [])]
-    changes, within = files(folder)
-    yield {
-        **changes,
-        "path": os.path.relpath(folder),
-        "owner": os.path.relpath(owner or folder),
+    given = ("--remotes", "--glob=refs/sandcastle")
+    cuts = set(words_in(common / "shallow"))
+    return {
         "head": head or None,
         "branch": answer(folder, "symbolic-ref", "--quiet", "HEAD") or None,
         "refs": {name: target for name, target in refs.items() if not name.startswith(_NOT_WORK)},
         "stashes": stashes,
         "recent": git(folder, "rev-list", "--max-count=2000", *tips).split()
-        + git(folder, "rev-list", "--no-walk", "--remotes", "--glob=refs/sandcastle").split()[:2000],
-        "shallow": words_in(common / "shallow"),
-        "unpushed": bool(
-            git(folder, "rev-list", "-1", *tips, "--not", "--remotes", "--glob=refs/sandcastle")
-        ),
-        "remotes": {key[7:-4]: address for key, _, address in (line.partition(" ") for line in remotes)},
-        "lfs_folder": str(common / "lfs/objects") if (common / "lfs/objects").is_dir() else None,
+        + git(folder, "rev-list", "--no-walk", *given).split()[:2000],
+        "shallow": sorted(cuts and cuts & set(git(folder, "rev-list", "--tags", *tips, *stashes).split())),
+        "unpushed": bool(git(folder, "rev-list", "-1", *tips, "--not", *given)),
     }
-    for path in within:
-        yield from describe(folder / path)
-    for pointer in [] if owner else sorted(common.glob("worktrees/*/gitdir")):
-        tree = (pointer.parent / os.fsdecode(pointer.read_bytes()).rstrip("\n")).resolve().parent
-        if is_repository(tree):
-            yield from describe(tree, folder)
+
+
+def describe(clone: Path) -> Iterator[dict[str, Any]]:
+    folders = [clone]
+    owners: dict[Path, Path] = {}
+    for folder in folders:
+        places = git(folder, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
+        own, common = ((folder / place).resolve() for place in places)
+        owner = owners.setdefault(common, folder)
+        changes, within = files(folder)
+        yield {
+            **changes,
+            **history(folder, own, common, shares_refs=owner != folder),
+            "path": os.path.relpath(folder),
+            "owner": os.path.relpath(owner),
+            "origin": answer(folder, "config", "remote.origin.url"),
+            "lfs_folder": str(common / "lfs/objects") if (common / "lfs/objects").is_dir() else None,
+        }
+        linked = [
+            (pointer.parent / os.fsdecode(pointer.read_bytes()).rstrip("\n")).resolve().parent
+            for pointer in sorted(common.glob("worktrees/*/gitdir"))
+        ]
+        found = [*(folder / path for path in within), *filter(is_repository, linked)]
+        folders.extend(each for each in found if each not in folders)
 
 
 if __name__ == "__main__":

@@ -232,3 +232,18 @@ def test_a_far_host_fetches_a_large_repository_and_is_sent_only_the_rest(laptop,
     assert said[0] == head
     assert int(said[1]) < 7000, "it holds the large file twice"
     assert json.loads(laptop.sc("ls", "--json").stdout) == []
+
+
+def test_from_start_to_pull_request_with_the_git_and_gh_of_the_docker_image(docker_laptop, github):
+    laptop = docker_laptop
+    github.host(laptop)
+    laptop.write("draft", "mine\n")
+    laptop.start("box", "--dirty")
+    laptop.inside("""
+        git add draft; git commit -qm Draft; git push -q; gh pr create --fill
+        gh pr edit --body More; gh pr comment --body Done; gh pr view; echo more >> draft
+    """)
+    assert github.writes == ["createPullRequest", "updatePullRequest", "addComment"]
+    assert "+more" in laptop.sc("diff").stdout
+    assert "/uncommitted  draft" in laptop.sc("rm").stderr
+    assert laptop.git("rev-parse", "sc/box") == github.refs()["refs/heads/sc/box"]

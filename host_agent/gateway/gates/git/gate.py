@@ -50,12 +50,14 @@ class GitGate:
             return ruling
         access, headers = exchange.settings.git, exchange.request.headers
         body = strict_json.read_object(await exchange.whole_body(_API_BODY_BYTES))
-        if "content-encoding" in headers or "multipart" in headers.get("content-type", "").lower():
+        if "content-encoding" in headers:
             body = None
+        # Under another type, the same text could be read as a form that says something else.
+        headers["content-type"] = (
+            "application/vnd.git-lfs+json" if ruling.pending == "lfs" else "application/json"
+        )
         if ruling.pending == "lfs":
             return self._large_files.judge(exchange, ruling, body)
-        if "json" not in headers.get("content-type", ""):  # or its text could also be read as a form
-            headers["content-type"] = "application/json"
         if ruling.pending == "rest":
             return github_rest.judge_body(access, exchange.target, body)
         from host_agent.policy.github_graphql import judge_graphql  # slow to import

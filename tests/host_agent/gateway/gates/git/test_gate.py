@@ -202,3 +202,10 @@ def test_large_files_go_only_where_github_offers_them_to_this_repository(box, gi
     assert sealed_world.requests == []
     box.inside("git lfs track '*.bin'; echo large > a.bin; git add .; git commit -qm Large; git push -qf")
     assert list(github.large_files.values()) == [b"large\n"]
+
+
+def test_policy_explain_gives_the_gates_own_reason(box, github):
+    address = "https://github.com/acme/library.git/info/refs?service=git-receive-pack"
+    explained = json.loads(box.sc("policy", "explain", "--json", address).stdout)
+    assert explained["verdict"] == "deny"
+    assert explained["reason"] in box.inside(f"curl -sS '{address}'")
