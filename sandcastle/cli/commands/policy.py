@@ -8,6 +8,7 @@ from sandcastle.cli.printing import say, show, show_json, show_table
 from sandcastle.errors import SandcastleError
 
 if TYPE_CHECKING:
+    from host_agent.api.git import GitAccess
     from host_agent.policy.network import Policy
     from sandcastle.git.repository import Repository
 
@@ -22,6 +23,19 @@ def _in_force(repository: "Repository", sandbox: str | None) -> "Policy":
     found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
     own = found[0].rules if len(found) == 1 else []
     return rulebook.policy_of(repository.git_folder, acceptance.expected_files(repository).parse().rules, own)
+
+
+def _git_access(repository: "Repository", sandbox: str | None) -> "GitAccess":
+    """That of the same sandbox as `_in_force`, or else what a new one would get."""
+    from sandcastle.git.starting_point import remotes_in_reach
+    from sandcastle.lookup import sandboxes_of
+    from sandcastle.policy import acceptance
+
+    found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
+    added = acceptance.expected_files(repository).parse().config.git.read
+    if len(found) == 1:
+        return found[0].git.access(found[0].branch, added)
+    return remotes_in_reach(repository.working_tree).access("sc/NAME", added)
 
 
 def _waiting(repository: "Repository") -> str | None:
@@ -74,7 +88,9 @@ def explain(
     repository = chosen_repository(sandbox)
     user, project = load_user_config(), acceptance.expected_files(repository).parse().config
     agents = user.agents.settings(web_search=user.web_search or project.web_search)
-    decision = explaining.explain(_in_force(repository, sandbox), request, agents)
+    decision = explaining.explain(
+        _in_force(repository, sandbox), request, agents, _git_access(repository, sandbox)
+    )
     if as_json:
         show_json({"domain": request.domain, "verdict": decision.verdict, "reason": decision.reason})
     else:
