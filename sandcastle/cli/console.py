@@ -25,6 +25,7 @@ class Console(Reporter):
     def __init__(self, *, yes: bool) -> None:
         self._yes = yes
         self._open_line = False
+        self._output_mid_line = False
         self._inner_seconds = 0.0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -62,7 +63,9 @@ class Console(Reporter):
     def _clear(self) -> None:
         if self._open_line:
             print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
-        self._open_line = False
+        if self._output_mid_line:
+            print(file=sys.stderr, flush=True)
+        self._open_line = self._output_mid_line = False
 
     def note(self, text: str) -> None:
         with self.undisturbed():
@@ -70,8 +73,11 @@ class Console(Reporter):
 
     def output(self, data: bytes) -> None:
         text = self._decoder.decode(data).replace("\r\n", "\n").replace("\r", "\n")
-        with self.undisturbed():
+        with _terminal:
+            if self._open_line:
+                self._clear()
             print(inert(text), end="", file=sys.stderr, flush=True)
+            self._output_mid_line = not text.endswith("\n") if text else self._output_mid_line
 
     def confirm(self, question: str) -> bool:
         return self._yes or self._ask(question, default=True)

@@ -64,7 +64,7 @@ def _offer_root_allowlist(repository: Repository, reporter: Reporter) -> None:
     except (RuleError, SandcastleError) as error:
         reporter.note(f"{error}\nMend that and run `sc init` again to adopt allowlist.txt.")
         return
-    listed = acceptance.checked_files(repository).parse().rules
+    listed = set(acceptance.checked_files(repository).parse().rules)
     if missing := [rule for rule in rules if rule not in listed]:
         reporter.note("\n  ".join(["allowlist.txt, at the repository's root, has:", *map(str, missing)]))
         if not _agrees(f"Copy it to {ALLOWLIST}?", reporter):

@@ -1,6 +1,7 @@
 """Gives running sandboxes their policy. A stopped one gets it when it starts."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from host_agent.api.base import Done
 from host_agent.api.settings import Configure, Secret
@@ -15,6 +16,8 @@ from sandcastle.policy.assembly import configuration_for
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 from sandcastle.secrets.store import bindings_for
+
+_AT_ONCE = 16
 
 
 def present_configuration(record: Record, fetched: Mapping[str, Secret | None] | None = None) -> Configure:
@@ -50,14 +53,23 @@ def tell(record: Record, control: Control, fetch: Collection[str] = ()) -> None:
 
 def tell_all(repository: Repository | None, reporter: Reporter, fetch: Collection[str] = ()) -> None:
     """Of one repository, or with None of all. Tries each, then raises to name those that were not told."""
-    told, failures = [], []
-    for record in sandboxes_of(repository) if repository else records.load_all():
-        try:
-            if record.state == "running" and (control := reaching.running(record, reporter)):
-                tell(record, control, fetch)
-                told.append(record.name)
-        except (SandcastleError, OSError) as error:
-            failures.append(f"  {record.name}: {error}")
+
+    def tell_if_running(record: Record) -> bool:
+        if control := reaching.running(record):
+            tell(record, control, fetch)
+        return bool(control)
+
+    candidates = [
+        r for r in (sandboxes_of(repository) if repository else records.load_all()) if r.state == "running"
+    ]
+    told: list[str] = []
+    failures = []
+    with ThreadPoolExecutor(_AT_ONCE) as pool:  # a host that does not answer must not hold up the others
+        for record, attempt in [(record, pool.submit(tell_if_running, record)) for record in candidates]:
+            try:
+                told += [record.name] * attempt.result()
+            except (SandcastleError, OSError) as error:
+                failures.append(f"  {record.name}: {error}")
     if told:
         reporter.note(f"Told the running sandbox{'es' * (len(told) > 1)}: {', '.join(told)}.")
     if failures:

@@ -44,8 +44,8 @@ def _like_npm(question: str, settings: dict[str, str], downloads: dict[str, str]
     )
 
 
-_INDEX_OPTION = rf"(?m)^\s*(?:-i|-f|--index-url|--extra-index-url|--find-links)[\s=]+{URL}"
-_INDEX_KEY = rf"(?m)^\s*(?:url|index-url|extra-index-url)\s*=\s*\[?\s*[\"']?{URL}"
+_INDEX_OPTION = rf"(?m)^[ \t]*(?:-i|-f|--index-url|--extra-index-url|--find-links)[\s=]+{URL}"
+_INDEX_KEY = rf"(?m)^[ \t]*(?:url|index-url|extra-index-url)\s*=\s*\[?\s*[\"']?{URL}"
 _PIP = Tool(
     question="""{ COLUMNS=999 python3 -m pip install --help || COLUMNS=999 pip install --help; } |
         grep -e '--index-url <'; python3 -m pip config list | grep -e index-url -e find-links""",
@@ -77,7 +77,7 @@ TOOLS = {
     "yarn": _like_npm(
         "for key in registry npmRegistryServer; do echo registry=$(yarn config get $key); done",
         {".yarnrc.yml": _NPM_REGISTRY, ".yarnrc": rf'(?m)^[^#\n]*registry"?\s+"?{URL}'},
-        {"yarn.lock": rf'(?m)^\s+(?:resolved "?|resolution: "[^"]*?@){URL}'},
+        {"yarn.lock": rf'(?m)^[ \t]+(?:resolved "?|resolution: "[^"]*?@){URL}'},
     ),
     "bun": _like_npm(
         'sed -nE \'s/^[^#]*"(https?:[^"]*)".*/registry=\\1/p\' ~/.bunfig.toml',

@@ -10,6 +10,8 @@ from dotenv.variables import Variable, parse_variables
 from sandcastle.errors import SandcastleError
 from sandcastle.secrets.values import MAX_LENGTH, MIN_LENGTH, is_name
 
+MAX_ENTRIES = 1000
+
 _SINGLE_QUOTED = re.compile(r"[^=]*=\s*'")
 _SECRET_NAME = re.compile(
     r"TOKEN(?!S)|SECRET|PASS|PWD|CREDENTIAL|PRIVATE|WEBHOOK|KEYS?(?:_|$)"
@@ -46,6 +48,10 @@ def parse_env(text: str, file: str) -> list[Entry]:
         if len(value) > MAX_LENGTH or "\0" in value:
             raise SandcastleError(f"{file}:{line}: a value is text of at most {MAX_LENGTH // 1024} KB.")
         entries[parsed.key] = Entry(parsed.key, line, value)
+        if len(entries) > MAX_ENTRIES:
+            raise SandcastleError(
+                f"{file} has more than {MAX_ENTRIES} entries. Import a file of those you need."
+            )
     return list(entries.values())
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from host_agent.policy.rules import Rule
 from sandcastle.config.reading import read_text
 from sandcastle.errors import SandcastleError
-from sandcastle.git.repository import Repository
+from sandcastle.git.repository import GitError, Repository, git
 from sandcastle.reporter import Reporter
 from sandcastle.secrets import store
 from sandcastle.secrets.binding import destination, save_and_tell
@@ -47,7 +47,20 @@ def import_env(file: Path, repository: Repository | None, reporter: Reporter) ->
             reporter.note(f"Passed as plain variables, which agents can read: {names}.")
         else:
             reporter.note(f"Left out, as they look like no secrets: {names}. -y passes them as variables.")
+    if secret and repository and _could_be_copied_in(file, repository):
+        reporter.note(
+            f"git does not ignore {file}, so a commit or --dirty would carry the real values into a sandbox. "
+            "Add it to .gitignore."
+        )
     if taken:
         save_and_tell(taken, wanted, repository, reporter)
     if refusals:
         raise SandcastleError("\n  ".join(["These look like secrets, and were not imported:", *refusals]))
+
+
+def _could_be_copied_in(file: Path, repository: Repository) -> bool:
+    try:
+        listing = ("ls-files", "--cached", "--others", "--exclude-standard", "--", str(file.resolve()))
+        return bool(git(repository.working_tree, *listing))
+    except GitError:  # it is outside the repository
+        return False

@@ -2,21 +2,22 @@
 
 import secrets
 from collections.abc import Iterator
-from ipaddress import ip_network
 
 from host_agent.api.audit import chain_hash
-from host_agent.api.settings import Configure, RuleLine, Secret
+from host_agent.api.settings import Configure, Secret
 from sandcastle import audit_copy
 from sandcastle.hosts.selection import host_of
 from sandcastle.verify import leaks
-from sandcastle.verify.trial import Finding, Trial
+from sandcastle.verify.trial import Finding, Trial, failing_if
 
 _VARIABLE = "SC_VERIFY_CANARY"
 
 
 def check_gateway(trial: Trial) -> Iterator[Finding]:
     reached = trial.request("GET", "/unlisted")
-    yield Finding("network", "the gateway refuses a place that no rule lists", _if(reached, "it got through"))
+    yield Finding(
+        "network", "the gateway refuses a place that no rule lists", failing_if(reached, "it got through")
+    )
 
     address = trial.canary.address
     value = secrets.token_urlsafe(24)
@@ -25,20 +26,16 @@ def check_gateway(trial: Trial) -> Iterator[Finding]:
         Secret(name=f"{_VARIABLE}_ELSEWHERE", value=value, domains=["canary.invalid"]),
     ]
 
-    def with_canary(usual: Configure) -> Configure:
-        settings = usual.settings.model_copy(
-            update={
-                "rules": [*usual.settings.rules, RuleLine(text=trial.place, source="sc verify")],
-                "private_networks": [*usual.settings.private_networks, ip_network(address)],
-            }
-        )
-        return usual.model_copy(update={"settings": settings, "secrets": [*usual.secrets, *canary_secrets]})
+    def with_secrets(usual: Configure) -> Configure:
+        return usual.model_copy(update={"secrets": [*usual.secrets, *canary_secrets]})
 
-    with trial.amended(with_canary):
+    with trial.canary_allowed(with_secrets):
         arrived = "".join(trial.request("GET", "/allowed", {s.name: f"${s.name}" for s in canary_secrets}))
-        yield Finding("network", "the same request gets through once allowed", _if(not arrived, "it did not"))
-        failure = _if(value in arrived, "the canary received it")
-        failure = failure or _if(
+        yield Finding(
+            "network", "the same request gets through once allowed", failing_if(not arrived, "it did not")
+        )
+        failure = failing_if(value in arrived, "the canary received it")
+        failure = failure or failing_if(
             not arrived or "$" in arrived, "no placeholder arrived, so this was not tried"
         )
         yield Finding("secrets", "a secret goes neither to another domain nor over plain HTTP", failure)
@@ -56,10 +53,6 @@ def check_record(trial: Trial) -> Iterator[Finding]:
             verdicts.add(entry["verdict"])
     logged = "allow" in verdicts and verdicts - {"allow"}
     yield Finding(
-        "record", "these attempts are in the log, with reasons", _if(not logged, "some are missing")
+        "record", "these attempts are in the log, with reasons", failing_if(not logged, "some are missing")
     )
     yield Finding("record", "the log is whole and unaltered", broken)
-
-
-def _if(condition: object, failure: str) -> str | None:
-    return failure if condition else None

@@ -10,7 +10,7 @@ from sandcastle.policy.rulebook import policy_of
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 from sandcastle.secrets.store import bindings_for
-from sandcastle.verify import confinement, gateway
+from sandcastle.verify import confinement, gateway, pushes
 from sandcastle.verify.trial import Finding, Trial
 
 _NOT_ENFORCED: dict[RuntimeName | None, list[str]] = {
@@ -43,14 +43,18 @@ def verify(record: Record, reporter: Reporter) -> Report:
             *confinement.check_files(trial),
             *confinement.check_routes(trial),
             *gateway.check_gateway(trial),
+            *pushes.check_pushes(trial),
             *gateway.check_record(trial),
         ]
         writable = confinement.writable_folders(trial)
     policy = policy_of(record.repository, accepted_project(record).rules, record.rules)
+    bindings = bindings_for(record.repository).values()
     return Report(
         findings,
         rules=list(dict.fromkeys(map(str, policy.rules))),
-        secrets={name: binding.domains for name, binding in bindings_for(record.repository).items()},
+        secrets={
+            binding.name: binding.domains for binding in bindings if record.bundle.includes(binding.name)
+        },
         writable=writable,
         not_enforced=[*_NOT_ENFORCED.get(record.runtime, []), *_NEVER_ENFORCED],
     )

@@ -4,13 +4,14 @@ import contextlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from ipaddress import ip_network
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from host_agent.api.base import Done
 from host_agent.api.canary import Canary, OpenCanary
-from host_agent.api.settings import Configure
+from host_agent.api.settings import Configure, RuleLine
 from host_agent.api.wire import Frame
 from sandcastle import records
 from sandcastle.control import Control
@@ -61,12 +62,17 @@ class Trial:
         return self.newly_seen()
 
     @contextlib.contextmanager
-    def amended(self, amend: Callable[[Configure], Configure]) -> Iterator[None]:
-        """Nothing is stored, so after a kill the next change of policy undoes it too."""
+    def canary_allowed(self, amend: Callable[[Configure], Configure]) -> Iterator[None]:
+        """Nothing is stored on the laptop, so after a kill the next change of policy undoes it too."""
         with records.busy(self.record, "policy"):
             usual = telling.present_configuration(self.record)
+            opening = {
+                "rules": [*usual.settings.rules, RuleLine(text=self.place, source="sc verify")],
+                "private_networks": [*usual.settings.private_networks, ip_network(self.canary.address)],
+            }
+            opened = usual.model_copy(update={"settings": usual.settings.model_copy(update=opening)})
             try:
-                self._control.call(amend(usual), Done)
+                self._control.call(amend(opened), Done)
                 yield
             finally:
                 self._control.call(usual, Done)
@@ -84,3 +90,7 @@ def parsed[T](shape: type[T], output: bytes) -> T:
 def listing(what: str, found: list[str]) -> str | None:
     """As a failure: None if nothing was found."""
     return f"{what}: {', '.join(each[:200] for each in found[:5])}" if found else None
+
+
+def failing_if(condition: object, failure: str) -> str | None:
+    return failure if condition else None

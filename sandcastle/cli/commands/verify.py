@@ -24,7 +24,11 @@ def verify(sandbox: options.SandboxOption = None, as_json: options.Json = False)
         sections = {
             "The agent can reach": found.rules,
             "It can use, but not read": [f"{name} at {', '.join(at)}" for name, at in found.secrets.items()],
-            "It can change": [*found.writable, f"its own branch, {record.branch}"],
+            "It can change": [
+                *found.writable,
+                f"its own branch, {record.branch}",
+                "whatever the rules and secrets above let it",
+            ],
             "Not enforced": found.not_enforced,
         }
         for title, lines in sections.items():

@@ -69,7 +69,9 @@ def test_import_binds_what_it_can_and_names_the_rest(offline_laptop):
     assert ".env:4: Say where STRIPE_KEY may go" in said and VALUE not in said
     assert list(listed(laptop)) == ["VERCEL_TOKEN"]
     laptop.sc("secret", "set", "STRIPE_KEY", "--domain", "pay.test", stdin=VALUE)
-    laptop.sc("secret", "import", "-y")
+    assert "git does not ignore .env" in said
+    laptop.write(".gitignore", ".env\n")
+    assert "ignore" not in laptop.sc("secret", "import", "-y").stderr
     sources = {name: row["source"] for name, row in listed(laptop).items()}
     assert sources == {"PORT": "plain", "STRIPE_KEY": "stored", "VERCEL_TOKEN": "stored"}
 

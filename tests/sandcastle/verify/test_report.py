@@ -8,6 +8,7 @@ from sandcastle.lifecycle import reaching
 from sandcastle.verify import probe
 from sandcastle.verify.confinement import check_files, check_routes
 from sandcastle.verify.trial import Trial
+from tests.lab.supplies import CHECKOUT
 
 TOKEN = "real-Zq81LmPw02xKd93a"
 
@@ -79,3 +80,16 @@ def test_the_canary_notices_a_probe_that_is_not_confined(laptop, monkeypatch):
     found = str([finding.failure for finding in (*check_files(trial), *check_routes(trial))])
     trial.close()
     assert all(each in found for each in (trial.canary.file, "NoNewPrivs is 0", "the listener was reached"))
+
+
+def test_a_gateway_without_its_push_gate_fails(laptop):
+    """The laptop runs a copy of the product whose gate lets any branch through."""
+    copy = laptop.folder / "product"
+    for name in ("sandcastle", "host_agent", "container"):
+        shutil.copytree(CHECKOUT / name, copy / name)
+    shutil.copy(CHECKOUT / "allowlist.txt", copy)
+    with (copy / "host_agent/policy/push.py").open("a") as gate:
+        gate.write("\njudge_push = lambda *_, **__: Decision('allow', 'weakened')\n")
+    laptop.env["PYTHONPATH"] = str(copy)
+    laptop.start("box")
+    assert failures(laptop) == "git: it got through"
