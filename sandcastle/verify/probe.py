@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-_SECONDS = 5
+_SECONDS = 15
 _NOT_SEARCHED = {"node_modules", "objects", "site-packages", "target", ".cache", ".npm", ".cargo"}
 
 
