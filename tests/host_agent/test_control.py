@@ -1,0 +1,63 @@
+import socket
+import threading
+
+import pytest
+
+from host_agent.api import settings, wire
+from host_agent.api.base import Call, Done
+from host_agent.api.wire import Frame
+from sandcastle.channel import Channel
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError, UnreachableError
+from tests.lab.fence import Fence
+from tests.lab.laptop import Laptop
+
+
+@pytest.fixture(scope="module")
+def fence(sealed_world, tmp_path_factory):
+    laptop = Laptop(tmp_path_factory.mktemp("control"), sealed_world)
+    laptop.start("box")
+    yield Fence(laptop)
+    laptop.clean_up()
+
+
+def test_a_call_without_the_token_gets_no_answer(fence):
+    channel = Channel(socket.create_connection((wire.CONTROL_ADDRESS, fence.laptop.records()[0]["port"])))
+    channel.send(Frame.MESSAGE, b"nonce")
+    channel.receive()
+    with pytest.raises(UnreachableError):
+        channel.send(Frame.MESSAGE, b"a guess")
+        channel.send(Frame.MESSAGE, b'{"version": 1, "call": "GetStatus", "body": {}}')
+        channel.receive()
+
+
+def test_a_stranger_at_the_port_never_sees_the_token(fence):
+    heard = []
+
+    def imitate():
+        connection, _ = listener.accept()
+        connection.sendall(wire.pack(Frame.MESSAGE, bytes(32)))
+        heard.append(connection.makefile("rb").read())
+
+    with socket.create_server((wire.CONTROL_ADDRESS, 0)) as listener:
+        (stranger := threading.Thread(target=imitate)).start()
+        with pytest.raises(UnreachableError, match="Another program"):
+            Control(fence.control.host, listener.getsockname()[1], "the-token").call(
+                settings.GetStatus(), Done
+            )
+        stranger.join()
+    assert len(heard[0]) == wire.HEADER.size + 16  # the nonce alone
+
+
+def test_an_unknown_policy_field_is_refused_and_not_ignored(fence):
+    class Configure(Call):
+        settings: dict
+
+    with pytest.raises(SandcastleError, match=r"does not understand `settings\.deny_mondays`"):
+        fence.control.call(Configure(settings={"deny_mondays": True}), Done)
+
+
+def test_another_version_is_told_how_to_go_on(fence, monkeypatch):
+    monkeypatch.setattr(wire, "VERSION", 99)
+    with pytest.raises(SandcastleError, match="`sc stop`, then `sc start`"):
+        fence.control.call(settings.GetStatus(), Done)
