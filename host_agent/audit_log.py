@@ -34,9 +34,13 @@ class AuditLog:
         self._id: int = last["id"]
         self._hash: str = last["hash"]
 
+    @property
+    def has_room(self) -> bool:
+        return self._size < self._limit_mb * 2**20
+
     def record(self, kind: str, domain: str, decision: Decision, **details: Any) -> int:
         """Returns the record's id. Empty details are left out."""
-        if self._size >= self._limit_mb * 2**20:
+        if not self.has_room:
             raise LogUnavailableError(
                 f"the audit log has reached {self._limit_mb} MB. "
                 "Raise `log_mb` under [resources] in .sc/config.toml, then `sc stop` and `sc start`."

@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> None:
@@ -26,12 +27,12 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> Non
 
 
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait for, and hold, the lock at `path`. A crash releases it."""
+def locked(path: Path) -> Iterator[IO[str]]:
+    """Wait for, and hold, the lock at `path`. A crash releases it, if forked children close the file."""
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         try:
-            yield
+            yield file
         finally:
             fcntl.flock(file, fcntl.LOCK_UN)  # a forked child may still have the file open
 

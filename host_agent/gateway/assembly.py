@@ -95,7 +95,9 @@ class Gateway:
         )
         if old != new or changed:
             reason = f"the policy has {len(new)} rules and {len(secrets)} secrets"
-            self.checkpoint.note_change(
+            self.checkpoint.note(
+                "policy",
+                None,
                 Decision("allow", reason),
                 added=sorted(map(str, new - old))[:50],
                 removed=sorted(map(str, old - new))[:50],

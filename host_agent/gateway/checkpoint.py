@@ -81,12 +81,10 @@ class Checkpoint:
                 return outcome
         return decision
 
-    def note_refusal(self, domain: str | None, reason: str, **details: Any) -> None:
-        """For what is refused whether or not that can be logged."""
+    def note(self, kind: str, domain: str | None, decision: Decision, **details: Any) -> None:
+        """For what happens whether or not it can be logged. A full log stops all traffic anyway."""
         with contextlib.suppress(LogUnavailableError):
-            self.audit.record("connection", domain or "", Decision("deny", reason), **details)
+            self.audit.record(kind, domain or "", decision, **details)
 
-    def note_change(self, decision: Decision, **details: Any) -> None:
-        """A full log must not stop the user from narrowing the policy. It stops all traffic anyway."""
-        with contextlib.suppress(LogUnavailableError):
-            self.audit.record("policy", "", decision, **details)
+    def note_refusal(self, domain: str | None, reason: str, **details: Any) -> None:
+        self.note("connection", domain, Decision("deny", reason), **details)

@@ -22,6 +22,7 @@ from host_agent.layout import GATEWAY_ADDRESS
 from host_agent.policy import domains
 from host_agent.policy.decision import WEB_PORTS
 
+_SILENCE_SECONDS = 5
 _TLS_HANDSHAKE = b"\x16"
 _CONNECT = re.compile(rb"CONNECT (\S+) HTTP/1\.[01]\r?\n")
 _END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
@@ -113,7 +114,15 @@ class _Visit:
         if domain and self._opaque(domain, port) == "tcp":
             await relay(self._checkpoint, domain, port, self._client, self._greeting)
             return
-        await self._read_until(len)
+        try:
+            async with asyncio.timeout(None if port in WEB_PORTS else _SILENCE_SECONDS):
+                await self._read_until(len)
+        except TimeoutError:
+            if port in WEB_PORTS:  # browsers connect ahead of need
+                raise
+            raise RefusalError(
+                f"the client waits for the server, so it needs `tcp {domain}:{port}`"
+            ) from None
         if not self._greeting.startswith(_TLS_HANDSHAKE):
             await self._inspect(Destination(domain, port))
             return

@@ -10,6 +10,7 @@ from host_agent.policy.addresses import Network, is_loopback, objection
 
 # The wait before the next address is tried as well, for networks where one family is broken.
 _HEAD_START = 0.25
+_KEEPALIVE_SECONDS = 60
 
 
 class ForbiddenAddressError(OSError):
@@ -75,6 +76,10 @@ async def _connect(address: str, port: int) -> socket.socket:
     connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
     try:
         connection.setblocking(False)
+        # The client's own keep-alives end at loopback, and would not notice that the host has slept.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEPALIVE_SECONDS)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, _KEEPALIVE_SECONDS // 6)
         await asyncio.get_running_loop().sock_connect(connection, (address, port))
     except BaseException:
         connection.close()

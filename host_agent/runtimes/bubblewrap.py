@@ -38,6 +38,8 @@ ETC_LINKS = {
 
 
 class Bubblewrap(Runtime):
+    _process: "subprocess.Popen[bytes] | None" = None
+
     @property
     def _guest(self) -> TrackedProcess:
         return TrackedProcess(self.layout.root / "guest.pid")
@@ -147,7 +149,8 @@ class Bubblewrap(Runtime):
             subprocess.run(["rm", "-rf", self._files], check=True)
 
     def diagnostics(self) -> str:
-        assert self._process.stderr
+        if not (self._process and self._process.stderr):
+            return "its guest no longer answers"
         os.set_blocking(self._process.stderr.fileno(), False)
         return (self._process.stderr.read(2000) or b"").decode(errors="replace").strip()
 

@@ -58,24 +58,32 @@ def h2_origin(world, folder, domain):
 
 
 @contextlib.contextmanager
-def tcp_origin(world, port, greeting=b"", reply=None, tls=None, address=TCP_ADDRESS):
-    """Greets, then echoes or gives `reply`. Yields what each connection has sent so far."""
-    received = []
-
+def serving(world, handler, address, port, tls=None):
     async def serve(reader, writer):
-        received.append(sent := bytearray())
-        with contextlib.closing(writer), contextlib.suppress(OSError):
-            writer.write(greeting)
-            while data := await reader.read(65536):
-                sent += data
-                writer.write(reply or data)
-
-    server = world.run(asyncio.start_server(serve, address, port, ssl=tls))
+        with contextlib.closing(writer), contextlib.suppress(OSError, EOFError):
+            await handler(reader, writer)
 
     async def close():
         server.close()
 
+    server = world.run(asyncio.start_server(serve, address, port, ssl=tls))
     try:
-        yield received
+        yield
     finally:
         world.run(close())
+
+
+@contextlib.contextmanager
+def tcp_origin(world, port, greeting=b"", reply=None, tls=None, address=TCP_ADDRESS):
+    """Greets, then echoes or gives `reply`. Yields what each connection has sent so far."""
+    received = []
+
+    async def converse(reader, writer):
+        received.append(sent := bytearray())
+        writer.write(greeting)
+        while data := await reader.read(65536):
+            sent += data
+            writer.write(reply or data)
+
+    with serving(world, converse, address, port, tls):
+        yield received

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import sys
 import time
+import traceback
 from collections.abc import Coroutine
 from types import SimpleNamespace
 from typing import Any, ClassVar, cast
@@ -25,6 +26,7 @@ from host_agent.gateway.mitm.stream import AdmitHook, InspectedStream
 from host_agent.gateway.mitm.tls import PROTOCOLS, Tls
 from host_agent.gateway.relay import Stream
 from host_agent.gateway.request_form import Destination
+from host_agent.policy.decision import Decision
 
 _OPTIONS = SimpleNamespace(
     rawtcp=False,
@@ -58,6 +60,8 @@ class InspectedConnection(server.LiveConnectionHandler):
         self._background: set[asyncio.Task[None]] = set()
         self._buffered = 0
         self._is_cut = False
+        self._unrecorded: Decision | None = None
+        """Why the origin was dialled ahead of any request, until a request's own record says so."""
 
         context = self.layer.context
         context.layers.clear()
@@ -76,8 +80,14 @@ class InspectedConnection(server.LiveConnectionHandler):
         finally:
             self._http.close()
             self._account_for(0)
+            if self._unrecorded:
+                unused = Decision("allow", f"{self._unrecorded.reason}, but it carried no request")
+                self._checkpoint.note(
+                    "connection", self._destination.domain, unused, port=self._destination.port
+                )
 
     def _new_inspection(self) -> Inspection:
+        self._unrecorded = None
         return Inspection(self._checkpoint, self._upstream, self._cut)
 
     def _wake(self) -> None:
@@ -102,7 +112,8 @@ class InspectedConnection(server.LiveConnectionHandler):
         self._cut()
         if not isinstance(error, RefusalError):
             # Its text might quote a request that already carries a secret.
-            logging.error("Closing a connection after %s", type(error).__name__, stack_info=True)
+            where = "".join(traceback.format_tb(error.__traceback__)) if error else ""
+            logging.error("Closing a connection after %s\n%s", type(error).__name__, where)
             error = RefusalError(f"the gateway met a fault of its own ({type(error).__name__})")
         self._checkpoint.note_refusal(
             self._destination.domain, error.decision.reason, port=self._destination.port
@@ -150,8 +161,13 @@ class InspectedConnection(server.LiveConnectionHandler):
             case tls_layers.TlsClienthelloHook(data=hello):
                 # Asking an allowed origin first tells us whether to offer the client HTTP/2.
                 assert hello.context.server.address
-                verdict = self._checkpoint.policy.decide_connection(*hello.context.server.address).verdict
-                hello.establish_server_tls_first = verdict == "allow" and not self._destination.conflict
+                decision = self._checkpoint.policy.decide_connection(*hello.context.server.address)
+                if (
+                    decision.verdict == "allow"
+                    and not self._destination.conflict
+                    and self._checkpoint.audit.has_room
+                ):
+                    hello.establish_server_tls_first, self._unrecorded = True, decision
             case tls_layers.TlsStartClientHook(data=start):
                 assert self._destination.domain
                 start.ssl_conn = self._tls.with_sandbox(self._destination.domain, start.context.server.alpn)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from mitmproxy.connection import Connection
-from mitmproxy.proxy import events
+from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import Layer
 from mitmproxy.proxy.layers.http import GetHttpConnection, HttpLayer, HTTPMode
@@ -15,17 +15,13 @@ from mitmproxy.proxy.layers.websocket import WebsocketLayer
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
-from host_agent.gateway.mitm.protocols import (
-    Acknowledge,
-    BoundedHttp1Server,
-    PacedHttp2,
-    PacedHttp2Client,
-    PacedHttp2Server,
-)
+from host_agent.gateway.mitm.http1 import BoundedHttp1Server
+from host_agent.gateway.mitm.http2 import Acknowledge, PacedHttp2, PacedHttp2Client, PacedHttp2Server
 from host_agent.gateway.mitm.stream import InspectedStream, Steps
 
 _BACKLOG = 256 * 1024
 _FRAME_OVERHEAD = 64
+_IDLE_ORIGINS = 8
 
 
 class Wake(events.Event):
@@ -48,6 +44,8 @@ class InspectedHttpLayer(HttpLayer):
             self.connections[client] = end(self.context.fork())
         if not isinstance(event, Wake):
             yield from super()._handle_event(event)
+        if isinstance(event, events.ConnectionClosed) and event.connection in self._idle_origins():
+            del self.connections[event.connection]
         for stream_id in self._open.keys() - self.streams.keys():
             self._open.pop(stream_id).end()
         yield from self._acknowledge()
@@ -61,7 +59,15 @@ class InspectedHttpLayer(HttpLayer):
         # mitmproxy would repeat one failure for as long as the client stays connected.
         for origin in (self.context.server, *self.connections):
             origin.error = None
+        for origin in self._idle_origins()[:-_IDLE_ORIGINS]:
+            if origin.state:
+                yield commands.CloseConnection(origin)
         yield from super().get_connection(event, reuse=reuse)
+
+    def _idle_origins(self) -> list[Connection]:
+        in_use = {self.context.client, self.context.server, *self.waiting_for_establishment}
+        in_use |= {stream.context.server for stream in self.streams.values()}
+        return [origin for origin in self.connections if origin not in in_use]
 
     def close(self) -> None:
         for stream in self.streams.values():

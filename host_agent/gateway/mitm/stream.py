@@ -126,7 +126,8 @@ class InspectedStream(HttpStream):
             self.flow.response.trailers = None  # mitmproxy cannot send them over HTTP/1
         self.inspection.reply_ends(self.flow.response)
         yield from super().send_response(already_streamed)
-        if self.client_state == self.state_stream_request_body and self.context.client.alpn == b"h2":
+        final = self.context.client.alpn == b"h2" or self.flow.response.status_code >= 300
+        if self.client_state == self.state_stream_request_body and final:
             # The origin has finished while the client has not, as a streaming gRPC call may.
             yield SendHttp(message.ResponseEndOfMessage(self.stream_id), self.context.client)
             cancel = message.RequestProtocolError(self.stream_id, "answered", message.ErrorCode.CANCEL)
@@ -136,6 +137,8 @@ class InspectedStream(HttpStream):
     def handle_protocol_error(
         self, event: message.RequestProtocolError | message.ResponseProtocolError
     ) -> Steps:
+        if event.message == "server closed connection":
+            event.code = message.ErrorCode.KILL  # clients retry a closed keep-alive, and not a 502
         # mitmproxy quotes what it could not parse, and that could be an echoed secret.
         event.message = self.inspection.scrub(event.message.encode(errors="replace")).decode(errors="replace")
         yield from super().handle_protocol_error(event)
