@@ -29,6 +29,8 @@ class Acknowledge(HttpEvent):
     """Let the peer send more on a stream. `stream_id` is the one on the wire."""
 
     stream_id: int
+    widen: bool
+    """Little is waiting to be read, so there is room for a wide window."""
 
 
 class PacedHttp2(Http2Connection):
@@ -49,7 +51,8 @@ class PacedHttp2(Http2Connection):
         if isinstance(event, Acknowledge):
             size = self.unacknowledged.pop(event.stream_id)
             H2Connection.acknowledge_received_data(self.h2_conn, size, event.stream_id)
-            self._widen(event.stream_id)
+            if event.widen:
+                self._widen(event.stream_id)
             if data := self.h2_conn.data_to_send():
                 yield commands.SendData(self.conn, data)
         else:

@@ -35,6 +35,7 @@ class InspectedHttpLayer(HttpLayer):
         super().__init__(context, HTTPMode.regular)
         self._inspect = inspect
         self._wake = wake
+        self._last_buffered = 0
         self._open: dict[int, Inspection] = {}
 
     def _handle_event(self, event: events.Event) -> Steps:
@@ -102,7 +103,8 @@ class InspectedHttpLayer(HttpLayer):
                 else:
                     stream, behind = self.streams.get(wire_id), self._upload_is_behind
                 if not (stream and behind(stream)):
-                    yield from self.event_to_child(self.connections[end.conn], Acknowledge(wire_id))
+                    acknowledge = Acknowledge(wire_id, widen=self._last_buffered < limits.MB)
+                    yield from self.event_to_child(self.connections[end.conn], acknowledge)
 
     def may_read(self, connection: Connection) -> bool:
         """HTTP/2 is paced for each stream, by its windows. HTTP/1 is paced by not reading."""
@@ -131,4 +133,5 @@ class InspectedHttpLayer(HttpLayer):
                         f"a WebSocket message is over {limits.INSPECTED_BODY_BYTES // limits.MB} MB"
                     )
                 total += sum(partial)
+        self._last_buffered = total
         return total
