@@ -38,7 +38,7 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
     if not _serving(layout):
         runtime.check()
     layout.create()
-    with locked(layout.lock):
+    with locked(layout.lock) as lock:
         serving = _serving(layout)
         if serving and (launch.offline or not serving.offline):
             return serving
@@ -59,7 +59,7 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
             )
             write_atomically(layout.volatile / "serving.json", serving.model_dump_json())
             try:
-                start_in_background(layout, launch, runtime, listener)
+                start_in_background(layout, launch, runtime, listener, lock)
             except HostError:
                 _stop(layout)
                 raise

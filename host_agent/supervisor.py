@@ -7,7 +7,8 @@ import resource
 import signal
 import socket
 import time
-from typing import NoReturn
+from logging.handlers import RotatingFileHandler
+from typing import IO, NoReturn
 
 from host_agent.api.launch import Launch
 from host_agent.errors import HostError
@@ -17,7 +18,10 @@ from host_agent.runtimes.base import Runtime
 from host_agent.tracked_process import TrackedProcess
 
 _READY = b"ready"
-_RESTART_PAUSE = 0.5
+_RESTART_PAUSES = (0.5, 0.5, 1, 1, 2, 2, 4, 8, 8, 8)
+"""After each crash in a row. One more, and the sandbox is stopped, since nothing enforces its lease."""
+_STEADY_SECONDS = 20
+_DIAGNOSTICS_BYTES = 2**20
 
 
 def supervisor_of(layout: Layout) -> TrackedProcess:
@@ -28,12 +32,15 @@ def agent_of(layout: Layout) -> TrackedProcess:
     return TrackedProcess(layout.volatile / "agent.pid")
 
 
-def start_in_background(layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket) -> None:
+def start_in_background(
+    layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, lock: IO[str]
+) -> None:
     """Returns once the host agent answers calls."""
     news, announce = os.pipe()
     if not os.fork():
         try:
             os.close(news)
+            lock.close()  # or it would stay held if our parent were killed
             _detach(layout)
             _supervise(layout, launch, runtime, listener, announce)
         finally:
@@ -53,7 +60,8 @@ def _detach(layout: Layout) -> None:
     diagnostics = os.open(layout.diagnostics, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
     os.dup2(diagnostics, 1)
     os.dup2(diagnostics, 2)
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    bounded = RotatingFileHandler(layout.diagnostics, maxBytes=_DIAGNOSTICS_BYTES, backupCount=1, delay=True)
+    logging.basicConfig(format="%(asctime)s %(message)s", handlers=[bounded])
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would put the secrets on disk
@@ -65,8 +73,9 @@ def _supervise(
     """The listener stays open here, so a call made during a restart waits and is not refused."""
     supervisor_of(layout).track(os.getpid())
     first: int | None = announce
+    crashes = 0
     while True:
-        agent = os.fork()
+        began, agent = time.monotonic(), os.fork()
         if not agent:
             _run_agent(layout, launch, runtime, listener, first)
         if first is not None:
@@ -74,7 +83,10 @@ def _supervise(
             first = None
         if not os.waitpid(agent, 0)[1]:
             break
-        time.sleep(_RESTART_PAUSE)
+        crashes = crashes + 1 if time.monotonic() - began < _STEADY_SECONDS else 1
+        if crashes > len(_RESTART_PAUSES):
+            break
+        time.sleep(_RESTART_PAUSES[crashes - 1])
         with contextlib.suppress(HostError):
             if not runtime.running():
                 break

@@ -18,6 +18,8 @@ from sandcastle.errors import SandcastleError, UnreachableError
 
 _PATIENCE = 10
 _HEARTBEAT_SECONDS = 15
+_FREE_SESSION_SECONDS = 600
+"""Long enough for ten starts that all wait on one image build."""
 
 
 class _RefuseStrangers(paramiko.MissingHostKeyPolicy):
@@ -109,13 +111,18 @@ class Links:
 
     def session(self, request: Request) -> paramiko.Channel:
         target = request.target
-        while True:
+        deadline = time.monotonic() + _FREE_SESSION_SECONDS
+        while time.monotonic() < deadline:
             try:
                 return self._open(request, lambda link: link.open_session(timeout=_PATIENCE))
             except paramiko.ChannelException as refusal:
                 if refusal.code != paramiko.common.OPEN_FAILED_CONNECT_FAILED:
                     raise SandcastleError(f"{target.host} does not let this user run commands.") from None
                 time.sleep(0.2)  # sshd serves ten sessions on a connection at once
+        raise UnreachableError(
+            f"{target.host} has had no SSH session free for {_FREE_SESSION_SECONDS // 60} minutes. "
+            "Try again when other `sc` commands have finished, or raise `MaxSessions` in its sshd_config."
+        )
 
     def forward(self, request: Request, place: tuple[str, int]) -> paramiko.Channel:
         target = request.target

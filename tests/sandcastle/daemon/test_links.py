@@ -1,0 +1,22 @@
+import itertools
+from types import SimpleNamespace
+
+import paramiko
+import pytest
+
+from sandcastle.daemon import links
+from sandcastle.daemon.protocol import Request, SshTarget
+from sandcastle.errors import UnreachableError
+
+
+def test_the_wait_for_a_free_session_ends(monkeypatch):
+    def refuse(timeout):
+        raise paramiko.ChannelException(paramiko.common.OPEN_FAILED_CONNECT_FAILED, "")
+
+    full = SimpleNamespace(is_active=lambda: True, open_session=refuse)
+    clock = SimpleNamespace(monotonic=itertools.count(step=100).__next__, sleep=lambda _: None)
+    monkeypatch.setenv("SSH_AUTH_SOCK", "")
+    monkeypatch.setattr(links, "_connect", lambda target: full)
+    monkeypatch.setattr(links, "time", clock)
+    with pytest.raises(UnreachableError, match="MaxSessions"):
+        links.Links().session(Request(target=SshTarget(host="full.test")))
