@@ -35,8 +35,8 @@ class Leftover:
         return {key: value for key, value in vars(self).items() if key != "remove"}
 
 
-def _is_abandoned(record: Record) -> bool:
-    """No `sc start` is at work on it."""
+def is_abandoned(record: Record) -> bool:
+    """Its first start did not finish, and none is at work on it."""
     with (state_folder("sandboxes") / f"{record.id}.lifecycle.lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -47,7 +47,7 @@ def _is_abandoned(record: Record) -> bool:
 
 def unfinished_sandboxes() -> list[Leftover]:
     def remove(record: Record) -> None:
-        if _is_abandoned(record):
+        if is_abandoned(record):
             ending.remove(record, Reporter(), force=False)
 
     return [
@@ -61,7 +61,7 @@ def unfinished_sandboxes() -> list[Leftover]:
             remove=functools.partial(remove, record),
         )
         for record in records.load_all()
-        if record.state == "creating" and _is_abandoned(record)
+        if record.state == "creating" and is_abandoned(record)
     ]
 
 

@@ -39,6 +39,7 @@ class StartOptions:
 
 
 def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
+    invented = name is None
     if name is not None:
         check_name(name)
     taken = {record.name for record in records.load_all()}
@@ -62,9 +63,13 @@ def create(repository: Repository, name: str | None, options: StartOptions, repo
     options.choices.apply_to(record, project.config)
     configuration_for(record, project)  # bad input stops here, with nothing made
     with records.adding():
-        if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
-            raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
-        records.add(record)
+        clash = any((each.repository, each.name) == (record.repository, name) for each in records.load_all())
+        if not clash:
+            records.add(record)
+    if clash and invented:  # another start made up the same name just now
+        return create(repository, None, options, reporter)
+    if clash:
+        raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
     resume(record, reporter)
     return records.load(record.id)
 

@@ -36,7 +36,7 @@ def start(
     With no name it makes a new one, unless the repository's only sandbox is stopped: then it resumes that.
     """
     from sandcastle.git.repository import Repository
-    from sandcastle.hosts import leases
+    from sandcastle.hosts import leases, leftovers
     from sandcastle.lifecycle import reaching
     from sandcastle.lookup import sandboxes_of
     from sandcastle.sandbox import Sandbox
@@ -47,7 +47,7 @@ def start(
         name is None
         and not (template or dedicated or from_ref or branch or dirty)
         and len(existing) == 1
-        and reaching.state_of(existing[0]) in ("stopped", "creating")
+        and (reaching.state_of(existing[0]) == "stopped" or leftovers.is_abandoned(existing[0]))
     ):
         only = existing[0]
         if on in (None, only.placement.on) and runtime in (None, only.runtime):

@@ -1,11 +1,14 @@
+import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from sandcastle import Sandbox
 from sandcastle.hosts.ec2.machines import Machine
 from sandcastle.hosts.ec2.sharing import best_fit
+from sandcastle.lifecycle import starting
 
 
 def machine(name, **changes):
@@ -75,3 +78,23 @@ def test_a_kept_host_is_stopped_and_used_again_until_gc(warm_ec2_laptop, kill_af
     assert kept.state == "stopped"
     laptop.sc("gc", "-y")
     assert not cloud.living() and not cloud.groups()
+
+
+def test_a_start_with_no_name_does_not_take_over_one_in_progress(api_laptop):
+    with api_laptop.spawn("start", "-dy", "--on", "ec2") as slow:
+        assert any("Waiting for the host" in line for line in slow.stderr)
+        try:
+            assert "on local" in api_laptop.start().stdout
+            api_laptop.sc("gc", "--force")
+        finally:
+            slow.kill()
+    assert len(api_laptop.records()) == 2 and api_laptop.cloud.living()
+
+
+def test_two_starts_that_make_up_one_name_both_succeed(offline_laptop, monkeypatch):
+    monkeypatch.setattr(os, "environ", offline_laptop.env)
+    names = iter(["same", "same", "other"])
+    monkeypatch.setattr(starting, "invent_name", lambda taken: next(names))
+    monkeypatch.setattr(starting, "resume", lambda record, reporter: None)
+    made = [Sandbox.create(repo=offline_laptop.repo, on="local").name for _ in range(2)]
+    assert made == ["same", "other"]
