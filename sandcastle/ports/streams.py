@@ -1,28 +1,17 @@
 """Byte streams with one shape, whether to a client on the laptop or to a server in a sandbox."""
 
 import asyncio
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from host_agent.api import wire
-from host_agent.api.ports import Connected, Destination, GetConnection
+from host_agent.api.ports import Destination
 from host_agent.api.wire import Frame
-from sandcastle import records
-from sandcastle.channel import Channel
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.hosts.selection import host_of
-from sandcastle.lifecycle import reaching
-from sandcastle.records import Record
+from sandcastle.ports.dialling import dial
 
 _PIECE = 256 * 1024
 # Many, so that a host that is slow to fail does not hold up the others.
 _diallers = ThreadPoolExecutor(128)
-
-
-class NotListeningError(SandcastleError):
-    pass
 
 
 class Stream:
@@ -52,7 +41,7 @@ class SandboxStream(Stream):
 
     @classmethod
     async def open(cls, sandbox_id: str, to: Destination) -> Self:
-        channel = await asyncio.get_running_loop().run_in_executor(_diallers, _dial, sandbox_id, to)
+        channel = await asyncio.get_running_loop().run_in_executor(_diallers, dial, sandbox_id, to)
         return cls(*await asyncio.open_connection(sock=channel.socket, limit=_PIECE))
 
     async def read(self) -> bytes:
@@ -78,34 +67,6 @@ class SandboxStream(Stream):
 
     def end_writing(self) -> None:
         self._writer.write(wire.pack(Frame.STDIN))
-
-
-def _dial(sandbox_id: str, to: Destination) -> Channel:
-    try:
-        record = records.load(sandbox_id)
-    except FileNotFoundError:
-        raise SandcastleError("The sandbox has been removed.") from None
-    channel = _call(record, GetConnection(to=to))
-    with contextlib.ExitStack() as on_failure:
-        on_failure.callback(channel.close)
-        if not Connected.model_validate_json(channel.receive()[1]).listening:
-            raise NotListeningError(
-                f"The editor of {record.name} is not running. Run: sc code --web -s {record.name}"
-                if to == "editor"
-                else f"Nothing is listening on port {to} in {record.name}."
-            )
-        on_failure.pop_all()
-    return channel
-
-
-def _call(record: Record, call: GetConnection) -> Channel:
-    """A page makes many connections, so the host is searched only when its last known port fails."""
-    if record.state != "running" or not record.port:
-        raise SandcastleError(f"{record.name} is stopped. Run: sc start {record.name}")
-    try:
-        return Control(host_of(record), record.port, record.token).open(call)
-    except UnreachableError:
-        return reaching.connect(record).open(call)
 
 
 async def join(one: Stream, other: Stream) -> None:

@@ -10,10 +10,11 @@ from host_agent.api.ports import Destination
 from sandcastle.errors import SandcastleError
 from sandcastle.ports import editor_token
 from sandcastle.ports.admission import admit
+from sandcastle.ports.dialling import NotListeningError
 from sandcastle.ports.exchange import Peer, exchange
 from sandcastle.ports.naming import find_destination
 from sandcastle.ports.pages import Page
-from sandcastle.ports.streams import NotListeningError, SandboxStream, Stream
+from sandcastle.ports.streams import SandboxStream, Stream
 from sandcastle.records import Record
 
 _IDLE_SECONDS = 300

@@ -1,0 +1,87 @@
+"""Fetches code-server and the VS Code CLI into the host's tools folder."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import urllib.request
+from collections.abc import Callable
+from http.client import HTTPException
+from pathlib import Path
+
+from host_agent import pinned_tools
+from host_agent.api.files import locked
+from host_agent.errors import HostError
+
+CODE_SERVER_VERSION = "4.114.0"
+CODE_SERVER_FOLDER = f"code-server-{CODE_SERVER_VERSION}"
+
+_UPDATES = "https://update.code.visualstudio.com"
+_PATIENCE = 60
+
+
+def _fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """`fill` makes the folder that it is given, and may use its parent. `folder` exists only when whole."""
+    with locked(folder.with_name(f".{folder.name}.lock")):
+        if not folder.exists():
+            for abandoned in folder.parent.glob(f".{folder.name}.draft-*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.draft-") as scratch:
+                fill(Path(scratch, "tool"))
+                Path(scratch, "tool").rename(folder)
+    return folder
+
+
+def fetch_code_server(tools: Path, channel: str | None, python_index: str | None) -> Path:
+    def install(draft: Path) -> None:
+        environment = os.environ | {"PYTHONPATH": str(pinned_tools.fetch("rattler", tools, python_index))}
+        command = [sys.executable, "-P", str(Path(__file__).with_name("conda_install.py"))]
+        command += [channel or "conda-forge", f"code-server =={CODE_SERVER_VERSION}", str(draft)]
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=environment
+        )
+        if result.returncode:
+            raise HostError(
+                f"The host could not download code-server:\n{result.stderr.strip()[-1000:]}\n"
+                "If it must use a mirror, set `conda` under [mirrors] in your sandcastle config."
+            )
+
+    return _fill_once(tools / CODE_SERVER_FOLDER, install)
+
+
+def cli_folder(commit: str) -> str:
+    return f"vscode-cli-{commit}"
+
+
+def _cli_build() -> str:
+    """Alpine's is linked statically, so it runs on the host and in any image."""
+    return "cli-alpine-arm64" if os.uname().machine == "aarch64" else "cli-alpine-x64"
+
+
+def fetch_latest_cli(tools: Path) -> str:
+    """Returns its commit. Not pinned, since the service and the user's editor move on without us."""
+    try:
+        with urllib.request.urlopen(
+            f"{_UPDATES}/api/latest/{_cli_build()}/stable", timeout=_PATIENCE
+        ) as reply:
+            commit: str = json.load(reply)["version"]
+        if not re.fullmatch("[0-9a-f]{40}", commit):
+            raise ValueError("its version is not a commit")
+        _fill_once(tools / cli_folder(commit), lambda draft: _download_cli(commit, draft))
+    except (OSError, HTTPException, ValueError, KeyError, TypeError, tarfile.TarError) as error:
+        raise HostError(f"The host could not download the VS Code CLI from {_UPDATES}: {error}") from None
+    return commit
+
+
+def _download_cli(commit: str, draft: Path) -> None:
+    url = f"{_UPDATES}/commit:{commit}/{_cli_build()}/stable"
+    with (
+        urllib.request.urlopen(url, timeout=_PATIENCE) as reply,
+        tarfile.open(None, "r|gz", reply) as archive,
+    ):
+        archive.extractall(draft, filter="data")
+    (draft / "code").chmod(0o755)

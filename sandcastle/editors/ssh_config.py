@@ -1,0 +1,78 @@
+"""The one line that sandcastle keeps in ~/.ssh/config, which includes each sandbox's entry."""
+
+import subprocess
+from pathlib import Path
+
+from host_agent.api.files import write_atomically
+from sandcastle.errors import SandcastleError
+from sandcastle.locations import state_folder
+
+_MARK = b"# Added by `sc code --ssh`, and removed with the last such entry. Keep it above every Host.\n"
+
+
+def entries_folder() -> Path:
+    return state_folder("ssh")
+
+
+def quoted(path: Path) -> str:
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _file() -> Path:
+    return Path.home() / ".ssh/config"
+
+
+def _include() -> bytes:
+    return f"Include {quoted(entries_folder() / '*/config')}".encode()
+
+
+def with_include(config: bytes, include: bytes) -> bytes:
+    """First, since ssh takes the first value that it finds, and a later `Host *` must not win."""
+    if include in (line.strip() for line in config.splitlines()):
+        return config
+    return _MARK + include + b"\n" + config
+
+
+def without_include(config: bytes, include: bytes) -> bytes:
+    lines = config.splitlines(keepends=True)
+    return b"".join(line for line in lines if line.strip() not in (include, _MARK.strip()))
+
+
+def follow_entries() -> None:
+    """Add the line or take it away. The rest of the file stays byte for byte."""
+    wanted = any(entries_folder().glob("*/config"))
+    file = _file().resolve()  # it is often a link into the user's dotfiles
+    try:
+        before = file.read_bytes() if file.exists() else b""
+        after = (with_include if wanted else without_include)(before, _include())
+        if after != before:
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            write_atomically(file, after, file.stat().st_mode & 0o777 if file.exists() else 0o600)
+    except OSError as error:
+        if wanted:  # a line that includes nothing does no harm
+            raise SandcastleError(
+                f"{file} could not be changed: {error.strerror}. "
+                f"Put this at its top, and try again:\n{_include().decode()}"
+            ) from None
+
+
+def check_nothing_is_lent(alias: str) -> None:
+    """Forwards add up across entries, so ours cannot overrule one that the user has for every host."""
+    try:
+        resolved = subprocess.run(
+            ["ssh", "-G", "-F", _file(), alias], stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+    except FileNotFoundError:
+        raise SandcastleError("This needs the OpenSSH client, and `ssh` is not installed.") from None
+    if resolved.returncode:
+        raise SandcastleError(f"ssh cannot read {_file()}:\n{resolved.stderr.strip()}")
+    options = dict(line.partition(" ")[::2] for line in resolved.stdout.splitlines())
+    if "remoteforward" in options:
+        raise SandcastleError(
+            f"{_file()} has a RemoteForward for every host, which would lend the sandbox something of this "
+            "machine's, such as a GPG agent. Leave sandboxes out of that entry: `Host * !*.sc.internal`."
+        )
+    if (options.get("forwardagent"), options.get("forwardx11"), options.get("user")) != ("no", "no", "agent"):
+        raise SandcastleError(
+            f"Move this line of {_file()} above every Host and Match:\n{_include().decode()}"
+        )

@@ -1,0 +1,58 @@
+import pytest
+from aiohttp import web
+from playwright.sync_api import expect
+
+from tests.lab.browser import chromium, visit
+from tests.lab.ports import kill_daemon, run_dev_server, send, urls
+from tests.lab.waiting import wait_until
+from tests.lab.web_supplies import conda_channel
+
+MIRROR = 'conda = "https://conda.lab.test/channel"'
+
+
+@pytest.fixture
+def mirror(world):
+    async def serve(request):
+        file = conda_channel() / request.path.removeprefix("/channel/")
+        return web.FileResponse(file) if file.is_file() else web.Response(status=404)
+
+    world.sites["conda.lab.test"] = serve
+
+
+def test_a_file_is_edited_and_saved_in_the_browser(laptop, mirror):
+    laptop.configure('editor = "web"', MIRROR.replace("channel", "nowhere"))
+    laptop.start("box")
+    assert "set `conda` under [mirrors]" in laptop.refused("code")
+    laptop.configure('editor = "web"', MIRROR)
+    if not any(conda_channel().glob("*/code-server-*")):  # see `conda_channel`
+        assert "code-server" in laptop.refused("code")
+        return
+
+    link = laptop.sc("code").stdout.strip()
+    address, _, token = link.partition("/?token=")
+    assert laptop.sc("code", "--web").stdout.strip() == link
+    assert urls(laptop, "box") == {}
+    for path, cookie in (("/", ""), (f"/?token={token[::-1]}", ""), ("/", f"sandcastle-editor={token[1:]}é")):
+        assert send(address, path, headers={"Cookie": cookie}).status == 403
+
+    with chromium() as window:
+        tab = visit(window, link)
+        assert token not in tab.url
+        tab.get_by_role("treeitem", name="README.md").dblclick()
+        tab.locator(".editor-instance .view-line", has_text="shop.").click()
+        tab.keyboard.press("Control+End")
+        tab.keyboard.insert_text("Now with tea.")
+        expect(tab.locator(".editor-instance .view-lines")).to_contain_text("tea.")
+        tab.keyboard.press("Control+S")
+        wait_until(lambda: "+Now with tea." in laptop.sc("diff").stdout, "the edit to show in sc diff")
+
+        page = visit(window, run_dev_server(laptop, "box", 3000))
+        with page.expect_response(f"{address}/healthz") as attempt:
+            page.evaluate("url => { location = url }", f"{address}/healthz")
+        assert attempt.value.status == 403
+        assert visit(window, f"{address}/healthz").inner_text("pre").startswith('{"status"')
+
+    laptop.sc("code", "--remove")
+    cookie = {"Cookie": f"sandcastle-editor={token}"}
+    wait_until(lambda: b"is not running" in send(address, headers=cookie).read(), "the editor to stop")
+    kill_daemon(laptop)
