@@ -98,7 +98,8 @@ def host(name):
     headers |= {"Sec-WebSocket-Key": base64.b64encode(os.urandom(16)), "Authorization": f"tunnel {token}"}
     relay.request("GET", uri.path, headers=headers | {"Sec-WebSocket-Protocol": "tunnel-relay-host"})
     reply = relay.getresponse()
-    assert reply.status == 101, reply.read()
+    if reply.status != 101:
+        sys.exit(f"error: Error connecting to tunnel endpoint: {reply.read().decode()}")
     with (DATA / "tunnel.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         while reply.fp.read1():
