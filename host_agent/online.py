@@ -17,6 +17,7 @@ from host_agent.audit_log import AuditLog
 from host_agent.browser_trust import trust_gateway_in_browsers
 from host_agent.canary import open_canary
 from host_agent.control import Caller, ControlServer
+from host_agent.editors.attachment import attach_editors
 from host_agent.exec_call import run_for_caller
 from host_agent.gateway.assembly import Gateway
 from host_agent.guest_link import GuestLink
@@ -67,6 +68,7 @@ async def bring_online(
     control.handle(WatchQuestions, checkpoint.approvals.watch)
     control.handle(Answer, checkpoint.approvals.answer)
     attach_ports(sandbox)
+    attach_editors(sandbox)
     attach_agents(sandbox)
     git_access.attach(sandbox)
 

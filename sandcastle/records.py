@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from host_agent.api.editors import Tunnel
 from host_agent.api.files import locked
 from host_agent.api.launch import RuntimeName
 from host_agent.api.lease import Terms
@@ -54,6 +55,8 @@ class Record(stored.Stored):
     lease: Terms = Terms()
     template: str | None = None
     bundle: Bundle = Bundle()
+    tunnel: Tunnel | None = None
+    """Its VS Code tunnel, which runs whenever it does."""
     agent: str | None = None
     """The one last prompted."""
 

@@ -6,6 +6,7 @@ from pydantic import Field, IPvAnyNetwork
 
 from host_agent.api.agent_settings import AgentSettings
 from host_agent.api.base import Call, Reply, Strict
+from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess
 
 
@@ -31,6 +32,7 @@ class Settings(Strict):
     private_networks: list[IPvAnyNetwork] = []
     variables: dict[str, str] = {}
     agents: AgentSettings = AgentSettings()
+    tunnel: Tunnel | None = None
     git: GitAccess = GitAccess()
 
 

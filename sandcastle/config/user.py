@@ -19,6 +19,8 @@ from sandcastle.locations import config_folder
 class Mirrors(Strict):
     python: str | None = None
     """The package index from which hosts fetch the host agent's libraries, uv and the agents."""
+    conda: str | None = None
+    """The copy of conda-forge from which hosts fetch the browser editor."""
 
 
 class UserConfig(Strict):
@@ -28,6 +30,7 @@ class UserConfig(Strict):
     base_image: str = DEFAULT_BASE_IMAGE
     private_networks: list[IPvAnyNetwork] = []
     mirrors: Mirrors = Mirrors()
+    editor: Literal["tunnel", "ssh", "web"] = "tunnel"
     web_search: bool = False
     bring: list[Belonging] = []
     agents: AgentsConfig = AgentsConfig()

@@ -2,6 +2,7 @@ import contextlib
 
 from sandcastle import audit_copy, records
 from sandcastle.agents.history import save_conversations
+from sandcastle.editors.leaving import forget_editors
 from sandcastle.errors import SandcastleError
 from sandcastle.git.receiving import users_repository
 from sandcastle.git.saving import save_work
@@ -42,6 +43,7 @@ def remove(record: Record, reporter: Reporter, *, force: bool) -> None:
         with reporter.step(f"Removing {record.name}"):
             _destroy(host, reporter, force=force)
             host.leave(reporter)
+            forget_editors(record, reporter)
             records.delete(record)
 
 

@@ -6,6 +6,7 @@ from host_agent.policy.rules import RuleError
 from sandcastle.agents.reach import model_rules
 from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
+from sandcastle.editors.tunnel_login import tunnel_rules, tunnel_secrets
 from sandcastle.errors import SandcastleError
 from sandcastle.policy.rulebook import rule_lines
 from sandcastle.records import Record
@@ -17,8 +18,10 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
     imported = {name: variable.value for name, variable in variables_for(record.repository).items()}
     user = load_user_config()
     agents = user.agents.settings(web_search=user.web_search or project.config.web_search)
+    rules = rule_lines(project.rules, record.rules) + model_rules(agents, bindings_for(record.repository))
     settings = Settings(
-        rules=rule_lines(project.rules, record.rules) + model_rules(agents, bindings_for(record.repository)),
+        rules=rules + tunnel_rules(record.tunnel),
+        tunnel=record.tunnel,
         agents=agents,
         private_networks=user.private_networks,
         variables=project.config.variables | imported,
@@ -26,6 +29,7 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
     )
     secrets = secrets_for(record.repository) if secrets is None else secrets
     secrets = [secret for secret in secrets if record.bundle.includes(secret.name)]
+    secrets += tunnel_secrets(record.tunnel)
     try:
         Policy(settings, {secret.name: secret.domains for secret in secrets})
     except RuleError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from host_agent.api.editors import Tunnel
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.api.shipped import SHIPPED
 from host_agent.policy.network import Policy
@@ -10,6 +11,7 @@ from host_agent.policy.parser import parse_rules
 from host_agent.policy.rules import Rule, RuleError
 from sandcastle.agents.reach import model_rules
 from sandcastle.config.user import load_user_config
+from sandcastle.editors.tunnel_login import tunnel_rules
 from sandcastle.errors import SandcastleError
 from sandcastle.secrets.store import Binding, bindings_for
 
@@ -24,14 +26,17 @@ def rule_lines(rules: Sequence[Rule], own: Sequence[str]) -> list[RuleLine]:
 
 
 def policy_of(
-    repository: Path | None, rules: Sequence[Rule], own: Sequence[str] = (), adding: Sequence[Binding] = ()
+    repository: Path | None,
+    rules: Sequence[Rule],
+    own: Sequence[str] = (),
+    adding: Sequence[Binding] = (),
+    tunnel: Tunnel | None = None,
 ) -> Policy:
     """As the gateway would build it, without fetching any secret. Raises if the rules cannot stand."""
     bound = {binding.name: binding.domains for binding in (*bindings_for(repository).values(), *adding)}
     agents = load_user_config().agents.settings()
     try:
-        return Policy(
-            Settings(rules=rule_lines(rules, own) + model_rules(agents, bound), agents=agents), bound
-        )
+        lines = rule_lines(rules, own) + model_rules(agents, bound) + tunnel_rules(tunnel)
+        return Policy(Settings(rules=lines, agents=agents), bound)
     except RuleError as error:
         raise SandcastleError(str(error)) from None

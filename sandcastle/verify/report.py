@@ -47,7 +47,7 @@ def verify(record: Record, reporter: Reporter) -> Report:
             *gateway.check_record(trial),
         ]
         writable = confinement.writable_folders(trial)
-    policy = policy_of(record.repository, accepted_project(record).rules, record.rules)
+    policy = policy_of(record.repository, accepted_project(record).rules, record.rules, tunnel=record.tunnel)
     bindings = bindings_for(record.repository).values()
     return Report(
         findings,

@@ -21,8 +21,9 @@ def _in_force(repository: "Repository", sandbox: str | None) -> "Policy":
     from sandcastle.policy import acceptance, rulebook
 
     found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
-    own = found[0].rules if len(found) == 1 else []
-    return rulebook.policy_of(repository.git_folder, acceptance.expected_files(repository).parse().rules, own)
+    own, tunnel = (found[0].rules, found[0].tunnel) if len(found) == 1 else ([], None)
+    rules = acceptance.expected_files(repository).parse().rules
+    return rulebook.policy_of(repository.git_folder, rules, own, tunnel=tunnel)
 
 
 def _git_access(repository: "Repository", sandbox: str | None) -> "GitAccess":

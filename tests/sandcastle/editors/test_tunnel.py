@@ -75,6 +75,7 @@ def test_a_tunnel_recovers_and_its_domains_are_open_only_while_it_runs(laptop, w
     assert not world.seen(UPDATES)
     link = laptop.sc("code", "--accept-license").stdout
     assert status(laptop, f"https://{UPDATES}/") == "200"
+    assert RELAY in laptop.sc("policy", "show").stdout
     assert "enter the code" not in laptop.sc("code").stderr
 
     world.requests.clear()
