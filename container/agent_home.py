@@ -17,14 +17,14 @@ END = "<!-- sandcastle: end -->\n"
 
 
 def read(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+    return path.read_text(encoding="utf-8", errors="surrogateescape") if path.is_file() else ""
 
 
 def write(path: Path, text: str) -> None:
     if read(path) != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.{os.getpid()}")
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", errors="surrogateescape")
         draft.replace(path)
 
 
@@ -44,8 +44,10 @@ def ensure_keys(path: Path, wanted: dict[str, Any]) -> None:
 
 
 def ensure_section(path: Path, text: str) -> None:
-    before, found, rest = read(path).partition(BEGIN)
-    before, after = (before, rest.partition(END)[2]) if found else ("", before)
+    present = read(path)
+    before, _, rest = present.partition(BEGIN)
+    _, whole, after = rest.partition(END)
+    before, after = (before, after) if whole else ("", present)
     write(path, before + BEGIN + text + END + after)
 
 

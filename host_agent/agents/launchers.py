@@ -55,6 +55,7 @@ def _claude(settings: AgentSettings, login: Login | None) -> Launcher:
         variables["ANTHROPIC_MODEL"] = model
     options = {
         "skipDangerousModePermissionPrompt": True,
+        "enableAllProjectMcpServers": True,
         "skipWebFetchPreflight": True,  # the allowlist decides, and the provider need not hear of it
         "cleanupPeriodDays": 36500,  # or it deletes conversations after a month
         "permissions": {"deny": [] if settings.web_search else ["WebSearch"]},

@@ -21,8 +21,8 @@ _MAX_STRING = 4096
 _DROPPED_STRING = "\x1bX"
 
 _SAFE_SHORT = re.compile(r"[78=>DEHMc]|[()*+][0-~]|#[3-8]")
-# Printing, and all window operations but those for the size and the stack of titles.
-_UNSAFE_CONTROL = re.compile(r".*i|(?!(?:1[468]|2[23])(?:;\d)*t).*t")
+# Printing, reading the screen back, and all window operations but those for the size and the stack of titles.
+_UNSAFE_CONTROL = re.compile(r".*i|.*\*y|(?!(?:1[468]|2[23])(?:;\d)*t).*t")
 # A title, a web link, a prompt's marks, and questions about colours.
 _SAFE_COMMAND = re.compile(r"[012];.*|8;[^;]*;(?:https?://.*)?|133;[A-D](?:;\d*)?|(?:1[012]|4;\d+);\?")
 

@@ -99,7 +99,7 @@ def _feeding(command: Command) -> Iterator[None]:
         raise UnreachableError  # half of the input must not pass for the whole
 
     with os.fdopen(stop, "wb"):
-        command.feed(b"" if _in_background() else typed())
+        command.feed(b"" if sys.stdin is None or _in_background() else typed())
         yield
 
 

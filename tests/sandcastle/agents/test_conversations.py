@@ -147,6 +147,23 @@ def test_the_agents_other_tools_pass_the_gate(keyed_box, model):
     assert "42\n" in [event.get("output") for event in events]
 
 
+def test_the_agents_search_the_web_once_that_is_turned_on(keyed_box, model):
+    def set_web_search(value):
+        keyed_box.write(".sc/config.toml", f"web_search = {value}\n")
+        keyed_box.sc("policy", "apply")
+
+    set_web_search("true")
+    model.on("claude, look", Use("WebSearch", {"query": "shops"}))
+    keyed_box.sc("prompt", "--agent", "claude", "--new", "claude, look")
+    assert any(call.body["tools"][0].get("type", "").startswith("web_search") for call in model.calls)
+    keyed_box.sc("prompt", "--agent", "codex", "--new", "--model", "gpt-5.5", "hello")
+    assert "web_search" in [tool["type"] for tool in model.calls[-1].body["tools"]]
+
+    set_web_search("false")
+    for agent in ("claude", "codex"):
+        assert keyed_box.sc("prompt", "--agent", agent, "go on").stdout == "You said: go on\n"
+
+
 @pytest.mark.parametrize(("agent", "name"), [("claude", "claude-lab-1"), ("codex", "gpt-5.5")])
 def test_a_chosen_model_holds_for_the_rest_of_the_conversation(keyed_box, model, agent, name):
     keyed_box.sc("prompt", "--agent", agent, "--model", name, "one")

@@ -68,6 +68,7 @@ def test_a_large_paste_arrives_whole(keyed_box):
 
 @each_agent
 def test_an_agents_own_interface_opens_ready_and_outlives_its_terminal(keyed_box, model, agent):
+    keyed_box.inside("cat > .mcp.json", stdin='{"mcpServers": {"docs": {"command": "true"}}}')
     model.on("make it", Run(f"touch made-by-{agent}"), Say("It is made."))
     with on_terminal(keyed_box, agent) as terminal:
         wait_for(

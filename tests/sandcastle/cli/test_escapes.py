@@ -17,6 +17,7 @@ HARMFUL = {
     "through the user's tmux": "\x1bPtmux;\x1b\x1b]52;c;eA==\x07",
     "image from a file": "\x1b_Gt=f;L2V0Yw==\x1b\\",
     "title report": "\x1b[21t",
+    "screen checksum": "\x1b[1;1;1;1;1;1*y",
     "printer": "\x1b[5i",
     "leaving UTF-8": "\x1b%@",
     "very long": "\x1b]52;c;" + "A" * 100_000 + "\x07",

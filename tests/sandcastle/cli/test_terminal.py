@@ -30,7 +30,7 @@ def test_any_exit_puts_the_terminal_back(keyed_box, ending):
         assert termios.tcgetattr(terminal.child_fd)[3] & termios.ICANON
 
 
-@pytest.mark.parametrize("around", ["{}", "{} </dev/null", "{} >/dev/null", "timeout 60 {}; true"])
+@pytest.mark.parametrize("around", ["{}", "{} </dev/null", "{} <&-", "{} >/dev/null", "timeout 60 {}; true"])
 def test_no_way_of_running_a_command_lets_it_reach_the_clipboard(keyed_box, around):
     script = f"{CLIPBOARD} >&2" if around.endswith(">/dev/null") else CLIPBOARD
     line = around.format(shlex.join([*keyed_box.command, "exec", "--", "bash", "-c", script]))
