@@ -20,13 +20,14 @@ start)
     exec 9>>"$run/alive"
     flock 9
     mkfifo "$run/input"
+    exec 7<>"$run/input" # a FIFO that nobody holds open drops what is written to it
     : >>"$run/output"
     ln -sf "$BASH" "$run/sc-keeper" # an agent's `pkill bash` must not pass for its own end
     # shellcheck disable=SC2016 # for the inner shells
     setsid --fork env --default-signal=HUP "$run/sc-keeper" -c '
         echo $$ >"$0/group"
         trap : TERM
-        bash --login -c "exec \"\$@\" <>\"\$0/input\" >>\"\$0/output\"" "$0" "$@" 9>&-
+        bash --login -c "exec \"\$@\" <&7 7<&- >>\"\$0/output\"" "$0" "$@" 9>&-
         echo $? >"$0/status"' "$run" "$@" 8>&- </dev/null >/dev/null 2>>"$run/errors"
     ;;
 send) # NUMBER SIZE. The message is on stdin, and reaches the agent whole and only once.

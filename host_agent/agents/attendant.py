@@ -12,7 +12,6 @@ from host_agent.agents.runs import RunLostError, Runs
 from host_agent.agents.state import Run
 from host_agent.errors import HostError
 
-_INTERRUPT_SECONDS = 10
 _ATTEMPTS = 20
 _RETRY_SECONDS = 0.5
 
@@ -62,7 +61,7 @@ class Attendant:
         if not self._run.started:
             await self._runs.start(run, self._run.argv)
             with self._conversation.step() as step:
-                step.run.started = True
+                step.run.started, step.run.started_at = True, time.time()
         try:
             async with asyncio.TaskGroup() as tasks:
                 steering = tasks.create_task(self._steer(run))
@@ -74,17 +73,11 @@ class Attendant:
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
-    def _deadline(self) -> float | None:
-        """When an agent that ignores an interrupt is ended."""
-        turn = self._conversation.state.turn
-        return turn.interrupted + _INTERRUPT_SECONDS if turn and turn.interrupted else None
-
     async def _steer(self, run: str) -> None:
         while not self._run.retiring:
-            deadline = self._deadline()
+            deadline = self._conversation.deadline()
             if deadline and time.time() >= deadline:
-                with self._conversation.step() as step:
-                    step.run.retiring = True
+                self._conversation.give_up()
             elif self._run.outbox:
                 await self._runs.send(run, self._run.sent, self._run.outbox[0])
                 with self._conversation.step() as step:

@@ -18,6 +18,8 @@ from host_agent.errors import HostError
 
 MAX_QUEUED = 20
 STOPPED = "The sandbox stopped."
+START_SECONDS = 120
+INTERRUPT_SECONDS = 10
 
 _DRIVERS: dict[AgentName, Driver] = {"claude": Claude(), "codex": Codex()}
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
@@ -119,6 +121,22 @@ class Conversation:
                 if line.startswith(b"{"):
                     with contextlib.suppress(*_MALFORMED):
                         self._driver.read(step, json.loads(line))
+
+    def deadline(self) -> float | None:
+        """When to give up on an agent that does not get ready, or that ignores an interrupt."""
+        run, turn = self.state.run, self.state.turn
+        if turn and turn.interrupted:
+            return turn.interrupted + INTERRUPT_SECONDS
+        return run.started_at + START_SECONDS if run and run.started_at and not run.ready else None
+
+    def give_up(self) -> None:
+        with self.step() as step:
+            step.run.retiring = True
+            if step.state.turn and not step.run.ready:
+                step.state.turn.failure = (
+                    f"{TITLES[step.state.agent]} was not ready after {START_SECONDS} s. See whether the "
+                    f"sandbox's ~/.profile or ~/.bashrc hangs: sc exec -- {step.state.agent} --version"
+                )
 
     def stop(self) -> None:
         """Messages that were queued behind unfinished work do not run when the sandbox resumes."""

@@ -52,6 +52,7 @@ class Run(_Checked):
     set_up: str
     """A digest of what it was started with. A turn that needs anything else gets a new run."""
     started: bool = False
+    started_at: float | None = None
     retiring: bool = False
     """It is to be ended."""
     stopping: bool = False

@@ -149,6 +149,32 @@ def test_a_message_to_an_agent_that_had_ended_while_idle_goes_to_a_new_one(path)
     assert endings(conversation)[-1] == (second, "failed") and conversation.state.run is None
 
 
+def test_an_agent_that_never_gets_ready_fails_its_turn(path):
+    conversation = opened(path)
+    conversation.prompt("one", None)
+    with conversation.step() as step:
+        step.run.started_at = 1000
+    assert conversation.deadline() == 1000 + rules.START_SECONDS
+    conversation.give_up()
+    assert conversation.state.run.retiring
+    conversation.run_ended("143", "")
+    assert endings(conversation) == [(1, "failed")] and "was not ready" in events(conversation)[-1]["reason"]
+
+
+def test_a_turn_has_no_deadline_until_it_is_interrupted(path):
+    conversation = opened(path)
+    conversation.prompt("one", None)
+    with conversation.step() as step:
+        step.run.started_at = 1000
+    hear(conversation, GREETED, STARTED)
+    assert conversation.deadline() is None
+    conversation.interrupt(None)
+    assert conversation.deadline()
+    conversation.give_up()
+    conversation.run_ended("137", "")
+    assert endings(conversation) == [(1, "interrupted")]
+
+
 def test_after_a_power_cut_queued_messages_do_not_run_on_half_done_work(path):
     conversation = opened(path)
     first, second = conversation.prompt("one", None), conversation.prompt("two", None)

@@ -198,6 +198,17 @@ def test_a_client_watches_the_state_and_interrupts_a_question(keyed_box, model, 
     assert keyed_box.sc("prompt", "never mind").stdout == "You said: never mind\n"
 
 
+def test_a_message_waits_for_an_agent_that_is_slow_to_start(keyed_box, model):
+    sent = "$(dirname $(readlink /proc/$$/fd/2))/sent.0"
+    keyed_box.inside(
+        "cat > ~/.bash_profile", stdin=f"[ ! -f /dev/stderr ] || until [ -e {sent} ]; do sleep .3; done"
+    )
+    try:
+        assert keyed_box.sc("prompt", "--new", "hello").stdout == "You said: hello\n"
+    finally:
+        keyed_box.inside("rm ~/.bash_profile")
+
+
 def test_an_agent_that_is_killed_fails_its_turn_and_not_the_next(keyed_box, model):
     model.on("hang", Run("sleep 986"))
     keyed_box.sc("prompt", "--agent", "claude", "--new", "-d", "hang")
