@@ -154,8 +154,9 @@ class _Seeding:
         supplied = {each.path for each in origin.checkouts}
         for submodule in submodules.submodules_of(checkout.source, files, address) if files else ():
             path = posixpath.normpath(f"{checkout.path}/{submodule.path}")
-            key, url = f"submodule.{submodule.name}.url", submodule.address
-            naming = [("config", "--", key, url)] if url else []
+            url = submodule.address
+            settings = ({"url": url} if url else {}) | ({"active": "true"} if path in supplied else {})
+            naming = [("config", f"submodule.{submodule.name}.{key}", settings[key]) for key in settings]
             action = ("absorbgitdirs",) if path in supplied else ("update", "--init", "--recursive")
             try:
                 self._git(*naming, ("submodule", "--quiet", *action, "--", submodule.path))

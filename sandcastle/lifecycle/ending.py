@@ -38,8 +38,6 @@ def remove(record: Record, reporter: Reporter, *, force: bool) -> None:
         host = host_of(record)
         if record.state in ("running", "stopped"):
             (_save_what_can_be if force else _save_or_refuse)(host, reporter)
-            # From here its files may be half gone, and must not be taken for its work.
-            records.update(record, state="removing")
         with reporter.step(f"Removing {record.name}"):
             _destroy(host, reporter, force=force)
             host.leave(reporter)
@@ -103,6 +101,8 @@ def _put_to_rest(host: Host, reporter: Reporter) -> None:
 def _destroy(host: Host, reporter: Reporter, *, force: bool) -> None:
     try:
         if host.is_on():
+            # From here its files may be half gone, and must not be taken for its work.
+            records.update(host.record, state="removing")
             host.ask_agent("destroy", reporter)
     except SandcastleError as error:
         if not force:

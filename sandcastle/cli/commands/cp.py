@@ -13,7 +13,7 @@ app = options.new_app()
 
 @app.command()
 def cp(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", show_default=False)],
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE", show_default=False)],
     target: Annotated[str, typer.Argument(metavar="TARGET", show_default=False)],
     sandbox: options.SandboxOption = None,
     yes: options.Yes = False,

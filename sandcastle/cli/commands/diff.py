@@ -36,10 +36,14 @@ def diff(
     elif stat:
         counts = ["binary" if f.added is None else f"+{f.added} -{f.removed}" for f in changes.files]
         show_table([(file.path, count) for file, count in zip(changes.files, counts, strict=True)])
+    elif raw and not changes.complete:
+        raise SandcastleError("The patch is over 32 MB. Commit in the sandbox and use `sc pull`.")
     elif raw:
         sys.stdout.buffer.write(changes.patch.encode(errors="surrogateescape"))
     else:
         _show_patch(changes.patch)
+        if not changes.complete:
+            say("The patch was cut off at 32 MB. `sc diff --stat` lists every file.")
 
 
 def _show_patch(patch: str) -> None:

@@ -63,7 +63,7 @@ def test_diff_shows_all_that_changed_as_text_even_when_stopped(laptop):
     status = laptop.inside(f"""
         git mv README.md 'é b.md'; echo '*.log' > .gitignore; git add .; {COMMIT} Move
         mkdir .sc; printf 'a\\033]52;c;x\\a\\r\\n\\377\\n' > .sc/setup.sh; printf '\\0' > binary; touch x.log
-        git init -q empty; git status --porcelain
+        git init -q inner; echo x > inner/file; git status --porcelain
     """)
     shown = laptop.sc("diff")
     assert "+a\\x1b]52;c;x\\x07" in shown.stdout
@@ -76,8 +76,16 @@ def test_diff_shows_all_that_changed_as_text_even_when_stopped(laptop):
         ".gitignore": 1,
         ".sc/setup.sh": 2,
         "binary": None,
+        "inner/file": 1,
         "é b.md": 0,
     }
     laptop.git("apply", stdin=laptop.sc("diff", "--raw", stdin=b"").stdout)
     assert (laptop.repo / ".sc/setup.sh").read_bytes() == b"a\x1b]52;c;x\a\r\n\xff\n"
     assert laptop.sandboxes()[0]["state"] == "stopped"
+
+
+def test_a_huge_patch_is_cut_off_and_every_file_is_still_listed(laptop):
+    laptop.start("box")
+    laptop.inside("yes $(printf '%0999d' 0) | head -c 70M > huge; echo x > small")
+    assert [line.split()[0] for line in laptop.sc("diff", "--stat").stdout.splitlines()] == ["huge", "small"]
+    assert "over 32 MB" in laptop.refused("diff", "--raw")

@@ -130,6 +130,7 @@ def test_submodules_come_from_the_laptop_or_the_remote_and_a_broken_one_only_war
         echo more >> lib.txt; git commit -qam Inside; echo draft > ../far/draft
     """)
     assert said.splitlines() == ["here", "far", "Unpushed", "may push only"]
+    assert {"+++ b/lib/far/draft", "+more"} <= set(laptop.sc("diff").stdout.splitlines())
     laptop.sc("rm")
     assert "Inside" in laptop.git(
         "log", "--glob=refs/sandcastle", "--format=%s", cwd=laptop.repo / "lib/here"

@@ -6,6 +6,12 @@ import sys
 import pexpect
 import pytest
 
+from sandcastle import records
+from sandcastle.cli.console import Console
+from sandcastle.errors import SandcastleError
+from sandcastle.hosts.local import LocalHost
+from sandcastle.lifecycle import ending
+
 WORK = """
     echo '*.log' > .gitignore; git add .; git commit -qm Own; echo x > build.log
     git switch -qc side; echo side > side; git add .; git commit -qm Side; git tag -a v2 -m Two
@@ -174,3 +180,69 @@ def test_a_person_sees_what_is_saved_and_what_goes_before_being_asked(laptop):
     assert not is_running(laptop)
     laptop.sc("cp", ":build.log", "..")
     assert (laptop.folder / "build.log").read_text() == "x\n"
+
+
+def test_a_clone_left_in_an_awkward_state_is_saved(laptop):
+    laptop.commit("folder/file", "one\n")
+    laptop.git("branch", "sc")
+    laptop.start("box")
+    laptop.inside("""
+        git init -q /tmp/far; for n in 1 2; do git -C /tmp/far commit -q --allow-empty -m $n; done
+        git clone -q --depth=1 file:///tmp/far cut; git -C cut branch -m work
+        git -C cut commit -q --allow-empty -m Cut
+        for name in Fix fix; do git switch -qc $name main; echo $name > README.md; git commit -qam $name; done
+        echo autostashed > folder/file; ! git rebase -q --autostash Fix &>/dev/null
+        mv folder moved; ln -s moved folder
+    """)
+    prefix = prefix_of(laptop)
+    laptop.sc("rm")
+    branches = laptop.git("for-each-ref", "--format=%(refname) %(subject)", prefix).splitlines()
+    assert len({line.split()[0].lower() for line in branches if line.endswith(("Fix", "fix"))}) == 3
+    assert laptop.git("show", f"{prefix}/stash/0:folder/file") == "autostashed"
+    assert laptop.git("show", f"{prefix}/uncommitted:folder") == "moved"
+    assert "<<<<<<<" in laptop.git("show", f"{prefix}/uncommitted:README.md")
+    assert laptop.git("rev-parse", "--is-shallow-repository") == "false"
+    [aside] = laptop.home.glob(".local/state/sandcastle/history/*/shallow.git")
+    assert laptop.git("log", "-1", "--format=%s", f"{prefix}/within/cut/heads/work", cwd=aside) == "Cut"
+
+
+@pytest.mark.parametrize(
+    ("yes", "message", "expected"),
+    [
+        (False, "Add -y to start it briefly", []),
+        (True, "no room", ["on", "down", "log", "up", "down", "off"]),
+    ],
+)
+def test_a_host_is_woken_only_with_consent_and_rests_after_a_refusal(
+    offline_laptop, monkeypatch, yes, message, expected
+):
+    events = []
+
+    class SleepingHost(LocalHost):
+        def is_on(self):
+            return "on" in events
+
+        def acquire(self, reporter):
+            events.append("on")
+
+        def release(self, reporter):
+            events.append("off")
+
+        def agent_output(self, arguments, stdin, reporter):
+            events.append(arguments[0])
+            if arguments[0] == "up":
+                raise SandcastleError("no room")
+            yield b"{}\n"
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(offline_laptop.home))
+    monkeypatch.setattr(ending, "host_of", SleepingHost)
+    tree = offline_laptop.repo
+    record = records.Record(
+        **{"id": "0" * 12, "name": "box", "created": 0, "state": "stopped", "token": "x", "branch": "sc/box"},
+        **{"repository": tree / ".git", "working_tree": tree, "base_commit": "", "placement": {"on": "ec2"}},
+    )
+    records.add(record)
+    with pytest.raises(SandcastleError, match=message):
+        ending.remove(record, Console(yes=yes), force=False)
+    assert events == expected
+    assert records.load(record.id).state == "stopped"
