@@ -106,7 +106,7 @@ def test_other_pushes_are_refused_and_git_prints_why(box, github, arguments, rea
     assert (github.refs(), github.pushes, github.elsewhere.pushes) == (before, [], [])
 
 
-def test_a_20_mb_push_streams_and_is_judged_like_a_small_one(box, github):
+def test_a_20_mb_push_arrives_whole_and_is_judged_like_a_small_one(box, github):
     box.inside("head -c 20M /dev/urandom > big; git add big; git -c core.compression=0 commit -qm Big")
     assert "its own branch, sc/box, not main" in failing(
         box, "git -c core.compression=0 push origin HEAD:main"
