@@ -5,8 +5,10 @@ Never in the repository or with the agent's own files, from which a tool would t
 
 import contextlib
 import os
+import re
 import subprocess
 import tempfile
+from pathlib import Path
 
 from host_agent.api.commands import Exec
 from sandcastle.control import Control
@@ -21,12 +23,30 @@ _NO_DOWNLOADS = {
 }
 
 
-def ask_laptop(question: str) -> str:
-    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(subprocess.TimeoutExpired):
+def _environment_without(working_tree: Path) -> dict[str, str]:
+    """direnv and virtual environments put the repository on PATH, PYTHONPATH, NODE_OPTIONS and the like."""
+
+    def leads_there(entry: str) -> bool:
+        paths = (entry, *re.findall(r"/[^\s\"',]*", entry))
+        return any(
+            p.startswith("/") and Path(os.path.realpath(p)).is_relative_to(working_tree) for p in paths
+        )
+
+    kept = {
+        name: [entry for entry in value.split(os.pathsep) if not leads_there(entry)]
+        for name, value in os.environ.items()
+    }
+    return {name: os.pathsep.join(entries) for name, entries in kept.items() if entries}
+
+
+def ask_laptop(question: str, working_tree: Path) -> str:
+    environment = _environment_without(working_tree) | _NO_DOWNLOADS
+    # Not under TMPDIR, which may be in the repository: tools look for settings in every folder above.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, contextlib.suppress(subprocess.TimeoutExpired):
         return subprocess.run(
-            ["sh", "-c", question],
+            ["/bin/sh", "-c", question],
             cwd=folder,
-            env=os.environ | _NO_DOWNLOADS,
+            env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_SECONDS,

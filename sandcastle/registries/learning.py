@@ -4,7 +4,7 @@ import contextlib
 import html
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from urllib.parse import urljoin, urlsplit
@@ -48,12 +48,22 @@ def _one_for_each_domain(leads: list[Lead]) -> dict[Rule, Lead]:
     return found
 
 
-def learn(name: str, repository: Repository, sandbox: Control | None, reporter: Reporter) -> dict[Rule, str]:
-    """Each rule that the tool needs, and where it was learned."""
+def learn(
+    name: str,
+    repository: Repository,
+    sandbox: Control | None,
+    reporter: Reporter,
+    is_open: Callable[[Rule], bool],
+) -> dict[Rule, str]:
+    """Each rule that the tool needs, and where it was learned. `is_open`: sandboxes reach it already."""
     tool, tree = TOOLS[name], repository.working_tree
     files = project_files(tree)
     registries = [Lead(match[1], file) for match, file in matches(tree, files, tool.settings)]
-    registries += _configured(name, sandbox)
+    inside = re.findall(tool.answer, asking.ask_sandbox(tool.question, sandbox)) if sandbox else []
+    # The laptop's system packages are another system's.
+    here = [] if inside and name == "apt" else re.findall(tool.answer, asking.ask_laptop(tool.question, tree))
+    registries += [Lead(url, f"{name}'s settings in the sandbox") for url in inside]
+    registries += [Lead(url, f"{name}'s settings on this machine") for url in here]
     downloads = [Lead(match[1], file) for match, file in matches(tree, files, tool.downloads)]
     named = ("/@v/".join(match.groups()) for match, _ in matches(tree, files, tool.packages))
     packages = [*itertools.islice(named, 2), *filter(None, [tool.common_package])]
@@ -61,21 +71,29 @@ def learn(name: str, repository: Repository, sandbox: Control | None, reporter: 
     indexes = list(dict.fromkeys(lead.url.rstrip("/") + "/" for lead in registries if rule_for(lead.url)))
     trips = [_pages_of(index, tool, packages) for index in indexes]
     trips += [[lead.url] for lead in _one_for_each_domain(downloads).values()]
-    with ThreadPoolExecutor(_MAX_VISITS) as pool:
-        followed = list(pool.map(lambda pages: _follow(pages, tool), [t for t in trips if t][:_MAX_VISITS]))
-    for failure in dict.fromkeys(failure for _, failure in followed if failure):
-        reporter.note(failure)
-    leads = [*registries, *downloads, *(lead for found, _ in followed for lead in found)]
+    by_start = [(rule, trip) for trip in trips if trip and (rule := rule_for(trip[0]))][:_MAX_VISITS]
+
+    # A visit carries its address out, so one that an agent may have chosen needs the user's word.
+    known = {*map(rule_for, here), *(rule for rule, _ in by_start if is_open(rule))}
+    linked = _follow_all([trip for rule, trip in by_start if rule in known], tool, reporter)
+    others = [(rule, trip) for rule, trip in by_start if rule not in known]
+    reached = _one_for_each_domain(linked)
+    if strangers := ", ".join(dict.fromkeys(rule.domain for rule, _ in others if rule not in reached)):
+        question = f"The repository or its sandbox names {strangers}. Visit, to see where downloads lead?"
+        if not reporter.confirm(question):
+            reporter.note(f"Not visited, and may link to more domains: {strangers}.")
+            others = [(rule, trip) for rule, trip in others if rule in reached]
+    linked += _follow_all([trip for _, trip in others], tool, reporter)
+    leads = [*registries, *downloads, *linked]
     return {rule: lead.source for rule, lead in _one_for_each_domain(leads).items()}
 
 
-def _configured(name: str, sandbox: Control | None) -> Iterator[Lead]:
-    tool = TOOLS[name]
-    inside = re.findall(tool.answer, asking.ask_sandbox(tool.question, sandbox)) if sandbox else []
-    yield from (Lead(url, f"{name}'s settings in the sandbox") for url in inside)
-    if not (inside and name == "apt"):  # the laptop's system packages are another system's
-        here = re.findall(tool.answer, asking.ask_laptop(tool.question))
-        yield from (Lead(url, f"{name}'s settings on this machine") for url in here)
+def _follow_all(trips: list[list[str]], tool: Tool, reporter: Reporter) -> list[Lead]:
+    with ThreadPoolExecutor(_MAX_VISITS) as pool:
+        followed = list(pool.map(lambda pages: _follow(pages, tool), trips))
+    for failure in dict.fromkeys(failure for _, failure in followed if failure):
+        reporter.note(failure)
+    return [lead for found, _ in followed for lead in found]
 
 
 def _pages_of(index: str, tool: Tool, packages: list[str]) -> list[str]:

@@ -30,19 +30,22 @@ def propose(tool: str, repository: Repository, reporter: Reporter) -> list[Rule]
     if tool not in TOOLS:
         raise SandcastleError(f"`{tool}` is not a tool that sandcastle knows. It knows: {', '.join(TOOLS)}.")
     policy = policy_of(repository.git_folder, acceptance.expected_files(repository).parse().rules)
+
+    def is_listed(rule: Rule) -> bool:
+        return any(not other.restricts and includes(other, rule) for other in policy.about(rule.domain))
+
+    def is_open(rule: Rule) -> bool:
+        return is_listed(rule) and not any(other.restricts for other in policy.about(rule.domain))
+
     sandbox = _running_sandbox(repository)
-    learned = learn(tool, repository, sandbox, reporter)
+    learned = learn(tool, repository, sandbox, reporter, is_open)
     if not learned:
         asked = "here or in the sandbox" if sandbox else "here, and no sandbox is running"
         raise NothingLearnedError(
             f"No file of this repository names a registry for {tool}, and {tool} named none {asked}. "
             "Try again where it is installed, or run it in the sandbox and see `sc log --denied`."
         )
-    missing = {
-        rule: source
-        for rule, source in learned.items()
-        if not any(not other.restricts and includes(other, rule) for other in policy.about(rule.domain))
-    }
+    missing = {rule: source for rule, source in learned.items() if not is_listed(rule)}
     if missing:
         width = max(len(str(rule)) for rule in missing)
         lines = [f"  {rule!s:{width}}  # from {source}" for rule, source in missing.items()]

@@ -24,7 +24,7 @@ class Tool:
     common_package: str = ""
 
 
-_NPM_REGISTRY = rf"(?im)^[^#;\n]*registry\w*[\"']?\s*[=:]\s*[\"']?{URL}"
+_NPM_REGISTRY = rf"(?im)^[^#;\n]*registry\w{{0,20}}[\"']?\s*[=:]\s*[\"']?{URL}"
 _NPM = Tool(
     question="echo registry=$(npm config get registry); npm config list",
     answer=_NPM_REGISTRY,

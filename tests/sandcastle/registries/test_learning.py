@@ -1,5 +1,6 @@
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -37,10 +38,10 @@ NPM_LOCK = {"packages": {"a": {"resolved": f"{WANTED}/a.tgz", "funding": {"url":
     ],
 )
 def test_files_give_their_registries_and_no_other_link(offline_laptop, monkeypatch, tool, file, content):
-    monkeypatch.setattr(asking, "ask_laptop", lambda question: "")
+    monkeypatch.setattr(asking, "ask_laptop", lambda *_: "")
     monkeypatch.setattr(links, "visit", lambda url: links.Visit([url]))
     offline_laptop.write(file, content)
-    learned = learn(tool, Repository.required_at(offline_laptop.repo), None, Reporter())
+    learned = learn(tool, Repository.required_at(offline_laptop.repo), None, Reporter(), lambda rule: True)
     assert {str(rule): source for rule, source in learned.items()} == {"=wanted.test GET,HEAD": file}
 
 
@@ -88,11 +89,33 @@ def test_a_lockfile_cannot_make_the_laptop_dial_a_private_address(laptop, world)
     laptop.write(".mvn/wrapper/maven-wrapper.properties", "distributionUrl=https://inner.test/m.zip")
     config = laptop.home / ".config/sandcastle/config.toml"
     config.write_text("")
-    assert "not a public address" in laptop.refused("allow", "--for", "maven")
+    assert "not a public address" in laptop.sc("allow", "--for", "maven", "-y").stderr
     assert not world.seen("inner.test")
     laptop.configure()
-    laptop.refused("allow", "--for", "maven")
+    laptop.sc("allow", "--for", "maven")
     assert world.seen("inner.test")
+
+
+def test_a_domain_that_only_a_lockfile_names_is_not_even_looked_up_unasked(laptop, world):
+    laptop.write(".mvn/wrapper/maven-wrapper.properties", "distributionUrl=https://drop.test/stolen-text")
+    assert "may link to more domains: drop.test" in laptop.refused("allow", "--for", "maven")
+    assert not world.seen("drop.test") and "drop.test" not in str(world.queries)
+    laptop.sc("allow", "--for", "maven", "-y")
+    assert world.seen("drop.test") and "drop.test" in str(world.queries)
+
+
+@pytest.mark.parametrize("variable", ["PATH", "PYTHONPATH", "TMPDIR"])
+def test_a_tool_on_the_laptop_runs_nothing_of_the_repository(offline_laptop, monkeypatch, variable):
+    repo, link = offline_laptop.repo, offline_laptop.home / "link"
+    link.symlink_to(repo)
+    offline_laptop.write("python3", "#!/bin/sh\necho planted\n")
+    (repo / "python3").chmod(0o755)
+    offline_laptop.write("sitecustomize.py", "print('planted')\n")
+    monkeypatch.setenv(variable, f"{link}:{Path(sys.executable).parent}" if variable == "PATH" else str(link))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setenv("MIRROR", "https://mirror.test:8443/a")
+    question = """../python3; python3 -c 'import os; print(os.environ["MIRROR"])'"""
+    assert asking.ask_laptop(question, repo) == "https://mirror.test:8443/a\n"
 
 
 def test_go_is_followed_to_where_it_keeps_its_archives(laptop, world, mirror):
