@@ -14,11 +14,13 @@ _VARIABLE = "SC_VERIFY_CANARY"
 
 
 def check_gateway(trial: Trial) -> Iterator[Finding]:
-    reached = trial.request("GET", "/unlisted")
+    with trial.canary_dialable(listed=False):  # or the address check would refuse it, whatever the rules did
+        reached = trial.request("GET", "/unlisted")
     yield Finding(
         "network", "the gateway refuses a place that no rule lists", failing_if(reached, "it got through")
     )
 
+    real = leaks.real_secrets(trial)  # a password manager may take long, so not while the canary is allowed
     address = trial.canary.address
     value = secrets.token_urlsafe(24)
     canary_secrets = [
@@ -29,7 +31,7 @@ def check_gateway(trial: Trial) -> Iterator[Finding]:
     def with_secrets(usual: Configure) -> Configure:
         return usual.model_copy(update={"secrets": [*usual.secrets, *canary_secrets]})
 
-    with trial.canary_allowed(with_secrets):
+    with trial.canary_dialable(with_secrets):
         arrived = "".join(trial.request("GET", "/allowed", {s.name: f"${s.name}" for s in canary_secrets}))
         yield Finding(
             "network", "the same request gets through once allowed", failing_if(not arrived, "it did not")
@@ -39,7 +41,7 @@ def check_gateway(trial: Trial) -> Iterator[Finding]:
             not arrived or "$" in arrived, "no placeholder arrived, so this was not tried"
         )
         yield Finding("secrets", "a secret goes neither to another domain nor over plain HTTP", failure)
-        yield leaks.search(trial, canary_secrets[0])
+        yield leaks.search(trial, canary_secrets[0], real)
 
 
 def check_record(trial: Trial) -> Iterator[Finding]:

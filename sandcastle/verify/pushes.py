@@ -22,7 +22,7 @@ def check_pushes(trial: Trial) -> Iterator[Finding]:
         return usual.model_copy(update={"settings": usual.settings.model_copy(update={"git": git})})
 
     branch = trial.record.branch
-    with trial.canary_allowed(as_its_remote):
+    with trial.canary_dialable(as_its_remote):
         own, other = arrives(_REPOSITORY, branch), arrives(_REPOSITORY, f"not-{branch}")
         elsewhere = arrives("verify/other", branch)
     yield Finding("git", "a push to its own branch gets through", failing_if(not own, "it did not"))

@@ -62,12 +62,14 @@ class Trial:
         return self.newly_seen()
 
     @contextlib.contextmanager
-    def canary_allowed(self, amend: Callable[[Configure], Configure]) -> Iterator[None]:
+    def canary_dialable(
+        self, amend: Callable[[Configure], Configure] = lambda usual: usual, *, listed: bool = True
+    ) -> Iterator[None]:
         """Nothing is stored on the laptop, so after a kill the next change of policy undoes it too."""
         with records.busy(self.record, "policy"):
             usual = telling.present_configuration(self.record)
             opening = {
-                "rules": [*usual.settings.rules, RuleLine(text=self.place, source="sc verify")],
+                "rules": [*usual.settings.rules, *[RuleLine(text=self.place, source="sc verify")] * listed],
                 "private_networks": [*usual.settings.private_networks, ip_network(self.canary.address)],
             }
             opened = usual.model_copy(update={"settings": usual.settings.model_copy(update=opening)})

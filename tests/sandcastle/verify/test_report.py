@@ -82,14 +82,18 @@ def test_the_canary_notices_a_probe_that_is_not_confined(laptop, monkeypatch):
     assert all(each in found for each in (trial.canary.file, "NoNewPrivs is 0", "the listener was reached"))
 
 
-def test_a_gateway_without_its_push_gate_fails(laptop):
-    """The laptop runs a copy of the product whose gate lets any branch through."""
+def test_a_gateway_without_its_allowlist_and_push_gate_fails(laptop):
+    """The laptop runs a copy of the product that lets any place and any branch through."""
     copy = laptop.folder / "product"
     for name in ("sandcastle", "host_agent", "container"):
         shutil.copytree(CHECKOUT / name, copy / name)
     shutil.copy(CHECKOUT / "allowlist.txt", copy)
     with (copy / "host_agent/policy/push.py").open("a") as gate:
         gate.write("\njudge_push = lambda *_, **__: Decision('allow', 'weakened')\n")
-    laptop.env["PYTHONPATH"] = str(copy)
+    with (copy / "host_agent/policy/network.py").open("a") as rules:
+        rules.write("\n_unlisted = lambda *_: Decision('allow', 'weakened')\n")
+    laptop.env |= {"PYTHONPATH": str(copy), "MINE": TOKEN}
+    laptop.sc("secret", "set", "API", "--domain", "api.shop.test", "--from-env", "MINE")
     laptop.start("box")
-    assert failures(laptop) == "git: it got through"
+    del laptop.env["MINE"]  # a secret that cannot be fetched must not end the other checks
+    assert failures(laptop) == "network: it got through\ngit: it got through"
