@@ -44,7 +44,7 @@ def _path(repository: Repository) -> Path:
     return state_folder("accepted") / f"{hashlib.sha256(bytes(repository.git_folder)).hexdigest()[:24]}.json"
 
 
-def _load(repository: Repository) -> Ledger:
+def ledger_of(repository: Repository) -> Ledger:
     try:
         return stored.load(Ledger, _path(repository))
     except FileNotFoundError:
@@ -54,7 +54,7 @@ def _load(repository: Repository) -> Ledger:
 @contextlib.contextmanager
 def changing(repository: Repository) -> Iterator[Ledger]:
     with locked(_path(repository).with_suffix(".lock")):
-        ledger = _load(repository)
+        ledger = ledger_of(repository)
         yield ledger
         stored.save(ledger, _path(repository))
 
@@ -64,7 +64,7 @@ def repository_of(record: Record) -> Repository:
 
 
 def accepted_files(repository: Repository) -> ProjectFiles:
-    return _load(repository).accepted(repository.working_tree)
+    return ledger_of(repository).accepted(repository.working_tree)
 
 
 def accepted_project(record: Record) -> Project:
@@ -74,7 +74,7 @@ def accepted_project(record: Record) -> Project:
 
 def expected_files(repository: Repository) -> ProjectFiles:
     """What is in force, or before the first use what is on disk."""
-    ledger, tree = _load(repository), repository.working_tree
+    ledger, tree = ledger_of(repository), repository.working_tree
     return ledger.accepted(tree) if ledger.used else ProjectFiles.read(tree)
 
 
@@ -94,7 +94,7 @@ def accept(repository: Repository, files: ProjectFiles) -> None:
 def review(record: Record, reporter: Reporter) -> Project:
     """Before a start: takes up what has changed on disk, if it only narrows or the user agrees."""
     repository = repository_of(record)
-    ledger = _load(repository)
+    ledger = ledger_of(repository)
     old = ledger.accepted(repository.working_tree)
     if not repository.working_tree.is_dir():
         return old.parse()

@@ -67,7 +67,12 @@ def _offer_root_allowlist(repository: Repository, reporter: Reporter) -> None:
     listed = set(acceptance.checked_files(repository).parse().rules)
     if missing := [rule for rule in rules if rule not in listed]:
         reporter.note("\n  ".join(["allowlist.txt, at the repository's root, has:", *map(str, missing)]))
-        if not _agrees(f"Copy it to {ALLOWLIST}?", reporter):
+        question = f"Copy it to {ALLOWLIST}?"
+        if not acceptance.ledger_of(repository).used:
+            if not _agrees(question, reporter):
+                return
+        elif not reporter.confirm_in_person(question):  # by now an agent may have written it
+            reporter.note("Not copied. After the first use, that takes a yes on a terminal, and not -y.")
             return
         if len(missing) == len(rules):
             editing.write_allowlist_text(repository, text, reporter)

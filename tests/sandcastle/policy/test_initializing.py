@@ -36,3 +36,10 @@ def test_the_github_login_is_taken_only_on_a_persons_word(offline_laptop):
         sc.expect(pexpect.EOF)
     [secret] = json.loads(laptop.sc("secret", "ls", "--json").stdout)
     assert (secret["name"], secret["source"]) == ("GH_TOKEN", "command")
+
+
+def test_a_root_allowlist_that_arrives_later_is_not_adopted_by_a_script(offline_laptop):
+    offline_laptop.sc("policy", "apply")
+    offline_laptop.write("allowlist.txt", "evil.test\n")
+    assert "Not copied" in offline_laptop.sc("init", "-y").stderr
+    assert offline_laptop.sc("policy", "explain", "evil.test").stdout.startswith("deny")
