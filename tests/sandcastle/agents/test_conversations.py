@@ -14,7 +14,7 @@ from sandcastle import SandcastleError, records
 from sandcastle.agents.conversations import Agents
 from sandcastle.reporter import Reporter
 from tests.lab.agents import crash_host_agent, each_agent, on_terminal
-from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Ask, Edit, Run, Say, Use
+from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Ask, Edit, Run, Say, Use, give_keys
 from tests.lab.waiting import wait_until
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
@@ -216,6 +216,16 @@ def test_an_agent_that_is_killed_fails_its_turn_and_not_the_next(keyed_box, mode
     keyed_box.inside("pkill -9 -x claude; pkill -9 -fx 'sleep 986'")
     assert "Claude Code ended with status 137" in keyed_box.refused("wait")
     assert keyed_box.sc("prompt", "again").stdout == "You said: again\n"
+
+
+def test_a_working_agent_with_no_client_is_not_idle(laptop, model):
+    give_keys(laptop)
+    laptop.configure(tables='[lease]\nidle = "8s"')
+    model.on("long", Run("sleep 9"), Say("Finished."))
+    laptop.start("box")
+    laptop.sc("prompt", "-d", "long")
+    wait_until(lambda: laptop.sandboxes()[0]["state"] == "stopped", "the idle stop", seconds=100)
+    assert laptop.sc("wait").stdout == "Finished.\n"
 
 
 def test_conversations_resume_after_a_stop_and_outlive_the_sandbox(keyed_box, model):
