@@ -17,8 +17,8 @@ from sandcastle.hosts.selection import choose_placement, host_of
 from sandcastle.lifecycle.launching import launch
 from sandcastle.lifecycle.reaching import refuse_if_half_removed
 from sandcastle.names import check_name, invent_name
-from sandcastle.policy.acceptance import review
 from sandcastle.policy.assembly import configuration_for
+from sandcastle.policy.reviewing import review
 from sandcastle.policy.scripts import finish_start
 from sandcastle.ports.urls import revive_router
 from sandcastle.records import Record

@@ -8,14 +8,11 @@ from pathlib import Path
 from host_agent.api.files import locked
 from sandcastle import stored
 from sandcastle.config.project import Project
-from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
 from sandcastle.locations import state_folder
-from sandcastle.policy.narrowing import only_narrows
 from sandcastle.policy.project_files import ProjectFiles
 from sandcastle.policy.rulebook import policy_of
 from sandcastle.records import Record
-from sandcastle.reporter import Reporter
 
 WAITING = (
     ".sc/ has changes that are not in force. `sc policy show` lists them; `sc policy apply` accepts them."
@@ -89,38 +86,3 @@ def accept(repository: Repository, files: ProjectFiles) -> None:
     with changing(repository) as ledger:
         ledger.accept(repository.working_tree, files)
         ledger.used, ledger.declined = True, None
-
-
-def review(record: Record, reporter: Reporter) -> Project:
-    """Before a start: takes up what has changed on disk, if it only narrows or the user agrees."""
-    repository = repository_of(record)
-    ledger = ledger_of(repository)
-    old = ledger.accepted(repository.working_tree)
-    if not repository.working_tree.is_dir():
-        return old.parse()
-    new = checked_files(repository)
-    if only_narrows(old, new):
-        accept(repository, new)
-    elif not ledger.used:
-        reporter.note(f"Sandboxes of this repository will follow:\n{new.changes_since(ProjectFiles())}")
-        if not reporter.confirm("Accept these files?"):
-            raise SandcastleError(".sc/ is not accepted yet. Add -y, or run: sc policy apply")
-        accept(repository, new)
-    elif new == ledger.declined:
-        reporter.note(WAITING)
-    else:
-        reporter.note(f".sc/ has changed since you accepted it:\n{new.changes_since(old)}")
-        _ask_about_change(record, new, reporter)
-    return accepted_project(record)
-
-
-def _ask_about_change(record: Record, new: ProjectFiles, reporter: Reporter) -> None:
-    if reporter.confirm_in_person("Accept these changes?"):
-        accept(repository_of(record), new)
-        return
-    if reporter.attended:
-        with changing(repository_of(record)) as ledger:
-            ledger.declined = new
-    elif record.state == "creating":
-        raise SandcastleError("-y does not accept such a change. If you want it, run: sc policy apply")
-    reporter.note(f"{record.name} follows what you last accepted. `sc policy apply` accepts the changes.")

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from sandcastle.errors import SandcastleError
-from sandcastle.policy import acceptance, editing
+from sandcastle.policy import acceptance, editing, reviewing
 from sandcastle.policy.changes import typed_rules
 from sandcastle.records import Placement, Record
 from sandcastle.reporter import Reporter
@@ -49,7 +49,7 @@ def record(tmp_path, monkeypatch):
 def followed(record, reporter, allowlist=None):
     if allowlist is not None:
         (record.working_tree / ".sc/allowlist.txt").write_text(allowlist)
-    return [str(rule) for rule in acceptance.review(record, reporter).rules]
+    return [str(rule) for rule in reviewing.review(record, reporter).rules]
 
 
 def test_the_first_use_needs_a_yes(record):

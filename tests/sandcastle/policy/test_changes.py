@@ -104,6 +104,11 @@ def test_a_change_reaches_every_sandbox_running_or_stopped(laptop, world):
     assert not reaches(laptop, world, "new.test", "one") and not reaches(laptop, world, "new.test", "two")
     assert allowlist(laptop) == b"new.test\ndeny new.test\n"
 
+    # What one start accepts, the others follow.
+    laptop.write(".sc/allowlist.txt", "deny new.test\ndeny own.test\n")
+    laptop.sc("start", "-d", "two")
+    assert not reaches(laptop, world, "own.test", "one")
+
     [lost] = [record for record in laptop.records() if record["name"] == "one"]
     file = laptop.home / f".local/state/sandcastle/sandboxes/{lost['id']}.json"
     file.write_text(json.dumps(lost | {"placement": {"on": "ssh://nobody@gone.test"}}))
