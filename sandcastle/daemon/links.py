@@ -17,6 +17,8 @@ from sandcastle.daemon.protocol import NoLinkError, Request, SshTarget
 from sandcastle.errors import SandcastleError, UnreachableError
 
 _PATIENCE = 10
+_LOGIN_SECONDS = 60
+"""For each stage of a login. A host that is booting or busy is slow, and is not dead."""
 _HEARTBEAT_SECONDS = 15
 _FREE_SESSION_SECONDS = 600
 """Long enough for ten starts that all wait on one image build."""
@@ -66,7 +68,9 @@ def _connect(target: SshTarget) -> paramiko.Transport:
     client.set_missing_host_key_policy(_RefuseStrangers())
     try:
         options = (_pinned if target.host_key else _as_the_user_would)(client, target)
-        client.connect(**options, timeout=_PATIENCE, banner_timeout=_PATIENCE, auth_timeout=3 * _PATIENCE)
+        client.connect(
+            **options, timeout=_PATIENCE, banner_timeout=_LOGIN_SECONDS, auth_timeout=_LOGIN_SECONDS
+        )
     except BaseException as error:
         client.close()
         if isinstance(error, paramiko.BadHostKeyException):
@@ -84,19 +88,28 @@ def _connect(target: SshTarget) -> paramiko.Transport:
     assert transport
     if isinstance(transport.sock, socket.socket):
         transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    _ping(transport, _LOGIN_SECONDS)  # sshd answers nothing until the user's session is set up
     threading.Thread(target=_watch, args=(client, transport), daemon=True).start()
     return transport
 
 
+def _ping(transport: paramiko.Transport, seconds: float) -> None:
+    """Closes a link that does not answer in time."""
+    deadline = threading.Timer(seconds, transport.close)
+    deadline.daemon = True
+    deadline.start()
+    try:
+        transport.global_request("keepalive@openssh.com")
+    except (OSError, EOFError, paramiko.SSHException):
+        transport.close()
+    deadline.cancel()
+
+
 def _watch(client: paramiko.SSHClient, transport: paramiko.Transport) -> None:
     """paramiko does not notice a dead link by itself."""
-    with contextlib.closing(client), contextlib.suppress(OSError, EOFError, paramiko.SSHException):
+    with contextlib.closing(client):
         while transport.is_active():
-            deadline = threading.Timer(2 * _PATIENCE, transport.close)
-            deadline.daemon = True
-            deadline.start()
-            transport.global_request("keepalive@openssh.com")
-            deadline.cancel()
+            _ping(transport, 2 * _PATIENCE)
             time.sleep(_HEARTBEAT_SECONDS)
 
 

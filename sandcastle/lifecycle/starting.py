@@ -39,11 +39,28 @@ class StartOptions:
 
 
 def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
-    invented = name is None
-    if name is not None:
-        check_name(name)
-    taken = {record.name for record in records.load_all()}
-    name = name or invent_name(taken)
+    record = (
+        _add_unnamed(repository, options, reporter)
+        if name is None
+        else _add(repository, name, options, reporter)
+    )
+    resume(record, reporter)
+    return records.load(record.id)
+
+
+def _add_unnamed(repository: Repository, options: StartOptions, reporter: Reporter) -> Record:
+    while True:
+        name = invent_name({record.name for record in records.load_all()})
+        try:
+            return _add(repository, name, options, reporter)
+        except SandcastleError:
+            # Another start may have made up the same name just now.
+            if all(record.name != name for record in records.load_all()):
+                raise
+
+
+def _add(repository: Repository, name: str, options: StartOptions, reporter: Reporter) -> Record:
+    check_name(name)
     start = starting_point(repository, name, options.git, reporter)
     record = Record(
         id=secrets.token_hex(6),
@@ -63,15 +80,10 @@ def create(repository: Repository, name: str | None, options: StartOptions, repo
     options.choices.apply_to(record, project.config)
     configuration_for(record, project)  # bad input stops here, with nothing made
     with records.adding():
-        clash = any((each.repository, each.name) == (record.repository, name) for each in records.load_all())
-        if not clash:
-            records.add(record)
-    if clash and invented:  # another start made up the same name just now
-        return create(repository, None, options, reporter)
-    if clash:
-        raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
-    resume(record, reporter)
-    return records.load(record.id)
+        if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
+            raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
+        records.add(record)
+    return record
 
 
 def resume(record: Record, reporter: Reporter) -> Control:

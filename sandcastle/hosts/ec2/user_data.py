@@ -26,7 +26,7 @@ def new_key_pair() -> tuple[str, str]:
 
 def cloud_config(host_key_pair: tuple[str, str], login_key: str) -> str:
     config = {
-        "ssh_keys": {"ed25519_private": host_key_pair[0], "ed25519_public": host_key_pair[1]},
+        "ssh_keys": {"ed25519_private": host_key_pair[0], "ed25519_public": f"{host_key_pair[1]}\n"},
         "ssh_authorized_keys": [login_key],
         "ssh_pwauth": False,
         "write_files": [

@@ -22,13 +22,13 @@ _PACKAGES = (
     f"{supplies.MACHINE_PACKAGES},linux-image-cloud-{_DEBIAN_NAME},apparmor,cloud-init,dbus,e2fsprogs,iptables,"
     "libpam-systemd,netplan.io,systemd-resolved,systemd-sysv,udev,unattended-upgrades"
 )
-_CLOUD_SETTINGS = {
-    "datasource_list": ["NoCloud"],  # so that nothing looks for a metadata address
-    "apt": {"preserve_sources_list": True},
-    "system_info": {
-        "default_user": {"name": "admin", "sudo": "ALL=(ALL) NOPASSWD:ALL", "shell": "/bin/bash"}
-    },
-}
+# With NoCloud alone, nothing looks for a metadata address.
+_CLOUD_SETTINGS = """
+datasource_list: [NoCloud]
+apt: {preserve_sources_list: true}
+system_info:
+  default_user: {name: admin, sudo: "ALL=(ALL) NOPASSWD:ALL", shell: /bin/bash}
+"""
 # The CPU is emulated, since nested KVM often opens and then fails. Building the image would take an hour,
 # so it and the host agent's libraries come from the prepared disk. Docker is still installed for real.
 _KEPT = {"images": ("docker", "/var/lib/docker"), "home": ("changes/home/admin", "/home/admin")}
@@ -45,7 +45,7 @@ def disk_image():
     def make(folder):
         root = folder / "root"
         supplies._bootstrap(root, f"--include={_PACKAGES}")
-        (root / "etc/cloud/cloud.cfg.d/99-lab.cfg").write_text(json.dumps(_CLOUD_SETTINGS))
+        (root / "etc/cloud/cloud.cfg.d/99-lab.cfg").write_text(_CLOUD_SETTINGS)
         (root / "etc/fstab").write_text("/dev/vda / ext4 defaults 0 1\n")
         (root / "etc/machine-id").write_text("uninitialized\n")
         for key in root.glob("etc/ssh/ssh_host_*"):

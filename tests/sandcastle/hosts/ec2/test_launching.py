@@ -41,7 +41,7 @@ def test_a_host_is_hardened_and_comes_up_through_passing_faults(warm_ec2_laptop)
     assert all(each["sandcastle:owner"] == "user/user" for each in tags.values())
     assert instance.admitted == ["10.77.0.1/32"]
 
-    first_key = json.loads(instance.user_data.partition("\n")[2])["ssh_keys"]["ed25519_public"]
+    first_key = json.loads(instance.user_data.partition("\n")[2])["ssh_keys"]["ed25519_public"].strip()
     shown = subprocess.check_output(["ssh-keyscan", "-t", "ed25519", instance.address], text=True)
     [machine] = [json.loads(file.read_text()) for file in laptop.home.rglob("machine.json")]
     assert first_key not in shown and machine["host_key"] in shown
