@@ -40,8 +40,10 @@ def destination_for(record: Record, tree: Tree) -> Path:
     """The user's repository, or their checkout of the submodule."""
     repository = users_repository(record)
     owner = tree.model_copy(update={"path": tree.owner})
-    if owner.is_nested and any(checkout.path == owner.path for checkout in record.git.checkouts):
-        repository = submodules.checked_out(record.working_tree, owner.path) or repository
+    own = submodules.checked_out(record.working_tree, owner.path) if owner.is_nested else None
+    # A fork's paths are a sandbox's word, so one counts only if its files came from there.
+    if own and any((each.path, each.source) == (owner.path, own) for each in record.git.checkouts):
+        repository = own
     if set(tree.shallow) <= set(present(repository, tree.shallow)):
         return repository
     # History with a cut in it would make the user's repository shallow.

@@ -134,7 +134,8 @@ class _Seeding:
         lenient = ("-c", "lfs.skipDownloadErrors=true")
         commands: list[tuple[str, ...]] = []
         if checkout.commit:
-            move = ("reset", "--hard") if self._is_top else ("checkout", "--detach")
+            # Forced, since the repository around it may have laid out the same files.
+            move = ("reset", "--hard") if self._is_top else ("checkout", "--force", "--detach")
             commands += [(*lenient, *move, "--quiet", checkout.commit)]
         if checkout.uncommitted:
             commands += [(*lenient, "read-tree", "--reset", "-u", checkout.uncommitted), ("reset", "--quiet")]

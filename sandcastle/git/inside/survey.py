@@ -6,7 +6,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,19 @@ def is_repository(folder: Path) -> bool:
     return not folder.is_symlink() and (folder / ".git").exists()
 
 
+def unreported_repositories(folder: Path, tracked: Iterable[str]) -> list[str]:
+    """Git says nothing of one that was made in a folder whose files it already tracks."""
+    holders = {Path(each) for each in {path.rpartition("/")[0] for path in tracked}}
+    places = {place for holder in holders for place in (holder, *holder.parents)} - {Path()}
+    return sorted(
+        str(place)
+        for place in places
+        if is_repository(folder / place)
+        and (folder / place).resolve() == folder / place
+        and answer(folder, "rev-parse", "--resolve-git-dir", str(folder / place / ".git"))
+    )
+
+
 def status(folder: Path) -> list[str]:
     options = (
         "--porcelain=v2",
@@ -76,9 +89,10 @@ def files(folder: Path) -> tuple[dict[str, Any], list[str]]:
             ignored.append(entry[2:])
         elif entry[0] == "?":
             (within if entry.endswith("/") else changed).append(entry[2:].rstrip("/"))
-    gitlinks = set()
+    gitlinks, tracked = set(), []
     for entry in filter(None, git(folder, "ls-files", "-z", "-v", "--stage").split("\0")):
         description, _, path = entry.partition("\t")
+        tracked.append(path)
         if description[2:8] == "160000" and (folder / path).is_dir():
             gitlinks.add(path)
         elif description[0] not in "HM" and os.path.lexists(folder / path):  # git was told not to look
@@ -94,6 +108,7 @@ def files(folder: Path) -> tuple[dict[str, Any], list[str]]:
             links.append(("160000", head, path))
     for path in [each for each in changed if each not in gitlinks and is_repository(folder / each)]:
         within += [] if path in within else [path]
+    within += [each for each in unreported_repositories(folder, tracked) if each not in within]
     changed = sorted(set(changed) - gitlinks)
     return {"staged": staged, "changed": changed, "links": links, "ignored": ignored}, within
 

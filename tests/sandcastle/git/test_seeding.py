@@ -208,8 +208,14 @@ def test_another_git_host_is_gated_and_a_token_set_later_works_at_once(laptop, w
 
 
 def test_a_fork_has_the_present_files_and_goes_its_own_way(laptop):
+    for name in ("tools/deep/file", "stray/file"):
+        laptop.commit(name, "tracked\n")
     laptop.start("first")
-    laptop.inside("git commit -q --allow-empty -m Agreed; echo draft > draft; rm README.md")
+    laptop.git("init", "tools")  # the user's own, which no sandbox was given
+    laptop.inside("""
+        git commit -q --allow-empty -m Agreed; echo draft > draft; rm README.md; mkdir stray/.git
+        cd tools; git init -q; git add .; git commit -qm Inner
+    """)
     laptop.sc("fork", "second")
     said = laptop.inside(
         "git log -1 --format='%s %D'; git status --porcelain; echo other > draft", sandbox="second"
@@ -217,8 +223,11 @@ def test_a_fork_has_the_present_files_and_goes_its_own_way(laptop):
     assert said.startswith("Agreed HEAD -> sc/second")
     assert said.splitlines()[1:] == [" D README.md", "?? draft"]
     assert laptop.inside("cat draft", sandbox="first") == "draft\n"
+    laptop.inside("git -C tools commit -q --allow-empty -m Later", sandbox="second")
     laptop.sc("rm", "second")
-    assert laptop.git("log", "--glob=refs/sandcastle", "--format=%s").splitlines().count("Agreed") == 1
+    saved = laptop.git("log", "--glob=refs/sandcastle", "--format=%s").splitlines()
+    assert [saved.count(subject) for subject in ("Agreed", "Inner", "Later")] == [1, 1, 1]
+    assert laptop.git("for-each-ref", cwd=laptop.repo / "tools") == ""
 
 
 def test_a_far_host_fetches_a_large_repository_and_is_sent_only_the_rest(laptop, github, ssh_host):
