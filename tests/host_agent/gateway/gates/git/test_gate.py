@@ -1,8 +1,10 @@
 """Real git, git-lfs and gh, against a GitHub at which the user's token could do anything."""
 
+import asyncio
 import json
 
 import pytest
+from aiohttp import web
 
 from tests.lab.git_server import STRANGERS_TOKEN, TOKEN, GitServer, tokens_in
 from tests.lab.github import GitHub
@@ -115,6 +117,28 @@ def test_a_20_mb_push_arrives_whole_and_is_judged_like_a_small_one(box, github):
     digest = box.inside("git -c core.compression=0 push -qf; git rev-parse HEAD:big").strip()
     assert github.git("acme/shop", "rev-parse", "sc/box:big") == digest
     assert github.pushes == [("acme/shop", "user")]
+
+
+def test_the_origin_has_the_start_of_a_pack_before_its_end_is_sent(box, sealed_world, monkeypatch):
+    begun = asyncio.Event()
+
+    async def origin(request):
+        if request.method == "GET":  # the client ends its push with this reply
+            await asyncio.wait_for(begun.wait(), 60)
+            return web.Response(text="END")
+        await request.content.readuntil(b"PACK")
+        begun.set()
+        rest = await request.content.read()
+        return web.Response(text=f"{rest.count(0)} {rest.lstrip(bytes(1)).decode()}")
+
+    monkeypatch.setitem(sealed_world.sites, "github.com", origin)
+    said = box.inside("""
+        line="$(printf '%040d' 0) $(git rev-parse HEAD) refs/heads/sc/box"
+        { printf '%04x%s0000PACK' $((${#line} + 4)) "$line"; head -c 1000000 /dev/zero
+          curl -sS https://github.com/acme/shop/end; } |
+            curl -sS -X POST -T - -u "x:$GH_TOKEN" https://github.com/acme/shop/git-receive-pack
+    """)
+    assert said == "1000000 END"
 
 
 def test_a_gzipped_push_is_read(box, github):
