@@ -10,6 +10,7 @@ from pathlib import Path
 from sandcastle import records
 from sandcastle.errors import SandcastleError
 from sandcastle.git import branches, remotes, submodules
+from sandcastle.git.carried_secrets import warn_of_secrets
 from sandcastle.git.origin import Checkout, Origin
 from sandcastle.git.repository import Repository, commit_of, git, git_path
 from sandcastle.git.snapshots import commit_index
@@ -69,6 +70,7 @@ def starting_point(repository: Repository, name: str, wishes: Wishes, reporter: 
     address = addresses.get(remote or "")
     origin.checkouts = list(_checkouts(tree, ".", commit, addresses, address, dirty=wishes.dirty))
     origin.continues = bool(tip)
+    warn_of_secrets(repository.git_folder, origin.checkouts, reporter)
     return StartingPoint(branch, commit, origin)
 
 
@@ -94,10 +96,12 @@ def _checkouts(
     dirty: bool,
 ) -> Iterator[Checkout]:
     """This one, and those within it that the laptop can supply."""
-    changed = _changed_paths(folder) if dirty else []
+    changed = _changed_paths(folder) if dirty else {}
     repositories = [each.removesuffix("/") for each in changed if each.endswith("/")]
     files = [each for each in changed if not each.endswith("/")]
-    uncommitted = _commit_files(folder, commit, files) if files else None
+    # The index already has the rest. After `git rm --cached`, the file that is left may be an ignored one.
+    unstaged = [each for each in files if changed[each]]
+    uncommitted = _commit_files(folder, commit, unstaged) if files else None
     yield Checkout(path=path, source=folder, commit=commit, uncommitted=uncommitted, remotes=addresses)
     declared = submodules.submodules_of(folder, uncommitted or commit, address) if commit else []
     within = {each.path: (each.commit, each.address) for each in declared}
@@ -110,10 +114,10 @@ def _checkouts(
             yield from _checkouts(source, inner_path, inner_commit, inner_remotes, inner_address, dirty=dirty)
 
 
-def _changed_paths(folder: Path) -> list[str]:
-    """An untracked repository is listed as one path, which ends in a slash."""
+def _changed_paths(folder: Path) -> dict[str, bool]:
+    """With whether each differs from the index. An untracked repository is one path, ending in a slash."""
     options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
-    return list(dict.fromkeys(entry[3:] for entry in git(folder, "status", *options).split("\0") if entry))
+    return {entry[3:]: entry[1] != " " for entry in git(folder, "status", *options).split("\0") if entry}
 
 
 def _commit_files(folder: Path, parent: str | None, paths: list[str]) -> str:

@@ -7,6 +7,7 @@ from sandcastle.git.addresses import web_address
 from sandcastle.git.repository import Repository
 from sandcastle.git.starting_point import Wishes, starting_point
 from sandcastle.reporter import Reporter
+from sandcastle.secrets import store
 
 SHOP = "https://github.com/acme/shop"
 
@@ -61,6 +62,7 @@ def clone(offline_laptop, monkeypatch):
     laptop.feature = laptop.git("rev-parse", "feature", cwd=laptop.remote)
     monkeypatch.setenv("HOME", str(laptop.home))
     monkeypatch.setenv("XDG_STATE_HOME", str(laptop.home / "state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(laptop.home / "config"))
     return laptop
 
 
@@ -137,3 +139,40 @@ def test_dirty_in_the_middle_of_a_conflict_leaves_it_as_it_is(clone):
         "show", f"{start(clone, dirty=True).origin.checkouts[0].uncommitted}:README.md"
     )
     assert clone.git("status", "--porcelain") == "UU README.md"
+
+
+def test_dirty_leaves_out_an_ignored_file_that_was_tracked_until_now(clone):
+    for name in (".env", "kept"):
+        clone.commit(name, "old\n")
+        clone.write(name, "new\n")
+        clone.git("rm", "--cached", name)
+    clone.write(".gitignore", ".env\n")
+    carried = start(clone, dirty=True).origin.checkouts[0].uncommitted
+    assert clone.git("ls-tree", "--name-only", carried).split() == [".gitignore", "README.md", "kept"]
+    assert clone.git("show", f"{carried}:kept") == "new"
+
+
+def test_dirty_names_each_carried_file_that_holds_a_secret(clone):
+    where = {"repository": None, "domains": ["api.shop.test"]}
+    store.save(
+        store.Binding(name="STORED", value="canary-stored", **where),
+        store.Binding(name="FETCHED", command="echo canary-fetched", **where),
+        store.Binding(name="BROKEN", command="false", **where),
+    )
+    clone.git("init", "inner")
+    clone.write(".gitignore", "ignored\n")
+    for name in (".env", "ignored", "inner/key"):
+        clone.write(name, "KEY=canary-stored\r\n")
+    clone.write("README.md", b"\0\xffcanary-fetched")
+    clone.write("empty", "")
+    (clone.repo / "link").symlink_to("ignored")
+    reporter, notes = Reporter(), []
+    reporter.note = notes.append
+
+    for dirty in (False, True):
+        starting_point(Repository.required_at(clone.repo), "box", Wishes(dirty=dirty), reporter)
+
+    stayed, warning = notes
+    assert "stayed behind" in stayed
+    assert "read: .env (STORED), README.md (FETCHED), inner/key (STORED). " in warning
+    assert "canary" not in warning
