@@ -60,7 +60,7 @@ def test_parallel_calls_pass_a_budget_by_one_call_at_most(laptop, world):
     laptop.start("box", "--budget", "1")
     program, *arguments = laptop.command
     with pexpect.spawn(program, [*arguments, "shell"], cwd=laptop.repo, env=laptop.env, timeout=60) as shell:
-        shell.expect("/workspace")
+        shell.expect_exact("$ ")
         laptop.inside(f"{call('one')}; {call('two')}")
         shell.expect_exact("sandcastle: box has $0.10")
     assert status(laptop)["model_cost"] == pytest.approx(0.9)
