@@ -145,7 +145,7 @@ def test_dirty_leaves_out_an_ignored_file_that_was_tracked_until_now(clone):
     for name in (".env", "kept"):
         clone.commit(name, "old\n")
         clone.write(name, "new\n")
-        clone.git("rm", "--cached", name)
+    clone.git("rm", "--cached", ".env", "kept")
     clone.write(".gitignore", ".env\n")
     carried = start(clone, dirty=True).origin.checkouts[0].uncommitted
     assert clone.git("ls-tree", "--name-only", carried).split() == [".gitignore", "README.md", "kept"]
