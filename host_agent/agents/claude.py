@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from host_agent.agents.driver import Driver, Message, as_text, summary_of, whole_file_hunk
+from host_agent.agents.driver import MAX_PARTS, Driver, Message, as_text, summary_of, whole_file_hunk
 from host_agent.agents.state import State, Step, Turn
 from host_agent.api.agent_events import AgentQuestion, Asked, Diff, ToolCall, ToolResult, Trouble, Usage
 from host_agent.api.launch import WORKSPACE
@@ -91,7 +91,7 @@ def _read_stream(step: Step, event: Message) -> None:
 
 def _read_assistant(step: Step, said: Message, *, own: bool) -> None:
     """`own` is false for a subagent, whose text is not for the user."""
-    for block in said["content"]:
+    for block in said["content"][:MAX_PARTS]:
         match block:
             case {"type": "text", "text": text} if own and said["id"] != step.run.block:
                 step.say(said["id"], text)  # it did not stream
@@ -102,14 +102,16 @@ def _read_assistant(step: Step, said: Message, *, own: bool) -> None:
 
 def _read_results(step: Step, blocks: list[Message], details: Any) -> None:
     details = details if isinstance(details, dict) else {}
-    for block in blocks:
+    changes = _changes(details)
+    for block in blocks[:MAX_PARTS]:
         if block["type"] == "tool_result" and "answers" not in details:
             call, output = block["tool_use_id"], block.get("content", "")
             if not isinstance(output, str):
                 output = "\n".join(part.get("text", f"[{part['type']}]") for part in output)
             step.emit(ToolResult(call=call, output=output, failed=bool(block.get("is_error"))))
-            for path, hunks in _changes(details):
+            for path, hunks in changes:
                 step.emit(Diff(call=call, path=path.removeprefix(f"{WORKSPACE}/"), hunks=hunks))
+            changes = []  # the details are those of one call
 
 
 def _changes(details: Message) -> list[tuple[str, str]]:
@@ -119,13 +121,13 @@ def _changes(details: Message) -> list[tuple[str, str]]:
         case {"filePath": path, "structuredPatch": hunks}:
             return [(path, _unified(hunks))]
         case {"bashEditDiff": {"files": files}}:
-            return [(file["filePath"], _unified(file["hunks"])) for file in files]
+            return [(file["filePath"], _unified(file["hunks"])) for file in files[:MAX_PARTS]]
     return []
 
 
 def _unified(hunks: list[Message]) -> str:
     head = "@@ -{oldStart},{oldLines} +{newStart},{newLines} @@"
-    return "".join(f"{line}\n" for hunk in hunks for line in [head.format_map(hunk), *hunk["lines"]])
+    return "".join("\n".join([head.format_map(hunk)] + hunk["lines"] + [""]) for hunk in hunks)
 
 
 def _read_request(step: Step, message: Message) -> None:

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from host_agent.agents.driver import Driver, Message, as_text, summary_of, whole_file_hunk
+from host_agent.agents.driver import MAX_PARTS, Driver, Message, as_text, summary_of, whole_file_hunk
 from host_agent.agents.state import State, Step, Turn
 from host_agent.api.agent_events import AgentQuestion, Asked, Diff, ToolCall, ToolResult, Trouble, Usage
 from host_agent.api.launch import WORKSPACE
@@ -144,7 +144,7 @@ def _item_completed(step: Step, item: Message) -> None:
             step.emit(ToolResult(call=call, output=output, failed=failed))
         case {"type": "fileChange", "changes": changes}:
             step.emit(ToolResult(call=call, output="", failed=failed))
-            for change in () if failed else changes:
+            for change in () if failed else changes[:MAX_PARTS]:
                 sign = {"add": "+", "delete": "-"}.get(change["kind"]["type"])
                 hunks = whole_file_hunk(sign, change["diff"]) if sign else change["diff"]
                 step.emit(Diff(call=call, path=_path(change), hunks=hunks))

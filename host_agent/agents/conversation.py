@@ -15,6 +15,7 @@ from host_agent.api.agent_events import Answered, Prompted
 from host_agent.api.agent_settings import TITLES, AgentName
 from host_agent.api.agents import AGENT_FILES
 from host_agent.errors import HostError
+from host_agent.policy.model_fetching import has_too_many_values
 
 MAX_QUEUED = 20
 STOPPED = "The sandbox stopped."
@@ -118,7 +119,7 @@ class Conversation:
                 step.run.retiring = True
                 return
             for line in lines:
-                if line.startswith(b"{"):
+                if line.startswith(b"{") and not has_too_many_values(line):
                     with contextlib.suppress(*_MALFORMED):
                         self._driver.read(step, json.loads(line))
 

@@ -8,6 +8,9 @@ from host_agent.api.agent_settings import TITLES
 
 type Message = dict[str, Any]
 
+MAX_PARTS = 500
+"""Of one message, no more blocks or changed files than this become events."""
+
 _TELLING_ARGUMENTS = ("command", "file_path", "pattern", "url", "query", "description")
 
 
@@ -67,6 +70,7 @@ def as_text(value: Any) -> str:
 
 def whole_file_hunk(sign: str, content: str) -> str:
     """The diff of a file that was made (`+`) or deleted (`-`)."""
-    lines = content.splitlines()
-    ranges = f"-0,0 +1,{len(lines)}" if sign == "+" else f"-1,{len(lines)} +0,0"
-    return "".join([f"@@ {ranges} @@\n", *(f"{sign}{line}\n" for line in lines)])
+    lines = sign + content.removesuffix("\n").replace("\n", f"\n{sign}") + "\n" if content else ""
+    count = lines.count("\n")
+    ranges = f"-0,0 +1,{count}" if sign == "+" else f"-1,{count} +0,0"
+    return f"@@ {ranges} @@\n{lines}"

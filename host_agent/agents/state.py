@@ -19,7 +19,10 @@ from host_agent.api.agent_events import (
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import ConversationInfo
 
+# These are part of the state, which is stored again at every change.
 _MAX_OUTBOX = 64
+_MAX_OUTBOX_BYTES = 16 * 1024 * 1024
+_MAX_QUESTION_BYTES = 1024 * 1024
 
 
 class _Checked(BaseModel):
@@ -133,8 +136,10 @@ class Step:
             self.emit(Text(block=block, text=text[start : start + 32_000]))
 
     def send(self, message: dict[str, Any]) -> None:
-        if len(self.run.outbox) < _MAX_OUTBOX:  # only an agent that has stopped reading gets that far behind
-            self.run.outbox.append(json.dumps(message) + "\n")
+        """Only an agent that has stopped reading gets far enough behind to miss a message."""
+        outbox = [*self.run.outbox, json.dumps(message) + "\n"]
+        if len(outbox) <= _MAX_OUTBOX and sum(map(len, outbox)) <= _MAX_OUTBOX_BYTES:
+            self.run.outbox = outbox
 
     def start_turn(self) -> Turn:
         """The agent may also begin one unprompted, when a task that it left in the background ends."""
@@ -145,8 +150,10 @@ class Step:
         return turn
 
     def ask(self, asked: Asked, request: object) -> None:
+        if len(kept := json.dumps(request)) > _MAX_QUESTION_BYTES:
+            raise ValueError("no question is that long")
         turn = self.start_turn()
-        turn.request = json.dumps(request)
+        turn.request = kept
         turn.asked = self.emit(asked)
 
     def count(self, usage: Usage) -> None:

@@ -37,9 +37,14 @@ _CALLS = frozenset(("tool_use", "server_tool_use", "tool_search_call", "web_sear
 _CALL_CONTENTS = frozenset(("input", "arguments", "action"))
 
 
+def has_too_many_values(document: bytes) -> bool:
+    """Whether JSON from a sandbox could take too much memory to parse."""
+    return sum(map(document.count, b",[{")) > MAX_VALUES
+
+
 def judge_body(body: bytes) -> Decision | None:
     """A refusal, or None. `body` is already decompressed."""
-    if sum(map(body.count, b",[{")) > MAX_VALUES:
+    if has_too_many_values(body):
         return Decision("deny", "the request to the model has too many parts to be checked")
     try:
         request = json.loads(body.decode(), object_pairs_hook=_unambiguous)

@@ -1,13 +1,16 @@
 """A conversation's rules and its journal, with the test in the agent's place."""
 
 import json
+from collections import Counter
 
 import pytest
 
 from host_agent.agents import conversation as rules
 from host_agent.agents.conversation import MAX_QUEUED, Conversation
+from host_agent.agents.driver import MAX_PARTS, whole_file_hunk
 from host_agent.agents.journal import Journal
 from host_agent.agents.state import State
+from host_agent.api.agent_events import MAX_PROMPT
 from host_agent.api.agents import Events
 from host_agent.errors import HostError
 
@@ -134,6 +137,54 @@ def test_what_the_sandbox_says_is_bounded(path, monkeypatch):
     assert endings(conversation)[0] == (1, "failed") and conversation.state.run.retiring
     with pytest.raises(HostError, match="--new"):
         conversation.prompt("more", None)
+
+
+def test_one_line_of_output_cannot_multiply_into_events(path):
+    conversation = opened(path)
+    conversation.prompt("one", None)
+    results = {"content": [{"type": "tool_result", "tool_use_id": "1"}] * 600}
+    details = {"bashEditDiff": {"files": [{"filePath": "a", "hunks": []}] * 600}}
+    hear(conversation, GREETED, STARTED, {"type": "user", "message": results, "tool_use_result": details})
+    hear(conversation, text("unread") | {"padding": [[]] * 600_000})
+    kinds = Counter(event["type"] for event in events(conversation))
+    assert kinds == {"prompt": 1, "turn_start": 1, "tool_result": MAX_PARTS, "diff": MAX_PARTS}
+
+
+def test_the_sandbox_cannot_swell_the_state(path):
+    conversation = opened(path)
+    conversation.prompt("one", None)
+    hear(conversation, GREETED, STARTED)
+    before = conversation.state
+    swelling = {"questions": [{"question": "?"}], "padding": "x" * 2**24}
+    for tool in ("Write", "AskUserQuestion"):
+        request = {"subtype": "can_use_tool", "tool_name": tool, "input": swelling}
+        hear(conversation, {"type": "control_request", "request_id": "1", "request": request})
+    assert conversation.state == before
+
+
+def test_the_longest_message_reaches_the_agent(path):
+    conversation = opened(path)
+    conversation.prompt("\U0001f3f0" * MAX_PROMPT, None)
+    hear(conversation, GREETED)
+    assert list(map(len, prompts_sent(conversation))) == [MAX_PROMPT]
+
+
+@pytest.mark.parametrize(
+    ("content", "hunk"),
+    [("", "@@ -0,0 +1,0 @@\n"), ("\n", "@@ -0,0 +1,1 @@\n+\n"), ("a\fb\nc", "@@ -0,0 +1,2 @@\n+a\fb\n+c\n")],
+)
+def test_a_new_files_diff_has_the_lines_that_git_would_count(content, hunk):
+    assert whole_file_hunk("+", content) == hunk
+
+
+def test_an_edit_is_a_unified_diff(path):
+    conversation = opened(path)
+    conversation.prompt("one", None)
+    hunk = {"oldStart": 1, "oldLines": 1, "newStart": 1, "newLines": 1, "lines": ["-a", "+b"]}
+    details = {"filePath": "/workspace/f", "structuredPatch": [hunk, hunk]}
+    results = {"content": [{"type": "tool_result", "tool_use_id": "1"}]}
+    hear(conversation, GREETED, STARTED, {"type": "user", "message": results, "tool_use_result": details})
+    assert events(conversation)[-1]["hunks"] == "@@ -1,1 +1,1 @@\n-a\n+b\n" * 2
 
 
 def test_a_message_to_an_agent_that_had_ended_while_idle_goes_to_a_new_one(path):
