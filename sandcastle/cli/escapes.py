@@ -23,6 +23,8 @@ _DROPPED_STRING = "\x1bX"
 _SAFE_SHORT = re.compile(r"[78=>DEHMc]|[()*+][0-~]|#[3-8]")
 # Printing, reading the screen back, and all window operations but those for the size and the stack of titles.
 _UNSAFE_CONTROL = re.compile(r".*i|.*\*y|(?!(?:1[468]|2[23])(?:;\d)*t).*t")
+# Locking the keyboard, local echo and the like, and becoming a VT52 or a Tektronix, which read other codes.
+_UNSAFE_MODE = re.compile(r"(?!4[hl])[\d;]+[hl]|\?(?:\d*;)*0*(?:2|38)(?:;\d*)*[hl]")
 # A title, a web link, a prompt's marks, and questions about colours.
 _SAFE_COMMAND = re.compile(r"[012];.*|8;[^;]*;(?:https?://.*)?|133;[A-D](?:;\d*)?|(?:1[012]|4;\d+);\?")
 
@@ -81,7 +83,7 @@ class EscapeFilter:
 
 def _is_safe(found: re.Match[str]) -> bool:
     if found["control"]:
-        return not _UNSAFE_CONTROL.fullmatch(found["control"])
+        return not (_UNSAFE_CONTROL.fullmatch(found["control"]) or _UNSAFE_MODE.fullmatch(found["control"]))
     if found["kind"] == "]" and found["end"] in ("\x07", "\x1b\\"):
         command = found["string"]
         return (

@@ -20,11 +20,16 @@ HARMFUL = {
     "screen checksum": "\x1b[1;1;1;1;1;1*y",
     "printer": "\x1b[5i",
     "leaving UTF-8": "\x1b%@",
+    "locking the keyboard": "\x1b[2h",
+    "local echo": "\x1b[4;12l",
+    "becoming a VT52": "\x1b[?25;02l",
+    "becoming a Tektronix": "\x1b[?38h",
     "very long": "\x1b]52;c;" + "A" * 100_000 + "\x07",
 }
 HARMLESS = (
     "é日本\r\n\t\x07\x1b[1;38;2;1;2;3m\x1b[4:3m\x1b[2J\x1b[10;5H\x1b[?25l\x1b[6n\x1b[18t\x1b7\x1b(0\x1bM"
     "\x1b]0;title\x07\x1b]11;?\x1b\\\x1b]8;id=1;https://example.test/\x1b\\\x1b[>1u\x1b[2 q"
+    "\x1b[4h\x1b[?2004h\x1b[?12;25h\x1b[?1002l"
 )
 
 
