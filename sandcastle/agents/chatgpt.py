@@ -8,7 +8,8 @@ import shlex
 import time
 from pathlib import Path
 
-from host_agent.api.agent_settings import CHATGPT_DOMAIN, CHATGPT_TOKEN, jwt_claims
+from host_agent.api.agent_settings import CHATGPT_DOMAIN, CHATGPT_TOKEN, KEY_NAMES, jwt_claims
+from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.policy import telling
@@ -42,9 +43,19 @@ def _check(binding: Binding) -> None:
         )
 
 
-def renew_loan(record: Record, control: Control) -> None:
-    """Give the sandbox the present token, if that is how its Codex signs in."""
+def loan_to(record: Record) -> Binding | None:
+    """None unless that is how the sandbox's Codex signs in."""
     bindings = store.bindings_for(record.repository)
-    if CHATGPT_TOKEN in bindings and "OPENAI_API_KEY" not in bindings:
-        _check(bindings[CHATGPT_TOKEN])
-        telling.tell(record, control, fetch=[CHATGPT_TOKEN])
+    given = [name for name in KEY_NAMES["codex"] if name in bindings and record.bundle.includes(name)]
+    if given[:1] != [CHATGPT_TOKEN] or "codex" in load_user_config().agents.settings().endpoints:
+        return None
+    return bindings[CHATGPT_TOKEN]
+
+
+def renew_loan(record: Record, control: Control) -> None:
+    """Give the sandbox the present token. If the user has logged out, it loses the one that it had."""
+    if binding := loan_to(record):
+        try:
+            telling.tell(record, control, fetch=[CHATGPT_TOKEN])
+        finally:
+            _check(binding)  # its message says more than that the value is missing

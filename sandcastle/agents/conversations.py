@@ -61,7 +61,7 @@ class Agents:
         known = self.conversations()
         fitting = [each for each in known.conversations if agent in (None, each.agent)]
         latest = fitting[-1] if fitting else None
-        agent = agent or (latest.agent if latest else _first_choice(known.logged_in))
+        agent = agent or (latest.agent if latest else _first_choice(self._record, known.logged_in))
         self.prepare(agent)
         if new or not latest:
             return self.control.call(Prompt(text=text, agent=agent, model=model), Queued)
@@ -109,8 +109,10 @@ def reconnect(record: Record, reporter: Reporter) -> Control:
         pause = 2
 
 
-def _first_choice(logged_in: list[AgentName]) -> AgentName:
-    return load_user_config().agents.default or next(iter(logged_in), "claude")
+def _first_choice(record: Record, logged_in: list[AgentName]) -> AgentName:
+    """A sandbox that started while the user was logged out of ChatGPT has no token yet."""
+    chosen = load_user_config().agents.default or next(iter(logged_in), None)
+    return chosen or ("codex" if chatgpt.loan_to(record) else "claude")
 
 
 def _check(text: str, model: str | None) -> None:

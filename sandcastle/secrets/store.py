@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from host_agent.api.agent_settings import CHATGPT_TOKEN
 from host_agent.api.files import locked, private_folder
 from host_agent.api.settings import Secret
 from sandcastle import stored
@@ -109,4 +110,12 @@ def variables_for(repository: Path | None) -> dict[str, Variable]:
 
 
 def secrets_for(repository: Path) -> list[Secret]:
-    return [binding.fetch() for binding in bindings_for(repository).values()]
+    secrets = []
+    for binding in bindings_for(repository).values():
+        try:
+            secrets.append(binding.fetch())
+        except SandcastleError as error:
+            if binding.name != CHATGPT_TOKEN:  # that one is fetched again, or missed, when Codex is used
+                removal = f"sc secret rm {'' if binding.repository else '--global '}{binding.name}"
+                raise SandcastleError(f"{error}\nTo go on without it, run: {removal}") from None
+    return secrets

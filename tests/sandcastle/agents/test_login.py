@@ -40,29 +40,43 @@ def test_a_missing_key_names_the_command_that_fixes_it(laptop, model, world):
 def test_a_chatgpt_login_is_lent_without_its_refresh_token(laptop, model, world):
     first, renewed = chatgpt_token("first" * 20), chatgpt_token("renewed" * 20)
     model.keys = {first}
-    sign_in_to_chatgpt(laptop, first)
+    file = sign_in_to_chatgpt(laptop, first)
     laptop.sc("login", "codex", "--chatgpt")
+    laptop.write(".sc/allowlist.txt", "auth.openai.com\n")  # so that an attempt to refresh would be seen
     laptop.start("box")
     assert laptop.sc("prompt", "hello").stdout == "You said: hello\n"
     assert world.seen("chatgpt.com")[-1].headers["chatgpt-account-id"] == CHATGPT_ACCOUNT
     assert laptop.log("--denied") == []
 
+    file.unlink()  # as `codex logout` does
+    assert "Run `codex login`" in laptop.refused("prompt", "logged out")
+    assert laptop.inside("echo $CHATGPT_ACCESS_TOKEN") == "\n"
+    laptop.start("other")
+    assert "Run `codex login`" in laptop.refused("prompt", "-s", "other", "logged out")
+
     model.keys = {renewed}
-    file = sign_in_to_chatgpt(laptop, renewed)
-    login = file.read_text()
-    assert laptop.sc("prompt", "--new", "later").stdout == "You said: later\n"
-    assert file.read_text() == login
-    assert {seen.domain for seen in world.requests} <= {"chatgpt.com", "python.lab.test"}
+    login = sign_in_to_chatgpt(laptop, renewed).read_text()
+    for name in ("box", "other"):
+        assert laptop.sc("prompt", "-s", name, "later").stdout == "You said: later\n"
     for secret in (REFRESH_TOKEN, first, renewed):
         found = laptop.run("grep", "-rlF", secret, laptop.home, check=False).stdout.split()
         assert set(found) <= {str(file)}
 
     model.keys.clear()
-    refusal = laptop.refused("prompt", "--new", "revoked")
+    refusal = laptop.refused("prompt", "-s", "box", "--new", "revoked")
     assert "rejected the key of Codex" in refusal and "5/5" not in refusal
+    assert file.read_text() == login
+    assert {seen.domain for seen in world.requests} <= {"chatgpt.com", "python.lab.test"}
 
     sign_in_to_chatgpt(laptop, chatgpt_token("old" * 20, expires=1))
-    assert "has expired. Run `codex` here once" in laptop.refused("prompt", "again")
+    assert "has expired. Run `codex` here once" in laptop.refused("prompt", "-s", "box", "again")
+
+
+def test_a_secret_that_cannot_be_fetched_says_how_to_start_without_it(laptop):
+    laptop.env["LAB_TOKEN"] = OPENAI_KEY
+    laptop.sc("secret", "set", "--global", "OPENAI_API_KEY", "--from-env", "LAB_TOKEN")
+    del laptop.env["LAB_TOKEN"]
+    assert "sc secret rm --global OPENAI_API_KEY" in laptop.refused("start", "-d", "-y")
 
 
 def test_each_agent_can_use_an_endpoint_of_the_users_own(laptop, world):
@@ -70,6 +84,9 @@ def test_each_agent_can_use_an_endpoint_of_the_users_own(laptop, world):
         world, domains=("models.corp.test",), keys={"CorpKey-0123456789", "no-key-is-needed"}
     )
     world.sites["local.corp.test"] = world.sites["models.corp.test"]
+    signed_in = sign_in_to_chatgpt(laptop, chatgpt_token("unused" * 20))
+    laptop.sc("login", "codex", "--chatgpt")
+    signed_in.unlink()  # which must not matter once there is an endpoint
     laptop.configure(
         tables='[agents.claude]\nendpoint = "https://models.corp.test/anthropic/"\nmodel = "corp-large"\n'
         '[agents.codex]\nendpoint = "http://local.corp.test:8080/v1"\n'
