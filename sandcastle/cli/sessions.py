@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from host_agent.api.agent_settings import AgentName
+from host_agent.api.agent_settings import TITLES, AgentName
 from host_agent.api.agents import AGENT_FILES
 from host_agent.api.commands import Exec
 from sandcastle.agents import sessions
@@ -15,6 +15,8 @@ from sandcastle.records import Record
 
 
 def open_shell(record: Record, session: str) -> int:
+    if session in TITLES:
+        raise SandcastleError(f"That is the session of `sc {session}`. Give the shell another name.")
     argv = sessions.joining(session)
     control = reaching.connect(record, options.console())
     return _show(record, control, session, argv) if terminal.terminal_size() else _pipe(control, ["bash"])

@@ -92,3 +92,7 @@ def test_with_no_terminal_they_are_plain_commands(keyed_box, model):
     assert keyed_box.sc("claude", "--", "-p", "hello").stdout == "You said: hello\n"
     assert keyed_box.inside("codex exec hello 2>/dev/null") == "You said: hello\n"
     assert "needs a terminal" in keyed_box.refused("codex")
+
+
+def test_a_shell_cannot_take_the_place_of_an_agents_session(keyed_box):
+    assert "another name" in keyed_box.refused("shell", "--session", "claude")
