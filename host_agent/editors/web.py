@@ -1,6 +1,7 @@
 """code-server. It has no TCP port, so the only way to it is the router's name that asks for a token."""
 
 import asyncio
+import json
 
 from host_agent.api.base import Done
 from host_agent.api.editors import Progress, StartWebEditor, StopWebEditor
@@ -19,6 +20,17 @@ _COMMAND = [
     *("--socket", EDITOR_SOCKET, "--auth", "none", "--disable-proxy", "--disable-workspace-trust"),
     *("--disable-telemetry", "--disable-update-check", "--disable-getting-started-override", WORKSPACE),
 ]
+# Built-in extensions report usage whatever the flag says, and each attempt would be put to the user.
+_FIRST_SETTINGS = {
+    "telemetry.telemetryLevel": "off",
+    "chat.disableAIFeatures": True,
+    "remote.autoForwardPorts": False,
+}
+_SCRIPT = """user=${XDG_DATA_HOME:-$HOME/.local/share}/code-server/User
+mkdir -p "$user"
+[ -e "$user/settings.json" ] || printf '%s\\n' "$0" > "$user/settings.json"
+exec "$@"
+"""
 
 
 class WebEditor:
@@ -33,7 +45,7 @@ class WebEditor:
             await asyncio.to_thread(fetch_code_server, tools, call.channel, self._sandbox.launch.python_index)
         if not self._program.running:
             await caller.reply(Progress(step="Starting the editor"))
-        self._program.start(_COMMAND, {})
+        self._program.start(["sh", "-c", _SCRIPT, json.dumps(_FIRST_SETTINGS, indent=2), *_COMMAND], {})
         await self._program.wait_until(self._answers)
         return Progress()
 

@@ -2,12 +2,14 @@ import os
 import sys
 import webbrowser
 
+_WINDOWS_OPENER = ["rundll32.exe", "url.dll,FileProtocolHandler", "%s"]
+
 
 def open_in_browser(url: str) -> bool:
     """False if there is none to open."""
-    if sys.platform == "linux" and not any(
-        os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
-    ):
-        # Otherwise a text browser would take over the terminal. WSL can ask Windows.
-        return "WSL_DISTRO_NAME" in os.environ and webbrowser.BackgroundBrowser("explorer.exe").open(url)
-    return webbrowser.open(url)
+    if sys.platform != "linux" or os.environ.get("BROWSER"):
+        return webbrowser.open(url)
+    if "WSL_DISTRO_NAME" in os.environ:
+        return webbrowser.GenericBrowser(_WINDOWS_OPENER).open(url)
+    # With no display, a text browser would take over the terminal.
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")) and webbrowser.open(url)

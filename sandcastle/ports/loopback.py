@@ -42,7 +42,8 @@ class LoopbackPort:
         """Until it is cancelled."""
 
         async def visit_quietly(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            with contextlib.suppress(OSError), contextlib.closing(writer):  # either end may reset
+            # Either end may reset, and asyncio would print a traceback for a visit cut short by Ctrl-C.
+            with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
                 writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
                 await visit(reader, writer)
 

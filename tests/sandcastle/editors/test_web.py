@@ -46,6 +46,13 @@ def test_a_file_is_edited_and_saved_in_the_browser(laptop, mirror):
         tab.keyboard.press("Control+S")
         wait_until(lambda: "+Now with tea." in laptop.sc("diff").stdout, "the edit to show in sc diff")
 
+        tab.keyboard.press("Control+Shift+Backquote")
+        tab.locator(".terminal-tab, .single-terminal-tab", has_text="bash").wait_for()
+        tab.locator(".xterm-helper-textarea").focus()
+        tab.keyboard.type("echo $SC_SANDBOX > typed\n")
+        wait_until(lambda: laptop.inside("cat typed || true") == "box\n", "the terminal to run a command")
+        assert [entry for entry in laptop.log() if entry["verdict"] != "allow"] == []
+
         page = visit(window, run_dev_server(laptop, "box", 3000))
         with page.expect_response(f"{address}/healthz") as attempt:
             page.evaluate("url => { location = url }", f"{address}/healthz")

@@ -27,6 +27,8 @@ def test_a_forward_is_on_loopback_alone_until_it_is_interrupted(pair):
         assert listeners(3000).keys() == {"127.0.0.1:3000", "[::1]:3000"}
         for via in ("127.0.0.1", "::1"):
             assert json.load(send("http://localhost:3000", via=via))["sandbox"] == "two"
+        still_open = send("http://localhost:3000", "/events")
+        assert still_open.readline() == b"data: first\n"
         forward.send_signal(signal.SIGINT)
         assert (forward.wait(), forward.stderr.read()) == (0, "Ctrl-C ends it.\n")
     assert not listeners(3000)

@@ -3,6 +3,7 @@ import http.client
 import json
 import os
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -134,6 +135,15 @@ def test_an_address_outlasts_a_stop_and_a_killed_daemon(pair):
     assert send(url).status == 502
     assert run_dev_server(pair, "two", 3000) == url
     assert send(url).status == 200
+
+
+def test_the_daemon_is_wanted_for_its_router_while_there_is_a_sandbox(pair, laptop):
+    script = "from sandcastle.ports.router import Router; r = Router(); r.start(); print(r.is_wanted())"
+    assert laptop.run(sys.executable, "-c", script).stdout == "False\n"
+    assert pair.run(sys.executable, "-c", script).stdout == "False\n"  # the daemon has it
+    kill_daemon(pair)
+    assert pair.run(sys.executable, "-c", script).stdout == "True\n"
+    assert urls(pair, "one")[3000] == pair.urls["one"]
 
 
 def test_the_router_moves_if_its_port_is_taken_and_says_so(laptop):
