@@ -94,7 +94,8 @@ def _skill_files(source: Path) -> Iterator[tuple[Path, bool]]:
         twin = (skill / "SKILL.md").resolve().parent
         homes = [skill.resolve(), *([twin] if twin.name == skill.name else [])]
         for file in _visible_files(skill):
-            yield file, any(map(file.resolve().is_relative_to, homes))
+            real = file.resolve()
+            yield file, any(map(real.is_relative_to, homes)) and not real.name.startswith(".")
 
 
 def _is_private(file: Path) -> bool:

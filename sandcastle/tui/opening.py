@@ -20,7 +20,7 @@ def open_tui(name: str | None) -> int:
     gc.freeze()
     gc.enable()
     app = Tui(Path.cwd(), find_record(name, Path.cwd()).id if name else None)
-    for number in (signal.SIGTERM, signal.SIGHUP):  # by default these would leave the terminal's modes set
-        signal.signal(number, lambda number, _: app.call_later(app.exit, return_code=128 + number))
+    # By default this would leave the terminal's modes set.
+    signal.signal(signal.SIGTERM, lambda number, _: app.call_later(app.exit, return_code=128 + number))
     app.run()
     return app.return_code or 0

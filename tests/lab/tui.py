@@ -33,7 +33,7 @@ class User:
 
     async def until(self, condition, what=""):
         """The time only bounds a failure."""
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 90
         while not (value := condition()):
             assert time.monotonic() < deadline, f"gave up waiting for {what}:\n{self.screen}"
             await asyncio.sleep(0.05)

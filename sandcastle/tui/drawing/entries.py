@@ -1,6 +1,8 @@
 """How each entry of a transcript looks."""
 
+import dataclasses
 import functools
+from collections.abc import Callable
 
 from rich.style import Style
 from rich.text import Text
@@ -9,75 +11,106 @@ from textual.strip import Strip
 from sandcastle.tui.drawing.diffs import diff_line
 from sandcastle.tui.drawing.lines import clipped, draw, hanging, one_line, output_lines, row
 from sandcastle.tui.drawing.look import Look
-from sandcastle.tui.state.transcript import Entry, Kind
+from sandcastle.tui.state.transcript import Entry
 
-_FOLDED_LINES = {"prompt": 12, "tool": 2, "shell": 20, "diff": 16, "error": 12}
+_FOLDED_LINES = {"tool": 2, "shell": 20, "diff": 16}
+_FOLDED_BY_DEFAULT = 12
 _UNFOLDED_LINES = 500
 
 
 def entry_lines(entry: Entry, width: int, look: Look, *, unfolded: bool) -> list[Strip]:
-    shown = _UNFOLDED_LINES if unfolded else _FOLDED_LINES.get(entry.kind, 12)
-    lines = _lines(entry.kind, entry.text, entry.title, entry.output, entry.state, shown, width, look)
+    content = entry.kind, entry.text, entry.title, entry.output, entry.state, entry.has_diff
+    lines = _drawn(_Pen(width, look, unfolded), *content)
     return lines if entry.joined or not lines else [Strip([]), *lines]
 
 
-@functools.lru_cache(maxsize=512)
-def _lines(
-    kind: Kind, text: str, title: str, output: str, state: str, shown: int, width: int, look: Look
-) -> list[Strip]:
-    def marked(mark: str, colour: str, body: list[Strip]) -> list[Strip]:
-        return hanging(Text.assemble((mark, colour)), body)
+@dataclasses.dataclass(frozen=True)
+class _Pen:
+    width: int
+    look: Look
+    unfolded: bool
 
-    def wrapped(lines: list[str], style: str, indent: int = 2) -> list[Strip]:
+    def limit(self, kind: str) -> int:
+        return _UNFOLDED_LINES if self.unfolded else _FOLDED_LINES.get(kind, _FOLDED_BY_DEFAULT)
+
+    def more(self, count: int) -> list[Strip]:
+        return [row((f"… {count:,} more lines", f"italic {self.look.muted}"), width=self.width - 4)]
+
+    def some(self, lines: list[str], limit: int, drawer: Callable[[str], list[Strip]]) -> list[Strip]:
         drawn: list[Strip] = []
         for number, line in enumerate(lines):
-            if len(drawn) >= shown and len(lines) - number > 1:
-                return [*drawn, more(len(lines) - number)]
-            drawn += draw(Text(clipped(line), style, overflow="fold"), width - indent)
+            if len(drawn) >= limit and len(lines) - number > 1:
+                return drawn + self.more(len(lines) - number)
+            drawn += drawer(line)
         return drawn
 
-    def more(count: int) -> Strip:
-        return row((f"… {count:,} more lines", f"italic {look.muted}"), width=width)
+    def block(self, mark: str, colour: str, lines: list[str], style: str = "", kind: str = "") -> list[Strip]:
+        def wrap(line: str) -> list[Strip]:
+            return draw(Text(clipped(line), style, overflow="fold"), self.width - len(mark))
 
+        return hanging(Text.assemble((mark, colour)), self.some(lines, self.limit(kind), wrap))
+
+
+@functools.lru_cache(maxsize=512)
+def _drawn(
+    pen: _Pen, kind: str, text: str, title: str, output: str, state: str, has_diff: bool
+) -> list[Strip]:
+    look = pen.look
     match kind:
         case "text":
             from sandcastle.tui.drawing.markdown import markdown_lines
 
-            return marked("  ", "", markdown_lines(text, width - 2, look))
+            return hanging(Text("  "), markdown_lines(text, pen.width - 2, look))
         case "prompt":
-            band = Style(bgcolor=look.panel)
-            said = marked("> ", f"bold {look.accent}", wrapped(text.strip().split("\n"), ""))
-            return [line.extend_cell_length(width).apply_style(band) for line in said]
-        case "tool" | "shell":
-            colour = {"running": look.accent, "done": look.good, "failed": look.bad}[state]
-            name = (f"{one_line(title)} ", "bold") if kind == "tool" else ("! ", f"bold {look.accent}")
-            head = [row(("○ " if state == "running" else "● ", colour), name, one_line(text), width=width)]
-            said_lines = output_lines(output)
-            if shown == _UNFOLDED_LINES and len(f"● {title} {text}".replace("\n", " " * width)) > width:
-                head += marked("  ", "", wrapped(text.split("\n"), ""))
-            if kind == "shell" and len(said_lines) > shown:  # the end of a command matters most
-                head += marked("  ", "", [more(len(said_lines) - shown)])
-                said_lines = said_lines[-shown:]
-            if shown == _UNFOLDED_LINES:
-                return head + marked("  └ ", look.muted, wrapped(said_lines, "", 4))
-            style = look.muted if kind == "tool" else ""
-            body = [
-                row((one_line(line) if kind == "tool" else clipped(line), style), width=width - 4)
-                for line in said_lines[:shown]
+            said = pen.block("> ", f"bold {look.accent}", text.strip().split("\n"))
+            return [
+                line.extend_cell_length(pen.width).apply_style(Style(bgcolor=look.panel)) for line in said
             ]
-            body += [more(len(said_lines) - shown)] if len(said_lines) > shown else []
-            return head + marked("  └ ", look.muted, body)
+        case "tool":
+            said_lines = [] if has_diff and not pen.unfolded else output_lines(output)
+            return _call(pen, (f"{one_line(title)} ", "bold"), text, state) + _tool_output(pen, said_lines)
+        case "shell":
+            return _call(pen, ("! ", f"bold {look.accent}"), text, state) + _last_output(
+                pen, output_lines(output)
+            )
         case "diff":
-            lines = text.rstrip("\n").split("\n")
-            signs = [line[:1] for line in lines]
-            counts = (f" +{signs.count('+')}", look.good), (f" -{signs.count('-')}", look.bad)
-            body = [row((one_line(title), "bold"), *counts, width=width - 4)]
-            body += [part for line in lines[:shown] for part in diff_line(line, width - 4, look)]
-            return marked("    ", "", body + ([more(len(lines) - shown)] if len(lines) > shown else []))
+            return _diff(pen, title, text.rstrip("\n").split("\n"))
         case "question":
-            asked = marked("? ", f"bold {look.blue}", wrapped(text.split("\n"), "bold"))
-            return asked + marked("  └ ", look.muted, wrapped(output.split("\n"), "", 4))
+            asked = pen.block("? ", f"bold {look.blue}", text.split("\n"), "bold")
+            return asked + pen.block("  └ ", look.muted, output.split("\n"))
         case "note":
-            return marked("  ", "", wrapped(text.split("\n"), f"italic {look.muted}"))
-        case "error":
-            return marked("✗ ", look.bad, wrapped(text.split("\n"), look.bad))
+            return pen.block("  ", "", text.split("\n"), f"italic {look.muted}")
+    return pen.block("✗ ", look.bad, text.split("\n"), look.bad)
+
+
+def _call(pen: _Pen, name: tuple[str, str], text: str, state: str) -> list[Strip]:
+    look = pen.look
+    mark = {"running": ("○ ", look.accent), "done": ("● ", look.good), "failed": ("✗ ", look.bad)}[state]
+    head = row(mark, name, one_line(text), width=pen.width)
+    return [
+        head,
+        *(pen.block("  ", "", text.split("\n")) if pen.unfolded and head.text.endswith("…") else []),
+    ]
+
+
+def _tool_output(pen: _Pen, lines: list[str]) -> list[Strip]:
+    muted = pen.look.muted
+    if pen.unfolded:
+        return pen.block("  └ ", muted, lines)
+    cut = pen.some(lines, pen.limit("tool"), lambda line: [row((clipped(line), muted), width=pen.width - 4)])
+    return hanging(Text.assemble(("  └ ", muted)), cut)
+
+
+def _last_output(pen: _Pen, lines: list[str]) -> list[Strip]:
+    """Of the user's own command, the end matters most."""
+    limit, drawn = pen.limit("shell"), list[Strip]()
+    while lines and len(drawn) < limit:
+        drawn[:0] = draw(Text(clipped(lines.pop()), overflow="fold"), pen.width - 4)
+    return hanging(Text.assemble(("  └ ", pen.look.muted)), (pen.more(len(lines)) if lines else []) + drawn)
+
+
+def _diff(pen: _Pen, path: str, lines: list[str]) -> list[Strip]:
+    look, width, signs = pen.look, pen.width - 4, [line[:1] for line in lines]
+    counts = (f" +{signs.count('+')}", look.good), (f" -{signs.count('-')}", look.bad)
+    hunks = pen.some(lines, pen.limit("diff"), lambda line: diff_line(line, width, look))
+    return hanging(Text("    "), [row((one_line(path), "bold"), *counts, width=width), *hunks])

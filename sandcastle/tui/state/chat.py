@@ -28,6 +28,8 @@ class Chat(Reporter):
         """Chosen for the next message. Empty is the agent's default, and None no change."""
         self.doing = ""
         self.sending = 0
+        self.on_its_way: list[str] = []
+        """Messages that the sandbox has yet to take."""
         self.loading = conversation is not None
         self._link = link
         self._feed: Feed[Events] | None = None
@@ -100,11 +102,14 @@ class Chat(Reporter):
             self.id = agents.control.call(call, Queued).conversation
 
         def sent() -> None:
+            self.on_its_way.remove(text)
             self.model = None if self.model == model else self.model
 
         def give_back() -> None:
+            self.on_its_way.remove(text)
             self.draft = f"{text}\n{self.draft}" if self.draft else text
 
+        self.on_its_way.append(text)
         self._errand(send, sent, give_back)
 
     def answer(self, text: str) -> None:

@@ -24,6 +24,8 @@ class Entry:
     state: Literal["running", "done", "failed"] = "done"
     joined: bool = False
     """It carries on from the one before, with no gap."""
+    has_diff: bool = False
+    """Which says more than the tool's output."""
     unfolded: bool = False
 
 
@@ -54,8 +56,8 @@ class Transcript:
             if event.number > self.last_event:
                 self.last_event = event.number
                 self._take(event)
-        if len(self.entries) > MAX_ENTRIES or self._characters > MAX_CHARACTERS:
-            older = len(self.entries) // 4
+        while len(self.entries) > MAX_ENTRIES or self._characters > MAX_CHARACTERS:
+            older = len(self.entries) // 4 + 1
             del self.entries[:older]
             self.dropped += older
             self._characters = sum(len(each.text) + len(each.output) for each in self.entries)
@@ -78,6 +80,8 @@ class Transcript:
                 call.output, call.state = event.output, "failed" if event.failed else "done"
                 self._characters += len(event.output)
             case events.Diff():
+                if self.entries and self.entries[-1].kind == "tool":
+                    self.entries[-1].has_diff = True
                 self.add(Entry("diff", event.hunks, event.path, joined=True))
             case events.Asked():
                 self.asked = event

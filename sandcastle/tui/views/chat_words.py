@@ -17,7 +17,7 @@ def _lacks_key(box: Box) -> bool:
 
 def welcome(box: Box) -> Parts:
     chat, title = box.chat, TITLES[box.chat.agent]
-    if chat.transcript.entries and not chat.loading:
+    if (chat.transcript.entries or chat.busy) and not chat.loading:
         return []
     if not box.running or box.logged_in is None:
         return [("Its conversations appear once it is running.", "$muted")]
@@ -53,9 +53,9 @@ def status(box: Box) -> Parts:
 
 def queued(chat: Chat) -> Parts:
     waiting = list(chat.transcript.queued.values())
-    if not waiting:
+    heading = "Sending…" if chat.on_its_way else f"{len(waiting)} queued · ↑ takes the last back"
+    if not (waiting := waiting + chat.on_its_way):
         return []
-    heading = f"{len(waiting)} queued · ↑ takes the last back"
     return [(heading, "$muted"), *(f"\n> {one_line(text)}" for text in waiting[-_QUEUED_SHOWN:])]
 
 

@@ -1,0 +1,58 @@
+from host_agent.api.agent_events import Prompted, Text, ToolCall, TurnEnded, TurnStarted
+from sandcastle.tui.state import transcript as module
+from sandcastle.tui.state.transcript import Transcript
+
+
+def numbered(*events):
+    return [event.model_copy(update={"number": number}) for number, event in enumerate(events, 1)]
+
+
+def shown(*batches):
+    transcript = Transcript()
+    for batch in batches:
+        transcript.take(batch)
+    return [(entry.kind, entry.text, entry.state) for entry in transcript.entries]
+
+
+def test_a_replay_doubles_nothing():
+    events = numbered(Prompted(turn=1, text="hi"), Text(block="a", text="hel"), Text(block="a", text="lo"))
+    assert shown(events[:2], events) == [("prompt", "hi", "done"), ("text", "hello", "done")]
+
+
+def test_a_queued_message_takes_its_place_when_its_turn_comes():
+    events = numbered(
+        Prompted(turn=1, text="first"),
+        Prompted(turn=2, text="second"),
+        Text(turn=1, block="a", text="reply"),
+        TurnEnded(turn=1, outcome="done"),
+        TurnStarted(turn=2),
+    )
+    assert [text for _, text, _ in shown(events[:3])] == ["first", "reply"]
+    assert [text for _, text, _ in shown(events)] == ["first", "reply", "second"]
+
+
+def test_a_stop_says_what_was_not_sent_and_ends_the_running_call():
+    events = numbered(
+        Prompted(turn=1, text="first"),
+        ToolCall(turn=1, call="c", tool="Bash", summary="make"),
+        Prompted(turn=3, text="second"),
+        TurnEnded(turn=3, outcome="interrupted", reason="It stopped."),
+        TurnEnded(turn=1, outcome="interrupted"),
+    )
+    assert shown(events)[1:] == [
+        ("tool", "make", "failed"),
+        ("prompt", "second", "done"),
+        ("note", "Not sent. It stopped.", "done"),
+        ("note", "Interrupted.", "done"),
+    ]
+
+
+def test_the_oldest_entries_make_room(monkeypatch):
+    monkeypatch.setattr(module, "MAX_ENTRIES", 100)
+    transcript = Transcript()
+    events = numbered(*(Text(block=str(number), text=str(number)) for number in range(1000)))
+    transcript.take(events[:900])
+    assert len(transcript.entries) <= 100
+    transcript.take(events[900:])
+    assert len(transcript.entries) <= 100
+    assert [entry.text for entry in transcript.entries] == [str(n) for n in range(transcript.dropped, 1000)]
