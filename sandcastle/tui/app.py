@@ -1,5 +1,6 @@
 """Puts the views together, and owns the keys that work everywhere."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,9 @@ from sandcastle.tui.views.sidebar import Sidebar
 from sandcastle.tui.views.stage import VIEWS, Stage
 from sandcastle.tui.views.terminal import Glass
 
+_QUIET_SECONDS = 2
+"""Between two alerts about one sandbox, which could otherwise flood the screen with them."""
+
 
 class Tui(App[None]):
     TITLE = "sandcastle"
@@ -51,6 +55,7 @@ class Tui(App[None]):
             self.register_theme(look.theme())
         self.theme = (DARK if self._preferences.dark else LIGHT).name
         self.animation_level = "none"
+        self._quiet_until: dict[tuple[str, bool], float] = {}
 
     def compose(self) -> ComposeResult:
         self.background = Background(
@@ -96,6 +101,9 @@ class Tui(App[None]):
         if shown_by and shown_by is showing and box is self.fleet.chosen and self.app_focus:
             return
         box.unseen = True
+        if time.monotonic() < self._quiet_until.get((box.id, bool(news)), 0):
+            return
+        self._quiet_until[box.id, bool(news)] = time.monotonic() + _QUIET_SECONDS
         self.bell()
         if news:
             self.notify(one_line(news), title=box.name, markup=False)

@@ -51,7 +51,7 @@ class User:
     async def type(self, text):
         """All at once, as a terminal delivers fast typing. A newline is Enter."""
         for character in text:
-            named = {"\n": ("enter", "\r"), " ": ("space", " ")}
+            named = {"\n": ("enter", "\r"), " ": ("space", " "), "\b": ("backspace", "\x7f")}
             self.app.post_message(events.Key(*named.get(character, (character, character))))
         await self.pilot.pause()
 

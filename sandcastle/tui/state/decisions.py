@@ -1,11 +1,14 @@
 """The latest of a sandbox's audit log, and its denials by domain."""
 
+import contextlib
 import threading
+import time
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from sandcastle.tui.state.link import Link
+from sandcastle.errors import SandcastleError
+from sandcastle.tui.state.link import RETRY_SECONDS, Link
 from sandcastle.tui.state.place import Place
 
 MAX_DECISIONS = 2000
@@ -39,9 +42,11 @@ class Decisions:
 
     def _follow(self) -> None:
         if not self._link.control:
-            self._read(follow=False)
+            with contextlib.suppress(SandcastleError):
+                self._read(follow=False)
         while not self._link.closed:
             self._link.persist(lambda _: self._read(follow=True))
+            time.sleep(RETRY_SECONDS)  # it had stopped, so there was nothing to follow
 
     def _read(self, *, follow: bool) -> None:
         for entry in self._link.sandbox().log(follow=follow):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sandcastle import records
 from sandcastle.config.user import load_user_config
+from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
 from sandcastle.records import Record
 from sandcastle.tui.state.background import Background
@@ -27,12 +28,16 @@ class Fleet:
 
     def _follow(self, folder: Path) -> None:
         self.repository = Repository.at(folder)
-        self._agent = load_user_config().agents.default
-        known = None
+        known, complaint = None, ""
         while not self._closed.is_set():
-            if (found := records.load_all()) != known:
-                known = found
-                self._background.post(functools.partial(self._take, found))
+            try:
+                if (found := records.load_all()) != known:
+                    self._agent, known = load_user_config().agents.default, found
+                    self._background.post(functools.partial(self._take, found))
+            except SandcastleError as error:
+                if str(error) != complaint:
+                    complaint = str(error)
+                    self._background.post(functools.partial(self._background.complain, complaint))
             self._closed.wait(_POLL_SECONDS)
 
     def _take(self, found: list[Record]) -> None:

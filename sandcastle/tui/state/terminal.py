@@ -47,7 +47,7 @@ class Terminal:
 
     def show(self, size: tuple[int, int], colours: tuple["Rgb", "Rgb"]) -> None:
         """Joins the session at the first call. The size is in rows and columns."""
-        before, self._size, self._rang = self._size, size, False
+        before, self._size = self._size, size
         if before is None:
             self._link.background.run(lambda: self._run(size, colours), self._end, self._end)
         elif before != size:
@@ -55,6 +55,7 @@ class Terminal:
 
     def send(self, data: bytes) -> None:
         if data and self.ended is None:
+            self._rang = False
             self._unsent.put(data)
 
     def _run(self, size: tuple[int, int], colours: tuple["Rgb", "Rgb"]) -> str:
@@ -119,7 +120,7 @@ class Terminal:
             self._unsent.put(data)
 
     def _ring(self) -> None:
-        """Once, until the tab is next shown."""
+        """Once, until the user next types in it."""
         if not self._rang:
             self._rang = True
             self._link.background.post(lambda: self._bell(self))

@@ -118,6 +118,7 @@ class ChatView(View):
             if entry.kind != "text":
                 pager.hold_still()
                 entry.unfolded = not entry.unfolded
+                self.redraw()
                 pager.action_lines(0)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

@@ -28,16 +28,21 @@ class Composer(TextArea):
         self._recalled = 0
         self._unsent = ""
 
-    def on_key(self, event: events.Key) -> None:
-        """Here they keep their place among the letters, which a binding would not."""
-        if event.key == "enter" or event.key in _NEW_LINE:
-            event.stop()
-            event.prevent_default()
-            if event.key == "enter":
-                self.post_message(self.Submitted(self.text))
-                self.put("")
-            else:
-                self.insert("\n")
+    async def on_key(self, event: events.Key) -> None:
+        """Left to the bindings, these keys would be overtaken by letters that arrive just after them."""
+        if event.key == "enter":
+            self.post_message(self.Submitted(self.text))
+            self.put("")
+        elif event.key in _NEW_LINE:
+            self.insert("\n")
+        elif event.is_printable or not await self._edit(event.key):
+            return
+        event.stop()
+        event.prevent_default()
+
+    async def _edit(self, key: str) -> bool:
+        active = self.screen.active_bindings.get(key)
+        return bool(active and active.node is self and await self.run_action(active.binding.action))
 
     def on_paste(self, event: events.Paste) -> None:
         event.text = _showable(event.text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -22,7 +22,12 @@ class Dialog(ModalScreen[None]):
 
     def __init__(self, title: str, body: str, hint: str, cancel: Callable[[], object] = lambda: None) -> None:
         super().__init__()
-        self.heading, self.body, self._hint, self._cancel = one_line(title), plain(body).strip(), hint, cancel
+        self.heading, self.body, self._hint, self._cancel = (
+            plain(title).strip(),
+            plain(body).strip(),
+            hint,
+            cancel,
+        )
         self._settled = False
 
     def compose(self) -> ComposeResult:

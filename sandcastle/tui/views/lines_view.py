@@ -1,5 +1,6 @@
 """Widgets that draw their own lines, so that their cost follows the screen's size and not the text's."""
 
+import functools
 from collections.abc import Callable
 
 from rich.segment import Segment
@@ -25,6 +26,7 @@ class LinesView(Widget):
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[Strip] = []
+        self._base = Style()
 
     def paint(self, lines: list[Strip]) -> None:
         before, self.lines = self.lines, lines
@@ -32,13 +34,17 @@ class LinesView(Widget):
             if before[y : y + 1] != lines[y : y + 1]:
                 self.refresh(Region(0, y, self.size.width, 1))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style  # which is slow to work out
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         line = self.lines[y] if y < len(self.lines) else Strip([])
         if self.text_selection and (span := self.text_selection.get_span(y)):
             start = Strip([Segment(line.text[: span[0]])]).cell_length
             end = Strip([Segment(line.text if span[1] < 0 else line.text[: span[1]])]).cell_length
             line = reversed_between(line, start, end)
-        whole = line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        whole = line.adjust_cell_length(self.size.width).apply_style(self._base)
         return whole.apply_offsets(0, y) if self.ALLOW_SELECT else whole
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -69,6 +75,8 @@ class Pager(LinesView, can_focus=True):
         self._follows = follows
         self._place, self._items = Place(), range(0)
         self._drawer: Drawer = lambda *_: []
+        self._draw: Callable[[int], list[Strip]] = lambda _: []
+        """Remembers each item until the next layout."""
 
     def show(self, place: Place, items: range, drawer: Drawer) -> None:
         self._place, self._items, self._drawer = place, items, drawer
@@ -76,9 +84,6 @@ class Pager(LinesView, can_focus=True):
 
     def on_resize(self) -> None:
         self._lay_out()
-
-    def _draw(self, item: int) -> list[Strip]:
-        return self._drawer(item, self.size.width - _MARGIN, look_of(self.app.current_theme))
 
     def _moved(self, top: tuple[int, int], lines: int) -> tuple[int, int]:
         item, line = top[0], top[1] + lines
@@ -98,6 +103,8 @@ class Pager(LinesView, can_focus=True):
 
     def _lay_out(self) -> None:
         height, width = self.size.height, self.size.width
+        look = look_of(self.app.current_theme)
+        self._draw = functools.cache(lambda item: self._drawer(item, width - _MARGIN, look))
         if not height:
             return
         item, skipped = top = self._top()
@@ -110,7 +117,7 @@ class Pager(LinesView, can_focus=True):
         last = self._last_top()
         if top < last:
             y = (height - 1) * (top[0] - self._items.start) // max(last[0] - self._items.start, 1)
-            thumb = Segment("┃", Style(color=look_of(self.app.current_theme).accent))
+            thumb = Segment("┃", Style(color=look.accent))
             if y < len(lines):
                 lines[y] = Strip([*lines[y].adjust_cell_length(width - 1), thumb])
         self.paint(lines)

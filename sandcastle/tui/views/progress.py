@@ -23,9 +23,9 @@ class Progress(Line):
 
     def ask(self, job: Job, question: str, answer: Callable[[bool], None]) -> None:
         """Its notes so far are what the question is about."""
-        body, no = "\n".join([*job.notes, question]), partial(answer, False)
+        body, no = "\n".join(job.notes), partial(answer, False)
         job.notes.clear()
-        self.app.push_screen(Choose(job.title, {"No": no, "Yes": partial(answer, True)}, body, cancel=no))
+        self.app.push_screen(Choose(question, {"No": no, "Yes": partial(answer, True)}, body, cancel=no))
 
     def succeeded(self, job: Job) -> None:
         notes = "\n".join(job.notes)

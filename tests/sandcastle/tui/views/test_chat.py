@@ -47,7 +47,7 @@ async def test_lines_pastes_history_and_the_model(keyed_box, model):
         await user.choose("Another…")
         await user.type("lab-model\n")
         await user.sees("lab-model")
-        await user.type("one")
+        await user.type("oen\b\bne")
         await user.press("ctrl+j")
         await user.paste(pasted.replace("\n", "\r"))
         await user.type("\n")
@@ -126,3 +126,30 @@ async def test_a_rejected_key_is_said_and_a_turn_out_of_view_rings(keyed_box, mo
         assert user.bells == 1
         await user.press("f1")
         await user.sees("sc login claude")
+
+
+@piloted
+async def test_scrolling_holds_still_while_a_reply_grows_and_text_can_be_copied(keyed_box, model):
+    more = threading.Event()
+    model.on("list", Say("".join(f"Item {number}.\n\n" for number in range(100)), more, "The end."))
+    async with using(keyed_box, (80, 24)) as user:
+        await user.new_conversation("Claude Code")
+        await user.type("list them\n")
+        await user.sees("Item 99.")
+        await user.press("ctrl+home")
+        await user.sees("> list them")
+        await user.press("pagedown")
+        before = user.screen.split("\n")[1:15]
+        more.set()
+        await user.stops_seeing("Working")
+        assert user.screen.split("\n")[1:15] == before
+        assert "list them" not in user.screen
+
+        await user.press("ctrl+end")
+        await user.sees("The end.")
+        y = next(y for y, line in enumerate(user.screen.split("\n")) if "Item 99." in line)
+        await user.pilot.mouse_down(offset=(3, y))
+        await user.pilot.hover(offset=(9, y + 2))
+        await user.pilot.mouse_up(offset=(9, y + 2))
+        await user.press("ctrl+c")
+        assert user.app.clipboard.split() == ["Item", "99.", "The", "end"]
