@@ -42,7 +42,7 @@ class Composer(TextArea):
 
     async def _edit(self, key: str) -> bool:
         active = self.screen.active_bindings.get(key)
-        return bool(active and active.node is self and await self.run_action(active.binding.action))
+        return bool(active and active.node is self and await self.app.run_action(active.binding.action, self))
 
     def on_paste(self, event: events.Paste) -> None:
         event.text = _showable(event.text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -18,6 +18,7 @@ class Progress(Line):
         for job in active:
             doing = f": {one_line(job.doing)}" if job.doing not in ("", job.title) else ""
             parts += ["\n" * bool(parts), (f"● {one_line(job.title)}", "bold $accent"), f"{doing}…"]
+            parts += [f"\n  {plain(note)}" for note in list(job.notes)[-1:]]  # a login code, say
             parts += [(f"\n  {one_line(line)}", "$muted") for line in output_lines(job.said)[-_OUTPUT_LINES:]]
         self.say(*parts)
 

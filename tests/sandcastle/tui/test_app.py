@@ -56,16 +56,11 @@ async def test_a_sandboxs_whole_life_with_no_agent_key(laptop):
         opened = laptop.home / "opened"
         await user.until(lambda: opened.exists() and opened.read_text(), "the browser")
         assert laptop.run("curl", "-fsS", opened.read_text().strip() + "/a.txt").stdout == "new\n"
-        await user.press("end", "up", "enter")
-        await user.sees("a hostile sandbox could run code")
-        await user.choose("Open it")
-        await user.until(
-            lambda: user.app.fleet.chosen.ports.editors or user.app.screen_stack[1:], "the entry"
-        )
-        if "Yes" in user.screen:
-            await user.choose("Yes")
-        await user.sees("box.shop.sc.internal")
-        print(user.screen)
+        await user.press("end", "enter")
+        await user.sees("Accept the VS Code Server licence", "hostile sandbox")
+        await user.choose("No")
+        await user.sees("A tunnel needs you to accept")
+        await user.press("escape")
 
         await user.press("ctrl+g", "x")
         await user.choose("Stop it")
