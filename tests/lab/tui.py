@@ -70,7 +70,8 @@ class User:
     async def click(self, text):
         await self.sees(text)
         y, line = next((y, line) for y, line in enumerate(self.screen.split("\n")) if text in line)
-        await self.pilot.click(offset=(line.index(text), y))
+        widget, region = self.app.get_widget_at(line.index(text), y)
+        await self.pilot.click(widget, offset=(line.index(text) - region.x, y - region.y))
 
     async def new_conversation(self, title):
         await self.press("f1", "ctrl+n")
