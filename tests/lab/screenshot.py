@@ -49,7 +49,7 @@ def prepare(folder):
 async def picture(laptop):
     async with using(laptop, (116, 30)) as user:
         await user.type("The cart's total is wrong when someone buys two of a thing. Fix it.\n")
-        await user.sees("test passes", "finished")
+        await user.sees("multiplies", "finished")
         laptop.sc("prompt", "-s", "upgrade", "-d", "--agent", "codex", "Upgrade the dependencies")
         await user.sees("F8 to answer", "working")
         await user.pilot.pause(1)
