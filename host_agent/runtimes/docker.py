@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from pathlib import Path
 
 from host_agent.api.launch import HOME, WORKSPACE, LaunchEvent
 from host_agent.errors import HostError
@@ -63,6 +64,8 @@ class Docker(Runtime):
             f"--user={USER_ID}:{USER_ID}",
             "--network=none",
             "--sysctl=net.ipv4.ip_unprivileged_port_start=0",
+            # Older engines turn IPv6 off even on loopback, and many servers listen on ::1.
+            *(["--sysctl=net.ipv6.conf.all.disable_ipv6=0"] if Path("/proc/sys/net/ipv6").exists() else []),
             "--cap-drop=ALL",
             *(f"--cap-add={name}" for name in _ROOT_CAPABILITIES),
             "--init=false",
