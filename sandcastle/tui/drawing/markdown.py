@@ -15,7 +15,7 @@ from sandcastle.tui.drawing.look import DARK, LIGHT, Look
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("image")
 _BACKGROUNDS = {look.code_theme: look.surface for look in (DARK, LIGHT)}
-# Some of Pygments' lexers take minutes over a few crafted lines, so only the well-worn ones are used.
+# The sandbox picks the lexer, and each is a set of regular expressions, so only well-worn ones are offered.
 _HIGHLIGHTED = {"bash", "c", "cpp", "css", "diff", "go", "html", "java", "javascript", "js", "json", "jsx"}
 _HIGHLIGHTED |= {
     "py",
