@@ -9,7 +9,7 @@ from sandcastle.config.templates import Bundle, Template
 from sandcastle.config.user import load_user_config
 from sandcastle.errors import SandcastleError
 from sandcastle.records import Record
-from sandcastle.secrets.store import secrets_for
+from sandcastle.secrets.store import bindings_for
 
 _EC2_TTL = LeaseConfig.model_validate({"ttl": "12h"})
 _TERMS = {"idle": "idle_seconds", "ttl": "ttl_seconds"}
@@ -40,7 +40,7 @@ class Choices:
                 raise SandcastleError("EC2 hosts run Docker. Leave --runtime out.")
             record.runtime = "docker"
         template = self._find(user.templates | project.templates)
-        if missing := set(template.secrets or ()) - {each.name for each in secrets_for(record.repository)}:
+        if missing := set(template.secrets or ()) - bindings_for(record.repository).keys():
             raise SandcastleError(
                 f"The template {self.template} needs a secret. Run: sc secret set {min(missing)}"
             )

@@ -10,7 +10,7 @@ from sandcastle.editors.tunnel_login import tunnel_rules, tunnel_secrets
 from sandcastle.errors import SandcastleError
 from sandcastle.policy.rulebook import rule_lines
 from sandcastle.records import Record
-from sandcastle.secrets.store import bindings_for, variables_for
+from sandcastle.secrets.store import bindings_for, secrets_for, variables_for
 
 
 def configuration_for(record: Record, project: Project, secrets: list[Secret] | None = None) -> Configure:
@@ -27,9 +27,8 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
         variables=project.config.variables | imported,
         git=record.git.access(record.branch, project.config.git.read),
     )
-    if secrets is None:  # the command of a secret that the template leaves out is not run
-        bindings = bindings_for(record.repository).values()
-        secrets = [binding.fetch() for binding in bindings if record.bundle.includes(binding.name)]
+    if secrets is None:
+        secrets = secrets_for(record.repository, record.bundle.includes)
     secrets = [secret for secret in secrets if record.bundle.includes(secret.name)]
     secrets += tunnel_secrets(record.tunnel)
     try:

@@ -1,7 +1,7 @@
 """`secrets.json` in the user's config folder."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -109,11 +109,12 @@ def variables_for(repository: Path | None) -> dict[str, Variable]:
     return _in_force(_load().variables, repository)
 
 
-def secrets_for(repository: Path) -> list[Secret]:
+def secrets_for(repository: Path, wanted: Callable[[str], bool]) -> list[Secret]:
+    """The command of a secret whose name is not wanted is not run."""
     secrets = []
     for binding in bindings_for(repository).values():
         try:
-            secrets.append(binding.fetch())
+            secrets += [binding.fetch()] if wanted(binding.name) else []
         except SandcastleError as error:
             if binding.name != CHATGPT_TOKEN:  # that one is fetched again, or missed, when Codex is used
                 removal = f"sc secret rm {'' if binding.repository else '--global '}{binding.name}"
