@@ -18,6 +18,7 @@ from host_agent.layout import GATEWAY_ADDRESS
 from host_agent.policy.decision import WEB_PORTS
 
 PROXY_PORT = 3128
+_NO_LINGER = bytes(8)
 
 _PROXY = f"http://{GATEWAY_ADDRESS}:{PROXY_PORT}"
 _DIRECT = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
@@ -103,6 +104,8 @@ class Entrances:
                             return
                         time.sleep(0.05)
                     else:
+                        # Inherited from the listener, where the sandbox could set it to make `close` block.
+                        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
                         undelivered.acquire()
                         loop.call_soon_threadsafe(deliver, connection)
 

@@ -25,7 +25,9 @@ from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
 # Installers add themselves to .bashrc, and `sc exec` should find them.
-_PROFILE = b'[ -n "$BASH_VERSION" ] && [ -f ~/.bashrc ] && . ~/.bashrc\n'
+_PROFILE = rb"""[ -z "$PS1" ] || PS1='\u@\h:\w\$ '
+[ -n "$BASH_VERSION" ] && [ -f ~/.bashrc ] && . ~/.bashrc
+"""
 
 
 @dataclass(frozen=True)
