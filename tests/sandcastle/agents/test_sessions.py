@@ -28,9 +28,8 @@ def wait_for(laptop, terminal, session, text):
 
 def test_a_shell_keeps_its_process_and_follows_the_window(keyed_box):
     keyed_box.env["TERM"] = "a-terminal-of-the-future"
-    sizes = (
-        "kept=yes; trap 'echo size $(stty size)' WINCH; echo size $(stty size); while :; do read -t .1; done"
-    )
+    sizes = "kept=yes; trap 'echo size $(stty size)' WINCH; echo size $(stty size)"
+    sizes += "; until [ -e /tmp/enough ]; do read -t .1; done; echo it is $kept"
     with on_terminal(keyed_box, "shell", size=(31, 97)) as terminal:
         terminal.expect(r"\$")
         terminal.sendline(r"printf '\e[38;2;1;2;3m\303\251%s\e[m\n' $(tput colors); locale charmap")
@@ -46,8 +45,7 @@ def test_a_shell_keeps_its_process_and_follows_the_window(keyed_box):
         terminal.kill(9)
     with on_terminal(keyed_box, "shell", size=(33, 88)) as terminal:
         terminal.expect("size 33 88")
-        terminal.sendintr()
-        terminal.sendline("echo it is $kept")
+        keyed_box.inside("touch /tmp/enough")
         terminal.expect("it is yes")
         terminal.sendline("exit")
         terminal.expect(pexpect.EOF)
