@@ -12,6 +12,7 @@ from sandcastle.cli import commands, options
 from sandcastle.cli.printing import say
 from sandcastle.errors import SandcastleError
 from sandcastle.tui import opening
+from sandcastle.version import VERSION
 
 
 class _Commands(TyperGroup):
@@ -33,9 +34,7 @@ app = typer.Typer(cls=_Commands, invoke_without_command=True, **options.APP_STYL
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"sandcastle {version('sandcastle')}")
+        print(f"sandcastle {VERSION}")
         raise typer.Exit
 
 
