@@ -1,5 +1,6 @@
 """The one line that sandcastle keeps in ~/.ssh/config, which includes each sandbox's entry."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -23,7 +24,9 @@ def _file() -> Path:
 
 
 def _include() -> bytes:
-    return f"Include {quoted(entries_folder() / '*/config')}".encode()
+    # From OpenSSH 9.9, a stray % here ends every ssh. Older ones do not know %%, but all take a wildcard.
+    folder = Path(re.sub(r"[%$\[\\]", "?", str(entries_folder())))
+    return f"Include {quoted(folder / '*/config')}".encode()
 
 
 def with_include(config: bytes, include: bytes) -> bytes:

@@ -46,3 +46,13 @@ def test_a_config_that_overrules_the_entry_is_refused(config, above, message):
     config.write_bytes(above + config.read_bytes())
     with pytest.raises(SandcastleError, match=message):
         ssh_config.check_nothing_is_lent("box.shop.sc.internal")
+
+
+@pytest.mark.parametrize("folder", ["100% mine", "%h", "${HOME}", "[a]", "a\\b", 'a"b'])
+def test_no_character_of_the_state_folder_means_anything_to_ssh(config, tmp_path, monkeypatch, folder):
+    entries = ssh_config.entries_folder()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / folder))
+    entries.replace(ssh_config.entries_folder())
+    ssh_config.follow_entries()
+    ssh_config.check_nothing_is_lent("box.shop.sc.internal")
+    assert b"%" not in config.read_bytes()  # which an older ssh would not have minded
