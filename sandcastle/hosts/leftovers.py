@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sandcastle import records
+from sandcastle.errors import SandcastleError
 from sandcastle.hosts.ec2 import machines
 from sandcastle.hosts.ec2.machines import Machine
 from sandcastle.hosts.ec2.prices import disk_monthly
@@ -103,11 +104,16 @@ def unused_hosts() -> list[Leftover]:
 
 def of_stray(stray: Stray) -> Leftover:
     def remove() -> None:
-        from sandcastle.hosts.ec2 import instances
+        from sandcastle.hosts.ec2 import firewall, instances
         from sandcastle.hosts.ec2.account import Account
 
         account = Account(stray.profile, stray.region)
-        instances.terminate_tagged(account, account.owner, stray.machine)
+        if stray.state:
+            instances.terminate_tagged(account, account.owner, stray.machine)
+        elif instances.tagged(account, account.owner, stray.machine):  # another laptop was launching it
+            raise SandcastleError(f"{stray.id} has a host now, so it was kept.")
+        else:
+            firewall.delete_groups(account, account.owner, stray.machine)
 
     what = f"a {stray.state} {stray.instance_type}, " if stray.state else ""
     return Leftover(

@@ -12,8 +12,13 @@ NO_DEFAULT_VPC = (
     "This account has no default VPC in {region}. Make one with `aws ec2 create-default-vpc --region "
     "{region}`, or name a public `subnet` under [aws] in your sandcastle config."
 )
-_LOG_IN = "Run `aws sso login{profile}` or `aws login{profile}`, or renew your keys, and try again."
+_LOG_IN = "Run `aws sso login{profile}`, or renew your keys, and try again."
 _EXPIRED = f"Your AWS login has expired or is not valid. {_LOG_IN}"
+_NEEDS_THE_CLI = (
+    "sandcastle cannot read a login made with `aws login`. Add a second profile to ~/.aws/config, with "
+    "`credential_process = aws configure export-credentials --profile FIRST`, and name it as `profile` "
+    "under [aws] in your sandcastle config."
+)
 _DENIED = (
     "Your AWS login may not call {operation}. `sc doctor --iam-policy` prints all that sandcastle needs."
 )
@@ -80,6 +85,12 @@ def explained(profile: str | None, region: str | None) -> Iterator[None]:
         ) from None
     except _LOGIN_FAILURES as error:
         raise AwsError(f"{_EXPIRED.format(**words)}\n{error}") from None
+    except RuntimeError as error:  # botocore has no class for keys that are past their stated expiry
+        if "credentials are still expired" not in str(error):
+            raise
+        raise AwsError(_EXPIRED.format(**words)) from None
+    except exceptions.MissingDependencyException:
+        raise AwsError(_NEEDS_THE_CLI) from None
     except exceptions.ProfileNotFound as error:
         raise AwsError(f"{error}. Check AWS_PROFILE, and `profile` under [aws].") from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:

@@ -37,7 +37,12 @@ def base_request(account: Account, machine: Machine) -> dict[str, Any]:
     with account.explained():
         ssm = account.session.client("ssm", account.region, config=account.config)
         image = ssm.get_parameter(Name=_DEBIAN.format(architecture))["Parameter"]["Value"]
-        root_device = account.ec2.describe_images(ImageIds=[image])["Images"][0]["RootDeviceName"]
+        visible = account.ec2.describe_images(ImageIds=[image])["Images"]
+    if not visible:
+        raise AwsError(
+            f"This account cannot see Debian's image {image}. If it has EC2's Allowed AMIs turned on, "
+            "ask its administrator to allow Debian's images."
+        )
     disk = {
         "VolumeSize": machine.disk_gb,
         "VolumeType": "gp3",
@@ -49,7 +54,7 @@ def base_request(account: Account, machine: Machine) -> dict[str, Any]:
         "InstanceType": machine.instance_type,
         "MinCount": 1,
         "MaxCount": 1,
-        "BlockDeviceMappings": [{"DeviceName": root_device, "Ebs": disk}],
+        "BlockDeviceMappings": [{"DeviceName": visible[0]["RootDeviceName"], "Ebs": disk}],
         "MetadataOptions": {"HttpTokens": "required", "HttpPutResponseHopLimit": 1},
         "InstanceInitiatedShutdownBehavior": "stop",
         "TagSpecifications": [

@@ -73,8 +73,13 @@ def _in(account: "Account", owner: str) -> list[Stray]:
     return list(by_machine.values())
 
 
-def _note(found: list[Stray]) -> list[Stray]:
-    stored.save(_Seen(places=list({(each.profile, each.region) for each in found})), _file())
+def _noted() -> list[Place] | None:
+    return stored.load(_Seen, _file()).places if _file().exists() else None
+
+
+def _note(found: list[Stray], searched: set[Place]) -> list[Stray]:
+    places = set(_noted() or []) - searched | {(each.profile, each.region) for each in found}
+    stored.save(_Seen(places=list(places)), _file())
     return found
 
 
@@ -89,24 +94,24 @@ def in_every_region(reporter: Reporter) -> list[Stray]:
         looks = {name: pool.submit(_in, home.elsewhere(name, HASTY), owner) for name in sorted(regions)}
     if closed := [name for name, look in looks.items() if isinstance(look.exception(), SandcastleError)]:
         reporter.note(f"These regions could not be searched: {', '.join(closed)}.")
-    return _note(
-        found + [each for name, look in looks.items() if name not in closed for each in look.result()]
-    )
+    found += [each for name, look in looks.items() if name not in closed for each in look.result()]
+    return _note(found, {(home.profile, name) for name in (home.region, *regions) if name not in closed})
 
 
 def where_likely(reporter: Reporter) -> list[Stray]:
     """Asks AWS once for a new state folder, and after that only where something was found."""
-    places = stored.load(_Seen, _file()).places if _file().exists() else None
+    places = _noted()
     if places == [] or not (places or aws_may_be_in_use()):
         return []
     from sandcastle.hosts.ec2.account import HASTY, Account
 
     try:
         accounts = [Account(*place, HASTY) for place in places] if places else [Account.configured(HASTY)]
-        return _note([each for account in accounts for each in _in(account, account.owner)])
+        return _note([each for one in accounts for each in _in(one, one.owner)], set(places or []))
     except SandcastleError as error:
-        if not (places or _config_names_ec2()):
-            return _note([])
+        if not (places or _config_names_ec2()):  # EC2 may never have been used, so this is said once
+            reporter.note("AWS could not be searched for hosts from before. `sc gc` looks again.")
+            return _note([], set())
         reporter.note(f"AWS was not searched for hosts that this machine has no record of. {error}")
         return []
 

@@ -1,0 +1,87 @@
+"""Logins and answers that the lab's cloud does not give. Nothing here opens a connection."""
+
+import os
+from unittest.mock import MagicMock
+
+import pytest
+
+from sandcastle.errors import SandcastleError
+from sandcastle.hosts import leftovers
+from sandcastle.hosts.ec2 import account, firewall, instances, launching, strays
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"})
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws/config").write_text("[profile web]\nlogin_session = arn:aws:iam::1:user/dev\n")
+
+
+@pytest.fixture
+def aws(monkeypatch):
+    login = MagicMock(profile=None, region="us-east-1")
+    login.explained().__exit__.return_value = False
+    login.return_value = login.configured.return_value = login
+    monkeypatch.setattr(account, "Account", login)
+    return login
+
+
+def stray(region="us-east-1"):
+    return strays.Stray(machine="m", profile=None, region=region, repo="shop", launched_from="a@b", id="sg-1")
+
+
+def keys_of(profile):
+    login = account.Account(profile, "us-east-1")
+    with login.explained():
+        return login.session.get_credentials().get_frozen_credentials()
+
+
+def test_exported_keys_past_their_expiry_are_an_expired_login():
+    os.environ.update(
+        AWS_ACCESS_KEY_ID="a", AWS_SECRET_ACCESS_KEY="b", AWS_CREDENTIAL_EXPIRATION="2020-01-01T00:00:00Z"
+    )
+    with pytest.raises(SandcastleError, match="login has expired"):
+        keys_of(None)
+
+
+def test_a_profile_from_aws_login_is_told_what_works():
+    with pytest.raises(SandcastleError, match="credential_process"):
+        keys_of("web")
+
+
+def test_an_image_that_the_account_hides_is_explained(aws):
+    kind = {"ProcessorInfo": {"SupportedArchitectures": ["arm64"]}}
+    aws.ec2.describe_instance_types.return_value = {"InstanceTypes": [kind]}
+    aws.ec2.describe_images.return_value = {"Images": []}
+    with pytest.raises(SandcastleError, match="Allowed AMIs"):
+        launching.base_request(aws, MagicMock())
+
+
+def test_a_yes_to_a_bare_group_never_ends_a_host_that_came_since(aws, monkeypatch):
+    hosts = [{"InstanceId": "i-1"}]
+    monkeypatch.setattr(instances, "tagged", lambda *_: hosts)
+    monkeypatch.setattr(firewall, "groups_of", lambda *_: [{"GroupId": "sg-1"}])
+    with pytest.raises(SandcastleError, match="kept"):
+        leftovers.of_stray(stray()).remove()
+    assert not aws.ec2.mock_calls
+    hosts.clear()
+    leftovers.of_stray(stray()).remove()
+    aws.ec2.delete_security_group.assert_called_once_with(GroupId="sg-1")
+
+
+def test_a_region_is_forgotten_only_once_it_is_seen_to_be_empty(aws, monkeypatch):
+    aws.ec2.describe_regions.return_value = {"Regions": [{"RegionName": "eu-west-1"}]}
+    far = stray("eu-west-1")
+    looks = MagicMock(side_effect=[[], [far], [], SandcastleError("down"), [far], [], []])
+    monkeypatch.setattr(strays, "_in", looks)
+    assert strays.in_every_region(MagicMock()) == [far]
+    assert strays.in_every_region(MagicMock()) == []
+    assert strays.where_likely(MagicMock()) == [far]
+    assert strays.in_every_region(MagicMock()) == strays.where_likely(MagicMock()) == []
+
+
+def test_a_first_search_that_fails_says_so_once(aws):
+    aws.configured.side_effect, reporter = SandcastleError("expired"), MagicMock()
+    assert strays.where_likely(reporter) == strays.where_likely(reporter) == []
+    [note] = reporter.note.call_args_list
+    assert "sc gc" in note.args[0]
