@@ -7,13 +7,14 @@ from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.syntax import Syntax
+from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
 
 from sandcastle.tui.drawing.lines import draw, plain
 from sandcastle.tui.drawing.look import DARK, LIGHT, Look
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("image")
+_MAX_CELLS = 1000
 _BACKGROUNDS = {look.code_theme: look.surface for look in (DARK, LIGHT)}
 # The sandbox picks the lexer, and each is a set of regular expressions, so only well-worn ones are offered.
 _HIGHLIGHTED = {"bash", "c", "cpp", "css", "diff", "go", "html", "java", "javascript", "js", "json", "jsx"}
@@ -64,9 +65,19 @@ def _console(look: Look) -> Console:
     return Console(file=io.StringIO(), theme=theme, color_system="truecolor", markup=False, emoji=False)
 
 
+@functools.cache
+def _parser(*, tables: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disable("image")
+    return parser.enable("table") if tables else parser
+
+
 def markdown_lines(text: str, width: int, look: Look) -> list[Strip]:
+    """At least one line, so that filling a screen takes a bounded number of calls."""
+    text = plain(text)
+    # Short rows are padded out, so a little text can make a table that takes seconds to draw.
+    cells = max(line.count("|") for line in text.split("\n")) * text.count("\n")
     document = _Markdown("", code_theme=look.code_theme, hyperlinks=False)
-    document.parsed = _PARSER.parse(plain(text))
+    document.parsed = _parser(tables=cells <= _MAX_CELLS).parse(text)
     lines = draw(document, width, _console(look))
     filled = [number for number, line in enumerate(lines) if line.text.strip()]
-    return lines[filled[0] : filled[-1] + 1] if filled else []
+    return lines[filled[0] : filled[-1] + 1] if filled else draw(Text(text.strip()), width)

@@ -102,6 +102,8 @@ class Transcript:
     def _say(self, event: events.Text) -> None:
         block, entry = self._block or ("", None)
         if not entry or block != event.block or not any(entry is each for each in self.entries[-20:]):
+            if not event.text.strip():
+                return
             entry = self.add(Entry("text", ""))
         entry.text += event.text
         self._characters += len(event.text)

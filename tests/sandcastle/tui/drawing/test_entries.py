@@ -54,3 +54,14 @@ def test_an_entry_of_any_size_fits_the_width_and_folds_to_a_few_screens(kind, te
     lines = entry_lines(Entry(kind, text, "title", text), 60, DARK, unfolded=False)
     assert 1 < len(lines) < 100
     assert max(line.cell_length for line in lines) <= 60
+
+
+def test_a_table_is_drawn_unless_its_padded_cells_are_too_many():
+    assert "|" not in text_of(Entry("text", "|a|b|\n|-|-|\n|1|2|"))
+    assert text_of(Entry("text", "|a" * 200 + "\n" + "|-" * 200 + "\n" + "x\n" * 590)).count("x") == 590
+
+
+@pytest.mark.parametrize("text", [">" * 30 + " deep", "[1]: https://example.com", "\n\n"])
+def test_markdown_that_draws_as_nothing_is_shown_as_written(text):
+    assert entry_lines(Entry("text", text, joined=True), 60, DARK, unfolded=False)
+    assert text_of(Entry("text", text)) == text.strip()

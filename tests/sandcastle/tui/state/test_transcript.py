@@ -56,3 +56,8 @@ def test_the_oldest_entries_make_room(monkeypatch):
     transcript.take(events[900:])
     assert len(transcript.entries) <= 100
     assert [entry.text for entry in transcript.entries] == [str(n) for n in range(transcript.dropped, 1000)]
+
+
+def test_a_block_of_only_white_space_makes_no_entry():
+    events = numbered(*(Text(block=block, text=text) for block, text in zip("abbb", "\nx y", strict=True)))
+    assert shown(events) == [("text", "x y", "done")]
