@@ -107,8 +107,6 @@ def javascript_tools():
     ]
 
     def make(folder):
-        if not shutil.which("npm"):
-            subprocess.run(["apt-get", "install", "-qq", "--no-install-recommends", "npm"], check=True)
         subprocess.run(
             ["npm", "pack", "--silent", *packages], cwd=folder, check=True, stdout=subprocess.DEVNULL
         )

@@ -19,8 +19,6 @@ def frameworks():
     javascript, python = ["vite@7", "create-vite@8"], "django==5.2.*"
 
     def make(folder):
-        if not shutil.which("npm"):
-            subprocess.run(["apt-get", "install", "-qq", "--no-install-recommends", "npm"], check=True)
         npm = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--prefix", folder]
         subprocess.run([*npm, *javascript], check=True)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
