@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 from aiohttp import web
 from playwright.sync_api import expect
@@ -26,6 +28,9 @@ def test_a_file_is_edited_and_saved_in_the_browser(laptop, mirror):
     laptop.configure('editor = "web"', MIRROR)
     if not any(conda_channel().glob("*/code-server-*")):  # see `conda_channel`
         assert "code-server" in laptop.refused("code")
+        warnings.warn(
+            "The channel has no code-server for this processor: only the error was tested.", stacklevel=1
+        )
         return
 
     link = laptop.sc("code").stdout.strip()
