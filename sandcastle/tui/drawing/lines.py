@@ -20,7 +20,7 @@ _CONSOLE = Console(file=io.StringIO(), color_system="truecolor", markup=False, e
 def plain(text: str) -> str:
     """Of many lines. Only those that need it pay for `inert`."""
     lines = text.replace("\r\n", "\n").expandtabs(4).split("\n")
-    return "\n".join(line if line.isprintable() else inert(line, keep="\xa0") for line in lines)
+    return "\n".join(line if line.isprintable() else inert(line, keep="\xa0\u200c\u200d") for line in lines)
 
 
 def one_line(text: str, limit: int = 300) -> str:
