@@ -16,6 +16,8 @@ _PIECE = 256 * 1024
 
 @dataclass(frozen=True)
 class Result:
+    """Of a command that has ended."""
+
     exit_code: int
     stdout: bytes
     stderr: bytes
@@ -48,6 +50,7 @@ class Command:
                 yield "stdout" if kind is Frame.STDOUT else "stderr", payload
 
     def write(self, data: bytes) -> None:
+        """Send some of its input."""
         for start in range(0, len(data), _PIECE):
             self._channel.send(Frame.STDIN, data[start : start + _PIECE])
 
@@ -69,9 +72,11 @@ class Command:
         threading.Thread(target=send, daemon=True).start()
 
     def send_signal(self, number: int) -> None:
+        """To its whole process group."""
         self._steer(Steer(signal=number))
 
     def resize(self, rows: int, columns: int) -> None:
+        """Its terminal, if it has one."""
         self._steer(Steer(resize=(rows, columns)))
 
     def _steer(self, steer: Steer) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 from host_agent.api.commands import Exec
 from host_agent.api.launch import WORKSPACE, RuntimeName
@@ -20,12 +20,19 @@ from sandcastle.lifecycle import ending, reaching, starting
 from sandcastle.ports.urls import served_urls
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+from sandcastle.shapes import LogEntry, Port, Status
+
+if TYPE_CHECKING:
+    from sandcastle.agents.replies import Reply
 
 type _Folder = str | os.PathLike[str]
 
 
 class Sandbox:
-    """One sandbox. Get it from `create`, `get` or `all`. Every method raises `SandcastleError`."""
+    """One sandbox. Get it from `create`, `get` or `all`. Every method raises `SandcastleError`.
+
+    Leaving a `with` block removes it as `sc rm` does: its work is saved to your repository first.
+    """
 
     def __init__(self, record: Record, reporter: Reporter) -> None:
         self._id = record.id
@@ -33,6 +40,16 @@ class Sandbox:
         self.name = record.name
         self.repo = record.repo_name
         self.branch = record.branch
+
+    def __repr__(self) -> str:
+        return f"<Sandbox {self.name} of {self.repo}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if any(record.id == self._id for record in records.load_all()):
+            self.remove()
 
     @classmethod
     def create(
@@ -79,11 +96,11 @@ class Sandbox:
         except FileNotFoundError:
             raise SandcastleError(f"{self.name} has been removed.") from None
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
         """What `sc status --json` prints."""
         record = self._record
         state = reaching.state_of(record)
-        return {
+        status = {
             "name": record.name,
             "repo": record.repo_name,
             "state": state,
@@ -95,6 +112,7 @@ class Sandbox:
             "created": record.created.isoformat(timespec="seconds"),
             **leases.status(record, state),
         }
+        return cast(Status, status)
 
     def start(self) -> None:
         """Resume it, with its files as they were. Harmless if it is running."""
@@ -138,6 +156,32 @@ class Sandbox:
             command.feed(stdin)
             return command.result()
 
+    def prompt(
+        self,
+        text: str,
+        *,
+        agent: Literal["claude", "codex"] | None = None,
+        new: bool = False,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> "Reply":
+        """Send a message to an agent, and wait for its reply. It continues the latest conversation.
+
+        After `timeout` seconds the outcome is `working`, and the agent goes on. Zero returns at once.
+        """
+        from sandcastle.agents import conversations, replies
+
+        agents = conversations.Agents(self._record, self._reporter)
+        return replies.reply_to(agents, agents.prompt(text, agent=agent, new=new, model=model), timeout)
+
+    def wait(
+        self, *, agent: Literal["claude", "codex"] | None = None, timeout: float | None = None
+    ) -> "Reply":
+        """The reply to the last message, waiting for it as `prompt` does."""
+        from sandcastle.agents import replies
+
+        return replies.last_reply(self._record, self._reporter, agent, timeout)
+
     def pull(self) -> str:
         """Bring its branch to the laptop's repository. Returns the commit."""
         with reaching.reading(self._record, self._reporter) as control:
@@ -168,15 +212,16 @@ class Sandbox:
         with reaching.reading(self._record, self._reporter) as control:
             copying.copy_out(control, source, os.fspath(target), self._reporter)
 
-    def ports(self) -> list[dict[str, Any]]:
+    def ports(self) -> list[Port]:
         """The `port` of each server that listens in it, and the `url` at which the laptop reaches it."""
         record = self._record
         urls = served_urls(record, reaching.connect(record, self._reporter), self._reporter)
         return [{"port": port, "url": url} for port, url in urls.items()]
 
-    def log(self, *, follow: bool = False) -> Iterator[dict[str, Any]]:
+    def log(self, *, follow: bool = False) -> Iterator[LogEntry]:
         """The audit log's records, oldest first."""
         record = self._record
         if (host := host_of(record)).is_on():
             audit_copy.catch_up(host)
-        return audit_copy.entries(record, reaching.running(record) if follow else None)
+        entries = audit_copy.entries(record, reaching.running(record) if follow else None)
+        return cast(Iterator[LogEntry], entries)

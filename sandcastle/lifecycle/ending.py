@@ -15,7 +15,7 @@ from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
 
-def _halt(host: Host, reporter: Reporter) -> None:
+def halt(host: Host, reporter: Reporter) -> None:
     host.ask_agent("down", reporter)
     if host.record.state == "running":
         records.update(host.record, state="stopped")
@@ -26,7 +26,7 @@ def stop(record: Record, reporter: Reporter) -> None:
     with records.busy(record), reporter.step(f"Stopping {record.name}"):
         host = host_of(records.load(record.id))
         if host.is_on():
-            _halt(host, reporter)
+            halt(host, reporter)
             host.release(reporter)
         elif host.record.state == "running":
             records.update(record, state="stopped")
@@ -37,12 +37,17 @@ def remove(record: Record, reporter: Reporter, *, force: bool) -> None:
         record = records.load(record.id)
         host = host_of(record)
         if record.state in ("running", "stopped"):
-            (_save_what_can_be if force else _save_or_refuse)(host, reporter)
-        with reporter.step(f"Removing {record.name}"):
-            _destroy(host, reporter, force=force)
-            host.leave(reporter)
-            forget_editors(record, reporter)
-            records.delete(record)
+            (save_what_can_be if force else _save_or_refuse)(host, reporter)
+        delete(host, reporter, force=force)
+
+
+def delete(host: Host, reporter: Reporter, *, force: bool) -> None:
+    """Saves nothing."""
+    with reporter.step(f"Removing {host.record.name}"):
+        _destroy(host, reporter, force=force)
+        host.leave(reporter)
+        forget_editors(host.record, reporter)
+        records.delete(host.record)
 
 
 def _save(host: Host, reporter: Reporter) -> list[str]:
@@ -50,7 +55,7 @@ def _save(host: Host, reporter: Reporter) -> list[str]:
     record = host.record
     wake(host, reporter)
     with reporter.step("Saving its work"):
-        _halt(host, reporter)
+        halt(host, reporter)
         reporter.note(f"Its audit log is at {audit_copy.path_of(record)}.")
         control, _ = launch_offline(host, reporter)
         try:
@@ -81,11 +86,12 @@ def _save_or_refuse(host: Host, reporter: Reporter) -> None:
         raise SandcastleError(f"{name} is stopped, and was not removed. `sc cp` copies files out of it.")
 
 
-def _save_what_can_be(host: Host, reporter: Reporter) -> None:
+def save_what_can_be(host: Host, reporter: Reporter) -> None:
     try:
         _save(host, reporter)
     except (SandcastleError, OSError) as error:
-        reporter.note(f"{error}\nWhat could not be saved is discarded, as --force asks.")
+        why = "" if host.record.one_shot else ", as --force asks"
+        reporter.note(f"{error}\nWhat could not be saved is discarded{why}.")
 
 
 def _put_to_rest(host: Host, reporter: Reporter) -> None:

@@ -10,8 +10,9 @@ from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git import seeding
+from sandcastle.git.origin import Origin
 from sandcastle.git.repository import Repository
-from sandcastle.git.starting_point import Wishes, starting_point
+from sandcastle.git.starting_point import StartingPoint, Wishes, starting_point
 from sandcastle.hosts.choices import Choices
 from sandcastle.hosts.selection import choose_placement, host_of
 from sandcastle.lifecycle.launching import launch
@@ -28,6 +29,7 @@ from sandcastle.reporter import Reporter
 _PROFILE = rb"""[ -z "$PS1" ] || PS1='\u@\h:\w\$ '
 [ -n "$BASH_VERSION" ] && [ -f ~/.bashrc ] && . ~/.bashrc
 """
+_NO_CLONE = StartingPoint("", "", Origin())
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,17 @@ class StartOptions:
     on: str | None = None
     runtime: RuntimeName | None = None
     choices: Choices = field(default_factory=Choices)
-    git: Wishes = field(default_factory=Wishes)
+    git: Wishes | None = field(default_factory=Wishes)
+    """None gives it an empty workspace in place of a clone."""
+    run_id: str | None = None
+    """For a one-shot run, whose guard must know the id before anything is made."""
 
 
 def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
     record = (
         _add_unnamed(repository, options, reporter)
         if name is None
-        else _add(repository, name, options, reporter)
+        else add(repository, name, options, reporter)
     )
     resume(record, reporter)
     return records.load(record.id)
@@ -54,18 +59,20 @@ def _add_unnamed(repository: Repository, options: StartOptions, reporter: Report
     while True:
         name = invent_name({record.name for record in records.load_all()})
         try:
-            return _add(repository, name, options, reporter)
+            return add(repository, name, options, reporter)
         except SandcastleError:
             # Another start may have made up the same name just now.
             if all(record.name != name for record in records.load_all()):
                 raise
 
 
-def _add(repository: Repository, name: str, options: StartOptions, reporter: Reporter) -> Record:
+def add(repository: Repository, name: str, options: StartOptions, reporter: Reporter) -> Record:
+    """Makes its record, from which `resume` makes the sandbox."""
     check_name(name)
-    start = starting_point(repository, name, options.git, reporter)
+    start = starting_point(repository, name, options.git, reporter) if options.git else _NO_CLONE
     record = Record(
-        id=secrets.token_hex(6),
+        id=options.run_id or secrets.token_hex(6),
+        one_shot=bool(options.run_id),
         name=name,
         created=datetime.now(UTC),
         repository=repository.git_folder,
@@ -104,7 +111,7 @@ def resume(record: Record, reporter: Reporter) -> Control:
             if fresh and "start" not in record.scripts_due:
                 records.update(record, scripts_due=[*record.scripts_due, "start"])
             if is_new:
-                with reporter.step("Copying the repository"):
+                with reporter.step("Copying the repository" if record.git.checkouts else "Setting it up"):
                     control.run("tee", f"{HOME}/.profile", stdin=_PROFILE)
                     seeding.seed(record, control, reporter)
         except BaseException:

@@ -1,4 +1,4 @@
-"""The company mirrors that the lab's hosts are pointed at: Python packages, Debian, and images."""
+"""The company mirrors that the lab's hosts are pointed at: Python and npm packages, Debian, and images."""
 
 import functools
 import hashlib
@@ -10,11 +10,13 @@ from aiohttp import web
 from tests.lab import supplies
 
 PYTHON_INDEX = "https://python.lab.test/simple/"
+NPM_REGISTRY = "https://javascript.lab.test/"
 BASE_IMAGE = "images.lab.test/debian:13"
 
 
 def open_mirrors(world):
     world.permanent_sites |= {"python.lab.test": _python, "apt.lab.test": _apt, "images.lab.test": _images}
+    world.permanent_sites["javascript.lab.test"] = _npm
 
 
 async def _python(request):
@@ -26,6 +28,11 @@ async def _python(request):
         f'<a href="/files/{name}">{name}</a>' for name in files if name.lower().startswith(f"{project}-")
     ]
     return web.Response(text="\n".join(links), content_type="text/html", status=200 if links else 404)
+
+
+async def _npm(request):
+    file = supplies.npm_tarballs() / request.path.lstrip("/")
+    return web.Response(body=file.read_bytes()) if file.is_file() else web.Response(status=404)
 
 
 async def _apt(request):

@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from host_agent.api.files import locked
+from host_agent.scripts import npm_packages
 
 CHECKOUT = Path(__file__).parents[2]
 CACHE = Path(
@@ -39,7 +41,7 @@ def cached(name, ingredients, make):
 def wheel_folders():
     """Everything that a host may fetch, as built for a Debian 13 host."""
 
-    def folder_for(pins):
+    def folder_for(pins, python=_HOST_PYTHON):
         def download(folder):
             machine = os.uname().machine
             platforms = [f"--platform=manylinux_2_{minor}_{machine}" for minor in range(17, 42)]
@@ -52,13 +54,28 @@ def wheel_folders():
                 "--disable-pip-version-check",
                 "--no-deps",
             ]
-            pip += [f"--python-version={_HOST_PYTHON}", f"--platform=manylinux2014_{machine}", *platforms]
+            pip += [f"--python-version={python}", f"--platform=manylinux2014_{machine}", *platforms]
             pip += [f"--platform=musllinux_1_1_{machine}"] if pins.stem != "host" else []
             subprocess.run([*pip, "--require-hashes", "-r", pins, "--dest", folder], check=True)
 
-        return cached(f"wheels-{pins.stem}", pins.read_text(), download)
+        suffix = "" if python == _HOST_PYTHON else f"-{python}"
+        return cached(f"wheels-{pins.stem}{suffix}", pins.read_text(), download)
 
-    return [folder_for(pins) for pins in sorted((CHECKOUT / "host_agent/pins").glob("*.txt"))]
+    # The AWS CLI has a compiled dependency, and a local host fetches it with this very Python.
+    local = folder_for(CHECKOUT / "host_agent/pins/aws.txt", sysconfig.get_python_version())
+    return [local, *map(folder_for, sorted((CHECKOUT / "host_agent/pins").glob("*.txt")))]
+
+
+def npm_tarballs():
+    """The pinned JavaScript SDK, laid out as a registry has it."""
+
+    def make(folder):
+        registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
+        for pin in npm_packages.pins():
+            (folder / pin.tarball).parent.mkdir(parents=True, exist_ok=True)
+            (folder / pin.tarball).write_bytes(npm_packages.download(pin, registry))
+
+    return cached("npm", npm_packages.pins(), make)
 
 
 def _debian_mirror():
@@ -116,6 +133,8 @@ def javascript_tools():
 
 if __name__ == "__main__":
     wheel_folders()
+    if shutil.which("npm"):
+        npm_tarballs()
     if os.getuid() == 0:
         debian()
         javascript_tools()

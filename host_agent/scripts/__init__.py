@@ -1,0 +1,1 @@
+"""What `sc run --script` needs of the host: the script and the AWS SDK, mounted read-only."""

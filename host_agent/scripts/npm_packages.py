@@ -1,0 +1,89 @@
+"""Lays out the packages of `pins/javascript.json`. The host needs no npm, and runs no package's script."""
+
+import base64
+import hashlib
+import io
+import json
+import os
+import tarfile
+import urllib.parse
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
+from pathlib import Path
+from typing import NamedTuple
+
+from host_agent.api.shipped import PACKAGE
+from host_agent.editors.downloads import fill_once
+from host_agent.errors import HostError
+
+PINS = PACKAGE / "pins/javascript.json"
+_PROCESSORS = {"x86_64": "x64", "aarch64": "arm64"}
+_PATIENCE = 60
+_LARGEST = 64 * 2**20
+
+
+class Pin(NamedTuple):
+    path: str
+    """Such as `node_modules/@aws-sdk/core`."""
+    version: str
+    integrity: str
+    cpu: str | None = None
+
+    @property
+    def tarball(self) -> str:
+        """Where any registry keeps it."""
+        name = self.path.rpartition("node_modules/")[2]
+        return f"{name}/-/{name.rpartition('/')[2]}-{self.version}.tgz"
+
+
+def pins() -> list[Pin]:
+    listed = [Pin(*each) for each in json.loads(PINS.read_bytes())["packages"]]
+    return [pin for pin in listed if pin.cpu in (None, _PROCESSORS.get(os.uname().machine))]
+
+
+def folder_in(tools: Path) -> Path:
+    """Exists only once it is whole."""
+    return tools / f"javascript-{hashlib.sha256(PINS.read_bytes()).hexdigest()[:12]}"
+
+
+def download(pin: Pin, registry: str) -> bytes:
+    address = urllib.parse.urlsplit(registry)
+    login, _, place = address.netloc.rpartition("@")
+    url = f"{address.scheme}://{place}{address.path.rstrip('/')}/{pin.tarball}"
+    request = urllib.request.Request(url)
+    if login:
+        basic = base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()
+        request.add_unredirected_header("Authorization", f"Basic {basic}")
+    try:
+        with urllib.request.urlopen(request, timeout=_PATIENCE) as reply:
+            content: bytes = reply.read(_LARGEST)
+        if pin.integrity != f"sha512-{base64.b64encode(hashlib.sha512(content).digest()).decode()}":
+            raise ValueError("it is not the file that was pinned")
+    except (OSError, HTTPException, ValueError) as error:
+        raise HostError(
+            f"The host could not download {url}: {error}\n"
+            "If it must use a mirror, set `npm` under [mirrors] in your sandcastle config."
+        ) from None
+    return content
+
+
+def _unpack(content: bytes, folder: Path) -> None:
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        for member in archive:
+            # Type declarations are most of the files, and nothing reads them at run time.
+            if member.isfile() and "/dist-types/" not in member.name:
+                inner = member.replace(name=member.name.partition("/")[2], mode=member.mode | 0o644)
+                archive.extract(inner, folder, filter="data")
+
+
+def fetch(tools: Path, registry: str) -> Path:
+    def fill(draft: Path) -> None:
+        pool = ThreadPoolExecutor(8)
+        try:
+            for pin, content in pool.map(lambda pin: (pin, download(pin, registry)), pins()):
+                _unpack(content, draft / pin.path)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    return fill_once(folder_in(tools), fill)

@@ -1,0 +1,98 @@
+"""Boils an agent's turn down to its result, for callers that do not show it as it happens."""
+
+import contextlib
+import math
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from host_agent.api.agent_events import Answered, Asked, Event, Text, TurnEnded, Usage
+from host_agent.api.agent_settings import AgentName
+from host_agent.api.agents import Queued
+from sandcastle.agents.conversations import Agents
+from sandcastle.errors import SandcastleError
+from sandcastle.lifecycle import reaching
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+_POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Its text comes from the sandbox, and may hold anything."""
+
+    outcome: Literal["done", "failed", "interrupted", "waiting", "working"]
+    """`waiting`: the next prompt answers its question. `working`: the time-out came first."""
+    text: str
+    """What the agent has said in this turn, as Markdown."""
+    reason: str = ""
+    """Why it failed or was interrupted, or the question that it waits on."""
+    tokens: int = 0
+
+
+class _Turn:
+    def __init__(self, number: int) -> None:
+        self._number = number
+        self._blocks: dict[str, list[str]] = {}
+        self._tokens = 0
+        self.asked: Asked | None = None
+        """An earlier turn's question holds this one up, so it counts too."""
+        self.ended: TurnEnded | None = None
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, Asked):
+            self.asked = event
+        elif isinstance(event, Answered | TurnEnded) and self.asked and self.asked.turn == event.turn:
+            self.asked = None
+        if event.turn != self._number:
+            return
+        if isinstance(event, Text):
+            self._blocks.setdefault(event.block, []).append(event.text)
+        elif isinstance(event, Usage):
+            self._tokens += event.input_tokens + event.output_tokens
+        elif isinstance(event, TurnEnded):
+            self.ended = event
+
+    def reply(self) -> Reply:
+        text = "\n\n".join("".join(pieces) for pieces in self._blocks.values())
+        if self.ended:
+            return Reply(self.ended.outcome, text, self.ended.reason, self._tokens)
+        if self.asked:
+            lines = ["\n- ".join([each.text, *each.options]) for each in self.asked.questions]
+            return Reply("waiting", text, "\n".join(lines), self._tokens)
+        return Reply("working", text, "", self._tokens)
+
+
+def reply_to(agents: Agents, queued: Queued, timeout: float | None) -> Reply:
+    turn, after = _Turn(queued.turn), queued.after
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    while True:
+        with contextlib.closing(agents.follow(queued.conversation, after)) as batches:
+            for batch in batches:
+                for event in batch.events:
+                    turn.take(event)
+                    after = event.number
+                if turn.ended or (batch.caught_up and (turn.asked or time.monotonic() >= deadline)):
+                    return turn.reply()
+                if batch.caught_up and timeout is not None:  # following would block past the deadline
+                    break
+        time.sleep(_POLL_SECONDS)
+
+
+def last_reply(record: Record, reporter: Reporter, agent: AgentName | None, timeout: float | None) -> Reply:
+    running = reaching.running(record, reporter)
+    with contextlib.nullcontext() if running else reaching.reading(record, reporter) as offline:
+        agents = Agents(record, reporter, offline)
+        return reply_to(agents, last_turn(agents, record, agent, stopped=not running), timeout)
+
+
+def last_turn(agents: Agents, record: Record, agent: AgentName | None, *, stopped: bool) -> Queued:
+    fitting = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
+    if not fitting:
+        raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')
+    latest = fitting[-1]
+    if latest.activity != "finished" and stopped:
+        raise SandcastleError(f"{record.name} stopped in mid-turn. Run: sc start {record.name}")
+    first = min(latest.last_turn, latest.asked.number) if latest.asked else latest.last_turn
+    return Queued(conversation=latest.id, turn=latest.last_turn, after=first - 1)

@@ -1,0 +1,101 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sandcastle.cli import options, start_options
+from sandcastle.cli.printing import say
+from sandcastle.errors import SandcastleError
+
+OWN_FAILURE = 125
+
+app = options.new_app()
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    argv: Annotated[
+        list[str] | None, typer.Argument(metavar="-- COMMAND|ARGUMENTS...", show_default=False)
+    ] = None,
+    script: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Python, TypeScript or shell, with the AWS SDK.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the files written to $SC_OUTPUT go.")
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Begin with the files that its earlier runs left.")
+    ] = None,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="TIME", help="End the command after this long, such as 90s.")
+    ] = None,
+    listing: Annotated[
+        bool, typer.Option("--list", help="List the sessions, or with --session its runs.")
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print output, progress and the result as lines of JSON.")
+    ] = False,
+    on: start_options.On = None,
+    runtime: start_options.Runtime = None,
+    template: start_options.Template = None,
+    ttl: start_options.Ttl = None,
+    budget: start_options.Budget = None,
+    dedicated: start_options.Dedicated = False,
+    from_ref: start_options.FromRef = None,
+    branch: start_options.Branch = None,
+    dirty: start_options.Dirty = False,
+    yes: options.Yes = False,
+) -> None:
+    """Run a command or a script in a fresh sandbox, and then remove it.
+
+    It needs no repository. In one, the sandbox has a clone and follows .sc/. Lines such as
+    `::progress 3/10 Reading` become progress, and files written to $SC_OUTPUT come back. The exit code is the
+    command's, 124 after a time-out, and 125 if sandcastle itself fails.
+
+    \b
+    Examples:
+      sc run -- make test
+      sc run --script totals.py --output results -- --month 11
+    """
+    from sandcastle.cli import run_listing, run_view
+    from sandcastle.runs import running
+
+    try:
+        if name := options.chosen_name():
+            raise SandcastleError(
+                f"`sc run` makes its own sandbox. To use {name}: sc exec -s {name} -- COMMAND"
+            )
+        if listing:
+            if argv or script:
+                raise SandcastleError("--list runs nothing. Leave it out, or leave out the command.")
+            return run_listing.show_sessions(session, as_json=as_json)
+        # On a terminal, what is typed answers the gateway's questions.
+        typed = sys.stdin is None or sys.stdin.isatty()
+        with run_view.RunView(yes=yes or options.leading.yes, as_json=as_json) as view:
+            result = running.run(
+                argv or (),
+                script=script,
+                output=output,
+                session=session,
+                stdin=b"" if typed else run_view.piped_input(),
+                timeout=run_view.seconds_in(timeout),
+                on_event=view.show,
+                on=on,
+                runtime=runtime,
+                template=template,
+                ttl=ttl,
+                budget=budget,
+                dedicated=dedicated,
+                from_ref=from_ref,
+                branch=branch,
+                dirty=dirty,
+                reporter=view,
+            )
+            view.conclude(result)
+    except BrokenPipeError:
+        raise
+    except (SandcastleError, OSError) as error:
+        say(f"sc: {error}")
+        raise typer.Exit(OWN_FAILURE) from None
+    raise typer.Exit(result.exit_code)

@@ -1,0 +1,98 @@
+"""Shows a run: its own output as it is, and all else on stderr."""
+
+import codecs
+import contextlib
+import dataclasses
+import os
+import re
+import select
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Self
+
+from sandcastle.cli import terminal
+from sandcastle.cli.console import Console
+from sandcastle.cli.printing import inert, show_json
+from sandcastle.git.wording import counted, some
+from sandcastle.hosts.choices import typed_limits
+from sandcastle.runs.events import Output, Progress
+from sandcastle.runs.results import RunResult
+
+_STREAMS = ("stdout", "stderr")
+_ENDINGS = {
+    "timeout": "It ran past --timeout, and was ended.",
+    "ttl": "The sandbox reached its time limit, and was stopped. --ttl sets that.",
+    "budget": "The sandbox spent its budget, and was stopped. --budget sets that.",
+}
+
+
+def seconds_in(timeout: str | None) -> float | None:
+    """A bare number is seconds, as `timeout` has it."""
+    return typed_limits(timeout and re.sub(r"^\s*[\d.]*[1-9][\d.]*\s*$", r"\g<0>s", timeout), None)[0] or None
+
+
+def piped_input() -> Iterator[bytes]:
+    """Not through `sys.stdin`, whose lock a thread must not hold when Python exits."""
+    while select.select([0], [], []) and (data := os.read(0, 2**18)):
+        yield data
+
+
+class RunView(Console):
+    """While it is entered, SIGTERM and SIGHUP unwind the run as Ctrl-C does."""
+
+    def __init__(self, *, yes: bool, as_json: bool) -> None:
+        super().__init__(yes=yes)
+        self._as_json = as_json
+        self._entered = contextlib.ExitStack()
+        self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in _STREAMS}
+
+    def __enter__(self) -> Self:
+        enter = self._entered.enter_context
+        # Under nohup, a hang-up stays ignored.
+        heeded = [
+            each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
+        ]
+        enter(terminal.handling(lambda number: sys.exit(128 + number), *heeded))
+        self._writers = {stream: enter(terminal.writer(getattr(sys, stream).buffer)) for stream in _STREAMS}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._entered.close()
+
+    def step(self, title: str) -> contextlib.AbstractContextManager[None]:  # type: ignore[override]
+        """A caller that reads stderr wants the command's, and not these."""
+        return super().step(title) if sys.stderr.isatty() else contextlib.nullcontext()
+
+    def show(self, event: Output | Progress) -> None:
+        if isinstance(event, Progress):
+            if self._as_json:
+                show_json({"type": "progress", **dataclasses.asdict(event)}, one_line=True)
+            else:
+                count = "" if event.done is None else f"[{event.done:.15g}/{event.total:.15g}] "
+                self.note(f"» {count}{inert(event.text, keep='')}".rstrip())
+        elif self._as_json:
+            self._show_text(event.stream, self._decoders[event.stream].decode(event.data))
+        else:
+            with self.undisturbed():
+                self._writers[event.stream](event.data)
+
+    def _show_text(self, stream: str, text: str) -> None:
+        if text:
+            show_json({"type": stream, "text": text}, one_line=True)
+
+    def conclude(self, result: RunResult) -> None:
+        if self._as_json:
+            for stream, decoder in self._decoders.items():
+                self._show_text(stream, decoder.decode(b"", final=True))
+            paths = {"files": list(map(str, result.files)), "log": str(result.log)}
+            show_json({"type": "result", **dataclasses.asdict(result), **paths}, one_line=True)
+            return
+        if result.stopped_for:
+            self.note(f"sc: {_ENDINGS.get(result.stopped_for, 'The sandbox was stopped.')}")
+        if files := result.files:
+            where = os.path.commonpath([file.parent for file in files])
+            self.note(f"{counted(len(files), 'file')} came back to {inert(where, keep='')}")
+        if result.left_out:
+            self.note(f"Left behind: {inert(some(result.left_out), keep='')}.")
+        self.note(f"For its log: sc log -s {result.name}")

@@ -1,0 +1,119 @@
+"""What a run does in its sandbox."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from host_agent.api.commands import Exec
+from host_agent.api.lease import GetLease, LeaseReport
+from sandcastle import audit_copy, records
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.hosts import spending
+from sandcastle.hosts.selection import host_of
+from sandcastle.lifecycle import reaching, starting
+from sandcastle.lifecycle.launching import launch_offline
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+from sandcastle.runs import outputs, removal, supplying
+from sandcastle.runs.results import FILES_LOST, TIMED_OUT, RunResult
+from sandcastle.runs.scripts import Script
+from sandcastle.runs.sessions import PastRun, Session
+from sandcastle.runs.streaming import Follower, Listener
+
+_CANCELLED = 128 + signal.SIGINT
+_VARIABLES = {"SC_OUTPUT": outputs.FOLDER, "PYTHONUNBUFFERED": "1"}
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: Sequence[str]
+    script: Script | None
+    output: Path | None
+    session: Session | None
+    stdin: bytes | Iterable[bytes]
+    env: Mapping[str, str]
+    timeout: float | None
+    cancel: threading.Event
+    listener: Listener
+    reporter: Reporter
+
+    def carry_out(self, record: Record) -> RunResult:
+        control = starting.resume(record, self.reporter)
+        log = audit_copy.path_of(record)
+        files = outputs.Outputs(self.output, self.session, log.with_name("output"))
+        argv = supplying.command_line(control, self.script, self.argv, self.reporter)
+        files.hand_in(control)
+        command = [*([self.script.name] if self.script else []), *self.argv]
+        shown = [word.encode(errors="replace").decode() for word in command]
+        past = PastRun(name=record.name, started=record.created, command=shown, log=log)
+        self._note(past)
+        try:
+            past.exit_code, stopped_for = self._execute(record, control, argv)
+        finally:  # what an interrupted run has written so far comes back too
+            returned = self._bring_back(record, files)
+            if returned.lost and past.exit_code == 0:
+                past.exit_code = FILES_LOST
+            past.files = [name.encode(errors="replace").decode() for name in returned.names]
+            self._note(past)
+        return RunResult(record.name, past.exit_code, returned.files, returned.left_out, log, stopped_for)
+
+    def _note(self, past: PastRun) -> None:
+        if self.session:
+            self.session.note(past)
+
+    def _execute(self, record: Record, control: Control, argv: list[str]) -> tuple[int, str | None]:
+        if self.cancel.is_set():
+            return _CANCELLED, "cancel"
+        try:
+            with self.reporter.watching(record, control):
+                code, stopped_for = self._follow(control, Exec(argv=argv, env=_VARIABLES | dict(self.env)))
+        except UnreachableError:
+            if limit := _limit_reached(control):
+                return TIMED_OUT, limit
+            raise
+        # A sandbox that stops sends its processes a signal first, which may be what ended this one.
+        if not stopped_for and (limit := _limit_reached(control)):
+            return TIMED_OUT, limit
+        return code, stopped_for
+
+    def _follow(self, control: Control, call: Exec) -> tuple[int, str | None]:
+        with contextlib.ExitStack() as afterwards, control.spawn(call) as command:
+            follower = Follower(command, self.listener)
+            afterwards.callback(follower.let_go)
+            command.feed(self.stdin)
+            try:
+                if follower.follow(self.timeout, self.cancel):
+                    assert command.exit_code is not None
+                    return command.exit_code, None
+            except (KeyboardInterrupt, SystemExit) as interruption:
+                with contextlib.suppress(SandcastleError, OSError):
+                    follower.end(signal.SIGTERM if isinstance(interruption, SystemExit) else signal.SIGINT)
+                raise
+            outcome = (_CANCELLED, "cancel") if self.cancel.is_set() else (TIMED_OUT, "timeout")
+            follower.end(signal.SIGTERM)
+            return outcome
+
+    def _bring_back(self, record: Record, files: outputs.Outputs) -> outputs.Returned:
+        try:
+            host = host_of(records.load(record.id))
+            if not host.is_on():
+                host.acquire(self.reporter)
+            with removal.impatient(host):
+                control = reaching.running(host.record) or launch_offline(host, self.reporter)[0]
+                return files.bring_back(control)
+        except (SandcastleError, OSError) as error:
+            return outputs.Returned(left_out=[f"all of $SC_OUTPUT ({error})"], lost=True)
+
+
+def _limit_reached(control: Control) -> str | None:
+    """Which of its lease's limits has stopped the sandbox, if one has."""
+    with contextlib.suppress(UnreachableError):
+        return control.call(GetLease(), LeaseReport).spent.stopped_for
+    if not control.host.is_on():
+        return None
+    spending.fetch_final(control.host)
+    return spending.last_known(control.host.record).stopped_for

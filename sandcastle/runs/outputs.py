@@ -1,0 +1,165 @@
+"""Carries `$SC_OUTPUT` in and out. Only ordinary files come back, and only so many bytes of them."""
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import json
+import os
+import tempfile
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+
+from pydantic import NonNegativeInt, TypeAdapter
+
+from host_agent.api.launch import HOME
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.git import copying
+from sandcastle.git.inside import file_stream
+from sandcastle.git.streams import as_file, copying_files, files_from
+from sandcastle.locations import state_folder
+from sandcastle.runs.sessions import Session
+
+FOLDER = f"{HOME}/output"
+MOST_BYTES = 2**30
+MOST_FILES = 10_000
+_ALLOWANCE = 4096  # what `file_stream.read` counts for each entry
+_NOT_ORDINARY = "(not an ordinary, readable file)"
+_GITS_OWN = "(git would obey it)"
+
+type Listing = list[tuple[str, NonNegativeInt | None]]
+
+
+@dataclass
+class Returned:
+    files: list[Path] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    lost: bool = False
+    """Something is missing that is not left out as a rule, as links are."""
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    entry: file_stream.Entry
+    file: Path
+    digest: bytes
+
+
+def check_destination(folder: Path) -> None:
+    """Before the run, so that its work is not done for nothing."""
+    existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not existing.is_dir():
+        raise SandcastleError(f"{existing} is not a folder, so the run's files cannot go in it.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise SandcastleError(f"You may not write in {existing}, so the run's files cannot go there.")
+
+
+def choose(listing: Listing) -> tuple[list[str], list[str]]:
+    """The paths to fetch, and those left out with why. Small files go first: a huge one costs only itself."""
+    wanted, left_out, room = [], [], MOST_BYTES
+    for path, size in sorted(listing[:MOST_FILES], key=lambda entry: entry[1] or 0):
+        if size is None:
+            left_out.append(f"{path} {_NOT_ORDINARY}")
+        elif any(map(copying.is_git_folder, path.split("/"))):
+            left_out.append(f"{path} {_GITS_OWN}")
+        elif size > room:
+            left_out.append(f"{path} (past the limit of {MOST_BYTES // 2**30} GB in all)")
+        else:
+            wanted.append(path)
+            room -= size
+    if len(listing) > MOST_FILES:
+        left_out.append(f"{listing[MOST_FILES][0]} and all after it (past the limit of {MOST_FILES:,} files)")
+    return sorted(wanted), left_out
+
+
+def _digest(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").digest()
+
+
+class Outputs:
+    def __init__(self, output: Path | None, session: Session | None, fallback: Path) -> None:
+        self._output = output or (None if session else fallback)
+        self._home = output or (session.folder if session else fallback)
+        self._session = session
+        self._given: dict[str, bytes] = {}
+
+    def hand_in(self, control: Control) -> None:
+        if not (session := self._session):
+            control.run("mkdir", "-p", FOLDER)
+            return
+        with session.held():
+            session.folder.mkdir(exist_ok=True)
+            self._given = {str(file.relative_to(session.folder)): _digest(file) for file in session.files()}
+            copying.copy_in(control, f"{session.folder}/.", f"{FOLDER}/")
+
+    def bring_back(self, control: Control) -> Returned:
+        # What the command left running could go on writing. This reaches only the sandbox's own processes.
+        control.run("sh", "-c", "kill -KILL -1 2>/dev/null; true", cwd="/")
+        wanted, left_out = choose(_listing(control))
+        with tempfile.TemporaryDirectory(dir=state_folder("incoming")) as scratch:
+            fetched = _fetch(control, wanted, Path(scratch))
+            left_out += [f"{name} (it changed while it was read)" for name in wanted if name not in fetched]
+            # A run writes to its session only what it changed, so that runs side by side lose nothing.
+            names = [each for each in fetched if self._given.get(each) != fetched[each].digest]
+            if session := self._session:
+                with session.held():
+                    for name in () if left_out else self._given.keys() - fetched.keys():
+                        _delete(session.folder, name, self._given[name])
+                    names = _deliver({name: fetched[name] for name in names}, session.folder, left_out)
+            if self._output:
+                delivered = set(_deliver(fetched, self._output, left_out))
+                names = [name for name in names if name in delivered]
+        lost = not all(each.endswith((_NOT_ORDINARY, _GITS_OWN)) for each in left_out)
+        return Returned([self._home / name for name in names], names, left_out, lost)
+
+
+def _listing(control: Control) -> Listing:
+    source = (resources.files(__package__) / "list_files.py").read_text()
+    said = control.run("python3", "-I", "-S", "-c", source, FOLDER, str(MOST_FILES + 1), cwd="/")
+    try:
+        return TypeAdapter[Listing](Listing).validate_python(json.loads(said))
+    except (ValueError, RecursionError):
+        raise SandcastleError("The sandbox's list of its files makes no sense.") from None
+
+
+def _fetch(control: Control, wanted: list[str], scratch: Path) -> dict[str, _Fetched]:
+    """Into numbered files, so that no name from the sandbox is used yet."""
+    fetched: dict[str, _Fetched] = {}
+    room = MOST_BYTES + _ALLOWANCE * len(wanted)
+    with copying_files():
+        for number, (entry, content) in enumerate(
+            files_from(control, FOLDER, wanted, room) if wanted else ()
+        ):
+            if entry.kind == "file" and entry.path:
+                with (file := scratch / str(number)).open("wb") as opened:
+                    opened.writelines(content)
+                fetched[entry.path] = _Fetched(entry, file, _digest(file))
+    return fetched
+
+
+def _deliver(fetched: dict[str, _Fetched], folder: Path, left_out: list[str]) -> list[str]:
+    """Follows no link that is already under `folder`. One file's trouble does not hold up the rest."""
+    delivered = []
+    for name, each in fetched.items():
+        try:
+            with each.file.open("rb") as opened:
+                content = iter(functools.partial(opened.read, 2**18), b"")
+                stream = itertools.chain([json.dumps(each.entry).encode(), b"\n"], content, [b"null\n"])
+                file_stream.receive(as_file(stream), folder.resolve())
+            delivered.append(name)
+        except (file_stream.StreamError, OSError) as error:
+            left_out.append(f"{name} ({error})")
+    return delivered
+
+
+def _delete(folder: Path, name: str, digest: bytes) -> None:
+    """Unless another run has changed it meanwhile."""
+    with contextlib.suppress(OSError):
+        if _digest(folder / name) == digest:
+            (folder / name).unlink()
+            for parent in Path(name).parents[:-1]:
+                (folder / parent).rmdir()

@@ -1,0 +1,119 @@
+"""One run, from checking what was asked to removing its sandbox."""
+
+import os
+import secrets
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from host_agent.api.launch import RuntimeName
+from sandcastle.errors import SandcastleError
+from sandcastle.git.repository import Repository
+from sandcastle.git.starting_point import Wishes
+from sandcastle.hosts.choices import Choices
+from sandcastle.lifecycle import starting
+from sandcastle.reporter import Reporter
+from sandcastle.runs import claims, guard, outputs, places, removal
+from sandcastle.runs.job import Job
+from sandcastle.runs.results import RunResult
+from sandcastle.runs.scripts import Script, read_script
+from sandcastle.runs.sessions import open_session
+from sandcastle.runs.streaming import Listener
+
+type _Path = str | os.PathLike[str]
+
+
+def run(
+    argv: Sequence[str] = (),
+    *,
+    script: _Path | Script | None = None,
+    output: _Path | None = None,
+    session: str | None = None,
+    stdin: bytes | Iterable[bytes] = b"",
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    cancel: threading.Event | None = None,
+    on_event: Listener | None = None,
+    repo: _Path = ".",
+    on: str | None = None,
+    runtime: RuntimeName | None = None,
+    template: str | None = None,
+    ttl: str | None = None,
+    budget: float | str | None = None,
+    dedicated: bool = False,
+    from_ref: str | None = None,
+    branch: str | None = None,
+    dirty: bool = False,
+    reporter: Reporter = Reporter(),
+) -> RunResult:
+    """Run a command, or a script with `argv` as its arguments, in a sandbox that is then removed.
+
+    `on_event` gets each `Output` and `Progress`, in the calling thread. `timeout` is in seconds, from the
+    command's start. Another thread can end the run by setting `cancel`. The rest is as for `Sandbox.create`.
+    """
+    if isinstance(argv, str):
+        raise SandcastleError('Give the command as a list of words, such as ["sh", "-c", "make test"].')
+    if not argv and script is None:
+        raise SandcastleError("Say what to run: `sc run -- COMMAND` or `sc run --script FILE`.")
+    if timeout is not None and not timeout > 0:
+        raise SandcastleError("The time-out must be above zero.")
+    if not (script is None or isinstance(script, Script)):
+        script = read_script(script)
+    if destination := None if output is None else Path(output).absolute():
+        outputs.check_destination(destination)
+    folder, wishes = Path(repo).absolute(), Wishes(from_ref, branch, dirty)
+    repository = _repository(folder, wishes, reporter)
+    job = Job(
+        argv=argv,
+        script=script,
+        output=destination,
+        session=None if session is None else open_session(session, folder),
+        stdin=stdin,
+        env=env or {},
+        timeout=timeout,
+        cancel=cancel or threading.Event(),
+        listener=on_event or (lambda _: None),
+        reporter=reporter,
+    )
+    sandbox_id = secrets.token_hex(6)
+    options = starting.StartOptions(
+        on=on,
+        runtime=runtime,
+        choices=Choices(template, ttl, budget, dedicated),
+        git=wishes if wishes != Wishes() or _has_commits(repository) else None,
+        run_id=sandbox_id,
+    )
+    guard.sweep()
+    with guard.guarded(sandbox_id):
+        try:
+            return job.carry_out(starting.add(repository, f"run-{sandbox_id[:6]}", options, reporter))
+        finally:
+            _remove(sandbox_id, reporter)
+
+
+def _repository(folder: Path, wishes: Wishes, reporter: Reporter) -> Repository:
+    if not folder.is_dir():
+        raise SandcastleError(f"There is no folder {folder}.")
+    repository = places.repository_for(folder)
+    if repository == places.no_repository():
+        if wishes != Wishes():
+            raise SandcastleError(f"--from, --branch and --dirty need a repository, and {folder} is in none.")
+        if (folder / ".sc").is_dir():
+            reporter.note(".sc/ counts only in a git repository, so it is not read. `git init` makes one.")
+    return repository
+
+
+def _has_commits(repository: Repository) -> bool:
+    return repository != places.no_repository() and bool(repository.commit_of("HEAD"))
+
+
+def _remove(sandbox_id: str, reporter: Reporter) -> None:
+    """The run's result, or its own failure, matters more than a failure here."""
+    if record := claims.record_of(sandbox_id):
+        try:
+            removal.remove(record, reporter)
+        except (SandcastleError, OSError) as error:
+            reporter.note(
+                f"{record.name} could not be removed yet: {error}\n"
+                f"It is tried again in the background. `sc ls` lists it until it is gone."
+            )
