@@ -27,6 +27,7 @@ from host_agent.ports.switchboard import attach_ports
 from host_agent.processes import Processes
 from host_agent.running_sandbox import RunningSandbox
 from host_agent.runtimes.base import Runtime
+from host_agent.scripts.attachment import attach_scripts
 
 
 async def bring_online(
@@ -70,6 +71,7 @@ async def bring_online(
     attach_ports(sandbox)
     attach_editors(sandbox)
     attach_agents(sandbox)
+    attach_scripts(sandbox)
     git_access.attach(sandbox)
 
     await trust_gateway_in_browsers(processes)

@@ -17,6 +17,7 @@ def find_record(name: str | None, folder: Path) -> Record:
     repository = Repository.at(folder)
     own = sandboxes_of(repository) if repository else []
     if name is None:
+        own = [record for record in own if not record.one_shot]
         if len(own) == 1:
             return own[0]
         if not repository:

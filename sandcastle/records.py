@@ -59,6 +59,8 @@ class Record(stored.Stored):
     """Its VS Code tunnel, which runs whenever it does."""
     agent: str | None = None
     """The one last prompted."""
+    one_shot: bool = False
+    """Made by `sc run`, which also removes it."""
 
     @property
     def repo_name(self) -> str:

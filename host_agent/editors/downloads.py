@@ -24,7 +24,7 @@ _UPDATES = "https://update.code.visualstudio.com"
 _PATIENCE = 60
 
 
-def _fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
+def fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
     """`fill` makes the folder that it is given, and may use its parent. `folder` exists only when whole."""
     with locked(folder.with_name(f".{folder.name}.lock")):
         if not folder.exists():
@@ -50,7 +50,7 @@ def fetch_code_server(tools: Path, channel: str | None, python_index: str | None
                 "If it must use a mirror, set `conda` under [mirrors] in your sandcastle config."
             )
 
-    return _fill_once(tools / CODE_SERVER_FOLDER, install)
+    return fill_once(tools / CODE_SERVER_FOLDER, install)
 
 
 def cli_folder(commit: str) -> str:
@@ -71,7 +71,7 @@ def fetch_latest_cli(tools: Path) -> str:
             commit: str = json.load(reply)["version"]
         if not re.fullmatch("[0-9a-f]{40}", commit):
             raise ValueError("its version is not a commit")
-        _fill_once(tools / cli_folder(commit), lambda draft: _download_cli(commit, draft))
+        fill_once(tools / cli_folder(commit), lambda draft: _download_cli(commit, draft))
     except (OSError, HTTPException, ValueError, KeyError, TypeError, tarfile.TarError) as error:
         raise HostError(f"The host could not download the VS Code CLI from {_UPDATES}: {error}") from None
     return commit

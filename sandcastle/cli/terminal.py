@@ -37,7 +37,7 @@ def terminal_variables() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _handling(handler: Callable[[int], object], *numbers: signal.Signals) -> Iterator[None]:
+def handling(handler: Callable[[int], object], *numbers: signal.Signals) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for number in numbers:
             stack.callback(signal.signal, number, signal.signal(number, lambda n, _: handler(n)))
@@ -63,7 +63,7 @@ def _raw(command: Command) -> Iterator[None]:
     modes, resizing = termios.tcgetattr(0), threading.Lock()
     try:
         tty.setraw(0, termios.TCSADRAIN)
-        with _handling(lambda _: _in_thread(resize), signal.SIGWINCH):
+        with handling(lambda _: _in_thread(resize), signal.SIGWINCH):
             resize()  # it may have changed since the command was asked for
             yield
     finally:
@@ -82,7 +82,7 @@ def _passing_signals(command: Command) -> contextlib.AbstractContextManager[None
         passed.add(number)
         _in_thread(lambda: command.send_signal(number))
 
-    return _handling(pass_on, signal.SIGINT, signal.SIGTERM)
+    return handling(pass_on, signal.SIGINT, signal.SIGTERM)
 
 
 @contextlib.contextmanager
@@ -104,7 +104,7 @@ def _feeding(command: Command) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _writer(sink: BinaryIO) -> Iterator[Callable[[bytes], None]]:
+def writer(sink: BinaryIO) -> Iterator[Callable[[bytes], None]]:
     """A pipe or a file gets every byte as it is."""
     escapes = EscapeFilter() if sink.isatty() else None
 
@@ -124,10 +124,10 @@ def attach(command: Command, *, has_terminal: bool) -> int:
     """Returns its exit code. However it ends, the terminal is left as it was found."""
     with (
         command,
-        _handling(_leave, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT, signal.SIGTERM),
+        handling(_leave, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT, signal.SIGTERM),
         _raw(command) if has_terminal else _passing_signals(command),
-        _writer(sys.stdout.buffer) as stdout,
-        _writer(sys.stderr.buffer) as stderr,
+        writer(sys.stdout.buffer) as stdout,
+        writer(sys.stderr.buffer) as stderr,
         _feeding(command),
     ):
         for stream, data in command:

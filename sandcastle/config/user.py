@@ -21,6 +21,8 @@ class Mirrors(Strict):
     """The package index from which hosts fetch the host agent's libraries, uv and the agents."""
     conda: str | None = None
     """The copy of conda-forge from which hosts fetch the browser editor."""
+    npm: str | None = None
+    """The registry from which hosts fetch the JavaScript SDK. By default, the one that your npm uses."""
 
 
 class UserConfig(Strict):

@@ -36,13 +36,13 @@ def copy_out(control: Control, source: str, target: str, reporter: Reporter) -> 
     name = _name_of(source)
     into_folder = target.endswith("/") and not Path(target).exists()
     root = Path(target).resolve() / name if into_folder else file_stream.destination(Path(target), name)
-    if _is_git_folder(root.name):
+    if is_git_folder(root.name):
         raise SandcastleError("Git would obey a .git from a sandbox, so it is not copied. Use `sc pull`.")
     left_out: dict[str, None] = {}
 
     def admits(entry: file_stream.Entry, link: bytes) -> bool:
         parts = entry.path.split("/")
-        depth = next((at for at, part in enumerate(parts) if _is_git_folder(part)), None)
+        depth = next((at for at, part in enumerate(parts) if is_git_folder(part)), None)
         if depth is None and (entry.kind != "link" or _stays_within(entry.path, os.fsdecode(link))):
             return True
         left_out["/".join(parts if depth is None else parts[: depth + 1]) or root.name] = None
@@ -62,7 +62,7 @@ def _failure(error: CommandFailedError) -> SandcastleError:
     return SandcastleError(f"The copy failed in the sandbox: {str(error).partition(': ')[2]}")
 
 
-def _is_git_folder(name: str) -> bool:
+def is_git_folder(name: str) -> bool:
     """Under any spelling that macOS or Windows takes for it."""
     visible = "".join(c for c in name if unicodedata.category(c) != "Cf").casefold()
     return any(part.partition(":")[0].rstrip(". ") in (".git", "git~1") for part in visible.split("\\"))
@@ -77,5 +77,5 @@ def _stays_within(path: str, link: str) -> bool:
         and not link.startswith("/")
         and "\0" not in link
         and climbs <= path.count("/")
-        and not any(part == ".." or _is_git_folder(part) for part in parts[climbs:])
+        and not any(part == ".." or is_git_folder(part) for part in parts[climbs:])
     )

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.lab.mirrors import BASE_IMAGE, PYTHON_INDEX
+from tests.lab.mirrors import BASE_IMAGE, NPM_REGISTRY, PYTHON_INDEX
 from tests.lab.seal import NETWORK
 
 
@@ -43,7 +43,7 @@ class Laptop:
         settings = f'base_image = "{BASE_IMAGE}"\nprivate_networks = ["{NETWORK}"]\n{top}\n'
         file = self.home / ".config/sandcastle/config.toml"
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f'{settings}[mirrors]\npython = "{PYTHON_INDEX}"\n{tables}\n')
+        file.write_text(f'{settings}[mirrors]\npython = "{PYTHON_INDEX}"\nnpm = "{NPM_REGISTRY}"\n{tables}\n')
 
     def write(self, name, content):
         (self.repo / name).parent.mkdir(parents=True, exist_ok=True)

@@ -23,7 +23,7 @@ def log(
         if as_json:
             show_json(entry, one_line=True)
         else:
-            show(inert(_describe(entry), keep=""))
+            show(inert(_describe(dict(entry)), keep=""))
 
 
 def _describe(entry: dict[str, Any]) -> str:

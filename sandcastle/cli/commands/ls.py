@@ -13,7 +13,7 @@ app = options.new_app()
 def _status(sandbox: "Sandbox") -> dict[str, Any] | None:
     """None if another command has just removed it."""
     try:
-        return sandbox.status()
+        return dict(sandbox.status())
     except (SandcastleError, FileNotFoundError):
         if any((each.repo, each.name) == (sandbox.repo, sandbox.name) for each in sandbox.all()):
             raise

@@ -1,9 +1,9 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from sandcastle.cli import lease_words, options
+from sandcastle.cli import lease_words, options, start_options
 from sandcastle.cli.printing import say, show
 from sandcastle.errors import SandcastleError
 from sandcastle.tui import opening
@@ -15,19 +15,15 @@ app = options.new_app()
 def start(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Made up if left out.")] = None,
     sandbox: options.SandboxOption = None,
-    on: Annotated[str | None, typer.Option(metavar="HOST", help="local, ec2 or ssh://USER@HOST.")] = None,
-    runtime: Annotated[Literal["docker", "bubblewrap"] | None, typer.Option(help="What confines it.")] = None,
-    template: Annotated[str | None, typer.Option(metavar="NAME", help="A bundle from the config.")] = None,
-    ttl: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 2h.")] = None,
-    budget: Annotated[str | None, typer.Option(metavar="DOLLARS", help="Stop when this is spent.")] = None,
-    dedicated: Annotated[bool, typer.Option("--dedicated", help="Share no EC2 host.")] = False,
-    from_ref: Annotated[
-        str | None, typer.Option("--from", metavar="REF", help="Start there, not at HEAD.")
-    ] = None,
-    branch: Annotated[
-        str | None, typer.Option(metavar="NAME|PR", help="Continue this branch or pull request.")
-    ] = None,
-    dirty: Annotated[bool, typer.Option("--dirty", help="Carry uncommitted and untracked files.")] = False,
+    on: start_options.On = None,
+    runtime: start_options.Runtime = None,
+    template: start_options.Template = None,
+    ttl: start_options.Ttl = None,
+    budget: start_options.Budget = None,
+    dedicated: start_options.Dedicated = False,
+    from_ref: start_options.FromRef = None,
+    branch: start_options.Branch = None,
+    dirty: start_options.Dirty = False,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Do not open the TUI.")] = False,
     yes: options.Yes = False,
 ) -> None:
@@ -42,7 +38,7 @@ def start(
     from sandcastle.sandbox import Sandbox
 
     console, name = options.console(yes), options.chosen_name(name, sandbox)
-    existing = sandboxes_of(Repository.required_at(Path.cwd()))
+    existing = [each for each in sandboxes_of(Repository.required_at(Path.cwd())) if not each.one_shot]
     if (
         name is None
         and not (template or dedicated or from_ref or branch or dirty)

@@ -5,7 +5,6 @@ import typer
 
 from sandcastle.cli import options
 from sandcastle.cli.printing import say
-from sandcastle.errors import SandcastleError
 
 app = options.new_app()
 
@@ -23,8 +22,8 @@ def wait(
 
     Ctrl-C leaves the agent at work.
     """
-    from host_agent.api.agents import Queued
     from sandcastle.agents.conversations import Agents
+    from sandcastle.agents.replies import last_turn
     from sandcastle.cli import turns
     from sandcastle.lifecycle import reaching
 
@@ -32,17 +31,11 @@ def wait(
     running = reaching.running(record, console)
     with contextlib.nullcontext() if running else reaching.reading(record, console) as offline:
         agents = Agents(record, console, offline)
-        fitting = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
-        if not fitting:
-            raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')
-        latest = fitting[-1]
-        if latest.activity != "finished" and offline:
-            raise SandcastleError(f"{record.name} stopped in mid-turn. Run: sc start {record.name}")
-        first = min(latest.last_turn, latest.asked.number) if latest.asked else latest.last_turn
+        turn = last_turn(agents, record, agent, stopped=not running)
         follower = turns.TurnFollower(record, agents, console, as_json=as_json, watch=not offline)
         try:
             with follower:
-                code = follower.follow(Queued(conversation=latest.id, turn=latest.last_turn, after=first - 1))
+                code = follower.follow(turn)
         except (KeyboardInterrupt, typer.Abort):
             say("The agent goes on. `sc wait` shows its reply.")
             code = turns.INTERRUPTED

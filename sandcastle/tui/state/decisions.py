@@ -52,7 +52,7 @@ class Decisions:
         for entry in self._link.sandbox().log(follow=follow):
             if self._link.closed:
                 return
-            self.take(entry)
+            self.take(dict(entry))
             self._link.background.changed()
 
     def take(self, entry: dict[str, Any]) -> None:

@@ -39,7 +39,7 @@ class Link:
         while not self.closed:
             self._doubted.clear()
             try:
-                status = self.sandbox().status()
+                status = dict(self.sandbox().status())
                 record = records.load(self.record.id)
             except (SandcastleError, OSError):
                 status, record = {"state": "unreachable"}, self.record
