@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -24,6 +25,7 @@ _GUEST_START_SECONDS = 30
 _GUEST_STOP_SECONDS = 7
 # A sandbox that was opened only to be read stops by itself if its reader dies.
 _OFFLINE_IDLE_SECONDS = 120
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 class Service:
@@ -47,6 +49,9 @@ class Service:
                 self._serve_offline(guest, running) if self._launch.offline else self._serve(guest, running)
             )
             await self._control.start(listener)
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.enable()
             ready()
             await self._stop.wait()
         await guest.shut_down(_GUEST_STOP_SECONDS)

@@ -1,6 +1,7 @@
 """Keeps the host agent running in the background for as long as its sandbox does."""
 
 import contextlib
+import gc
 import logging
 import os
 import resource
@@ -109,6 +110,7 @@ def _run_agent(
 
     status = 1
     try:
+        gc.disable()  # until it is ready, since what is imported stays for good
         import uvloop
 
         from host_agent.service import Service

@@ -9,6 +9,8 @@ INSPECTED_BODY_BYTES = 32 * MB
 """Bodies that a gate must read, and WebSocket messages. Other bodies stream, at any size."""
 BUFFERED_BYTES = 96 * MB
 """Over all connections."""
+READ_BYTES = 256 * 1024
+"""Taken from an origin at once. More is faster in bulk, and keeps the other connections waiting longer."""
 EXTRA_LISTENERS = 256
 REMEMBERED_NAMES = 20_000
 OPEN_QUESTIONS = 256

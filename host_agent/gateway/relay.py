@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from host_agent.gateway import limits
 from host_agent.gateway.checkpoint import Checkpoint, Passage
 from host_agent.policy.decision import Decision
 
@@ -51,7 +52,7 @@ async def relay(checkpoint: Checkpoint, domain: str, port: int, client: Stream, 
 
 
 async def _pump(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-    while data := await source.read(256 * 1024):
+    while data := await source.read(limits.READ_BYTES):
         sink.write(data)
         await sink.drain()
     sink.write_eof()

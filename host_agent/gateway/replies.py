@@ -13,7 +13,8 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 def scrub_headers(headers: http.Headers, scrubber: Scrubber) -> None:
-    headers.fields = tuple((scrubber.whole(name), scrubber.whole(value)) for name, value in headers.fields)
+    if scrubber.finds_any(b"".join(map(b"".join, headers.fields))):
+        headers.fields = tuple((scrubber.whole(key), scrubber.whole(value)) for key, value in headers.fields)
 
 
 def read_through(

@@ -47,7 +47,8 @@ def read_request(request: http.Request, destination: Destination) -> Request:
     websocket = request.headers.get("upgrade", "").lower() == "websocket" and not request.is_http2
     # Compressed WebSocket messages could not be bounded, and other upgrades could not be read.
     for name in (*_FOR_THE_PROXY, *_PATH_OVERRIDES, "sec-websocket-extensions" if websocket else "upgrade"):
-        request.headers.pop(name, None)
+        if name in request.headers:
+            del request.headers[name]
 
     implied = [method for name in _METHOD_OVERRIDES for method in request.headers.get_all(name)]
     implied += [value for key, value in parse_qsl(request.path.partition("?")[2]) if key == "_method"]

@@ -35,7 +35,10 @@ class Scrubber:
 
     def whole(self, data: bytes) -> bytes:
         """Scrub something complete, such as a header."""
-        return self._scrub(data, len(data))[0]
+        return self._scrub(data, len(data))[0] if data else data
+
+    def finds_any(self, data: bytes) -> bool:
+        return any(map(data.__contains__, self._forms))
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
@@ -47,9 +50,11 @@ class Scrubber:
         return self.whole(held)
 
     def _scrub(self, data: bytes, undecided: int) -> tuple[bytes, bytes]:
-        present = sorted((form for form in self._forms if form in data), key=len, reverse=True)
+        present = sorted(filter(data.__contains__, self._forms), key=len, reverse=True)
+        if not present:
+            return data[:undecided], data[undecided:]
         pieces, position = [], 0
-        for match in re.finditer(b"|".join(map(re.escape, present)), data) if present else ():
+        for match in re.finditer(b"|".join(map(re.escape, present)), data):
             if match.start() >= undecided:
                 break
             pieces += [data[position : match.start()], self._forms[match[0]]]

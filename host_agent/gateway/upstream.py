@@ -1,6 +1,7 @@
 """The only place where the gateway looks a name up or dials. The name has been allowed by then."""
 
 import asyncio
+import functools
 import socket
 from collections.abc import Callable, Sequence
 
@@ -11,6 +12,9 @@ from host_agent.policy.addresses import Network, is_loopback, objection
 # The wait before the next address is tried as well, for networks where one family is broken.
 _HEAD_START = 0.25
 _KEEPALIVE_SECONDS = 60
+# Both are asked at every request.
+_objection = functools.lru_cache(objection)
+_is_loopback = functools.lru_cache(is_loopback)
 
 
 class ForbiddenAddressError(OSError):
@@ -36,8 +40,9 @@ class Upstream:
                 self._answers = {domain: await look_up(domain)}
             except OSError as error:
                 raise OSError(f"{domain} could not be resolved: {error.strerror}") from None
+        networks = tuple(self._private_networks())
         objections = {
-            address: objection(address, self._private_networks()) or _own_listener(address, port)
+            address: _objection(address, networks) or _own_listener(address, port)
             for address in self._answers[domain]
         }
         if all(objections.values()):
@@ -60,12 +65,12 @@ class Upstream:
                 raise OSError(f"{domain}:{port} did not answer within {limits.DIAL_SECONDS} s") from None
             raise
         self._dialled.add(connection.getpeername()[0])
-        return await asyncio.open_connection(sock=connection)
+        return await asyncio.open_connection(sock=connection, limit=limits.READ_BYTES // 2)
 
 
 def _own_listener(address: str, port: int) -> str | None:
     """The port router and `sc forward` lead into other sandboxes."""
-    if is_loopback(address) and is_announced(port):
+    if _is_loopback(address) and is_announced(port):
         return f"port {port} of {address} is sandcastle's own listener, which is never dialled"
     return None
 

@@ -223,7 +223,10 @@ class InspectedConnection(server.LiveConnectionHandler):
             return
         with contextlib.closing(writer):
             origin.state = ConnectionState.OPEN
-            self.transports[origin] = server.ConnectionIO(asyncio.current_task(), reader, writer)
+            wide: Any = SimpleNamespace(
+                read=lambda _: reader.read(limits.READ_BYTES)
+            )  # mitmproxy asks for 64 KB
+            self.transports[origin] = server.ConnectionIO(asyncio.current_task(), wide, writer)
             await self.server_event(events.OpenConnectionCompleted(command, None))
             await self.handle_connection(origin)
 

@@ -1,6 +1,6 @@
 """mitmproxy's HTTP layer with inspected streams, where each side reads only as fast as the other takes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from mitmproxy.connection import Connection
 from mitmproxy.proxy import commands, events
@@ -17,6 +17,7 @@ from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
 from host_agent.gateway.mitm.http1 import BoundedHttp1Server
 from host_agent.gateway.mitm.http2 import Acknowledge, PacedHttp2, PacedHttp2Client, PacedHttp2Server
+from host_agent.gateway.mitm.shortcuts import with_writes_joined
 from host_agent.gateway.mitm.stream import InspectedStream, Steps
 
 _BACKLOG = 256 * 1024
@@ -26,6 +27,12 @@ _IDLE_ORIGINS = 8
 
 class Wake(events.Event):
     """A gate wants more of a body."""
+
+
+def _http_end(layer: Layer | None) -> HttpConnection | None:
+    while layer is not None and not isinstance(layer, HttpConnection):
+        layer = getattr(layer, "child_layer", None)  # beneath TLS
+    return layer
 
 
 class InspectedHttpLayer(HttpLayer):
@@ -38,6 +45,9 @@ class InspectedHttpLayer(HttpLayer):
         self._last_buffered = 0
         self._open: dict[int, Inspection] = {}
 
+    def handle_event(self, event: events.Event) -> Steps:
+        return with_writes_joined(super().handle_event(event))
+
     def _handle_event(self, event: events.Event) -> Steps:
         client = self.context.client
         if isinstance(event, events.Start):
@@ -49,7 +59,8 @@ class InspectedHttpLayer(HttpLayer):
             del self.connections[event.connection]
         for stream_id in self._open.keys() - self.streams.keys():
             self._open.pop(stream_id).end()
-        yield from self._acknowledge()
+        if any(each.alpn == b"h2" for each in self.connections):
+            yield from self._acknowledge()
 
     def make_stream(self, stream_id: int) -> Steps:
         inspection = self._open[stream_id] = self._inspect()
@@ -59,8 +70,9 @@ class InspectedHttpLayer(HttpLayer):
     def get_connection(self, event: GetHttpConnection, *, reuse: bool = True) -> Steps:
         # mitmproxy would repeat one failure for as long as the client stays connected.
         for origin in (self.context.server, *self.connections):
-            origin.error = None
-        for origin in self._idle_origins()[:-_IDLE_ORIGINS]:
+            if origin.error:
+                origin.error = None
+        for origin in self._idle_origins()[:-_IDLE_ORIGINS] if len(self.connections) > _IDLE_ORIGINS else ():
             if origin.state:
                 yield commands.CloseConnection(origin)
         yield from super().get_connection(event, reuse=reuse)
@@ -77,13 +89,10 @@ class InspectedHttpLayer(HttpLayer):
             self._open.popitem()[1].end()
 
     def _end_of(self, connection: Connection) -> HttpConnection | None:
-        end: Layer | None = self.connections.get(connection)
-        while end is not None and not isinstance(end, HttpConnection):
-            end = getattr(end, "child_layer", None)  # beneath TLS
-        return end
+        return _http_end(self.connections.get(connection))
 
-    def _ends(self) -> Iterator[HttpConnection]:
-        return filter(None, (self._end_of(each) for each in list(self.connections) if each.state))
+    def _ends(self) -> list[HttpConnection]:
+        return [end for each, top in self.connections.items() if each.state and (end := _http_end(top))]
 
     def _upload_is_behind(self, stream: InspectedStream) -> bool:
         origin = self._end_of(stream.context.server)

@@ -12,6 +12,7 @@ from mitmproxy.proxy.layers.http import _events as message
 
 from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
+from host_agent.gateway.mitm.shortcuts import without_unheard_hooks
 
 type Steps = layer.CommandGenerator[None]
 
@@ -49,8 +50,12 @@ class InspectedStream(HttpStream):
                 return
         yield from super().handle_event(event)
 
+    def _handle_event(self, event: events.Event) -> Steps:
+        return without_unheard_hooks(super()._handle_event(event))
+
     def queued(self, kind: type[message.RequestData | message.ResponseData]) -> int:
-        return sum(len(event.data) for event in self._paused_event_queue if isinstance(event, kind))
+        queue = self._paused_event_queue
+        return sum(len(event.data) for event in queue if isinstance(event, kind)) if queue else 0
 
     async def peek(self, size: int) -> bytes:
         self.wanted = max(self.wanted, size)
