@@ -12,7 +12,8 @@ from host_agent.api.base import Done
 from host_agent.api.canary import OpenCanary
 from host_agent.api.commands import Exec
 from host_agent.api.launch import Launch
-from host_agent.api.settings import Configure, GetStatus, Status
+from host_agent.api.settings import Configure
+from host_agent.api.status import GetStatus, Status
 from host_agent.audit_log import AuditLog
 from host_agent.browser_trust import trust_gateway_in_browsers
 from host_agent.canary import open_canary

@@ -12,7 +12,7 @@ from host_agent import guest_files
 from host_agent.agents.archive import Archive
 from host_agent.api.commands import Exec
 from host_agent.api.launch import Launch
-from host_agent.api.settings import GetStatus, Status
+from host_agent.api.status import GetStatus, Status
 from host_agent.control import Caller, ControlServer
 from host_agent.errors import HostError
 from host_agent.exec_call import run_for_caller

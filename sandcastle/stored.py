@@ -12,7 +12,7 @@ from sandcastle.errors import SandcastleError
 class Stored(BaseModel):
     """Keeps fields that it does not know, so an older `sc` loses nothing that a newer one wrote."""
 
-    model_config = ConfigDict(extra="allow", hide_input_in_errors=True)
+    model_config = ConfigDict(extra="allow", defer_build=True, hide_input_in_errors=True)
 
     format: int = 1
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, IPvAnyNetwork
 
 from host_agent.api.agent_settings import AgentSettings
-from host_agent.api.base import Call, Reply, Strict
+from host_agent.api.base import Call, Strict
 from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess
 
@@ -43,17 +43,3 @@ class Configure(Call):
     secrets: list[Secret] = []
     kept_secrets: list[str] = []
     """Names whose present values stay, so that a change of rules need not fetch them again."""
-
-
-class GetStatus(Call):
-    pass
-
-
-class Status(Reply):
-    offline: bool
-    configured: bool
-    """False until the laptop has sent settings and secrets, and again if the secrets were lost."""
-    warning: str | None = None
-    """That the lease is about to end."""
-    placeholders: dict[str, str] = {}
-    """By the secret's name."""

@@ -1,6 +1,9 @@
 """Puts the gateway's parts together, and keeps its settings and secrets across a crash."""
 
+import asyncio
+import functools
 import json
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
@@ -11,9 +14,7 @@ from host_agent.errors import HostError
 from host_agent.gateway import entrances, trust
 from host_agent.gateway.authority import Authority
 from host_agent.gateway.checkpoint import Checkpoint
-from host_agent.gateway.mitm.tls import Tls
 from host_agent.gateway.placeholders import make_placeholder
-from host_agent.gateway.reception import Reception
 from host_agent.gateway.vault import Vault
 from host_agent.guest_link import GuestLink
 from host_agent.layout import Layout
@@ -21,7 +22,11 @@ from host_agent.policy.decision import Decision
 from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
 
+if TYPE_CHECKING:
+    from host_agent.gateway.reception import Reception
+
 _SECRETS = TypeAdapter(list[Secret])
+_SETTLING_SECONDS = 3
 
 
 class Gateway:
@@ -31,16 +36,22 @@ class Gateway:
         self._layout = layout
         self.checkpoint = Checkpoint(audit)
         self.configured = False
-        authority = Authority(layout.authority, layout.id)
-        trust.publish(authority.certificate, layout.public)
-        reception = Reception(
-            self.checkpoint,
-            Tls(authority, trust.upstream_bundle()),
-            lambda address: self._entrances.names.name_at(address),
+        self._authority = Authority(layout.authority, layout.id)
+        trust.publish(self._authority.certificate, layout.public)
+        self._entrances = entrances.Entrances(
+            guest,
+            lambda name: self.checkpoint.policy.extra_ports(name),
+            lambda connection: self._reception.arrive(connection),
         )
-        self._entrances: entrances.Entrances = entrances.Entrances(
-            guest, lambda name: self.checkpoint.policy.extra_ports(name), reception.arrive
-        )
+
+    @functools.cached_property
+    def _reception(self) -> "Reception":
+        """mitmproxy's layers are a third of the time to start, so they load just after, or when needed."""
+        from host_agent.gateway.mitm.tls import Tls
+        from host_agent.gateway.reception import Reception
+
+        tls = Tls(self._authority, trust.upstream_bundle())
+        return Reception(self.checkpoint, tls, self._entrances.names.name_at)
 
     def restore(self) -> None:
         layout = self._layout
@@ -49,6 +60,7 @@ class Gateway:
             self._adopt(settings, _SECRETS.validate_json(layout.secrets.read_bytes()))
 
     async def open(self) -> None:
+        asyncio.get_running_loop().call_later(_SETTLING_SECONDS, lambda: self._reception)
         await self._entrances.open()
         await self._follow_policy()
 

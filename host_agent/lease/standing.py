@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from host_agent.api.lease import span
+from host_agent.api.durations import span
 
 _WARN_SECONDS = 600
 _WARN_SHARE = 0.2

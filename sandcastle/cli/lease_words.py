@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from host_agent.api.lease import span
+from host_agent.api.durations import span
 
 ESTIMATES = "Costs are estimates at list prices."
 _REASONS = {"idle": "idle", "ttl": "out of time", "budget": "budget spent"}

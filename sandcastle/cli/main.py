@@ -1,3 +1,5 @@
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -13,6 +15,8 @@ from sandcastle.cli.printing import say
 from sandcastle.errors import SandcastleError
 from sandcastle.tui import opening
 from sandcastle.version import VERSION
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(TyperGroup):
@@ -60,6 +64,10 @@ def _root(
 
 
 def main() -> None:
+    # Most commands are short, and these three were a quarter of their time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     try:
         app(prog_name="sc")
     except BrokenPipeError:

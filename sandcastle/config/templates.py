@@ -6,8 +6,6 @@ from pydantic import AfterValidator
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
-from host_agent.policy.parser import parse_rules
-from host_agent.policy.rules import RuleError
 from sandcastle.config.aws import DiskSize, InstanceType
 from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.spellings import ImageName, PackageName
@@ -17,6 +15,9 @@ if TYPE_CHECKING:
 
 
 def _checked(lines: list[str]) -> list[str]:
+    from host_agent.policy.parser import parse_rules
+    from host_agent.policy.rules import RuleError
+
     try:
         return [str(rule) for rule in parse_rules("\n".join(lines), "rule")]
     except RuleError as error:

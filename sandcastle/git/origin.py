@@ -9,7 +9,7 @@ from host_agent.api.git import GitAccess
 from sandcastle.git.addresses import remote_repository
 
 
-class Checkout(BaseModel, extra="allow"):
+class Checkout(BaseModel, extra="allow", defer_build=True):
     """The clone itself, or a repository within it such as a submodule."""
 
     path: str = "."
@@ -21,7 +21,7 @@ class Checkout(BaseModel, extra="allow"):
     remotes: dict[str, str] = {}
 
 
-class Origin(BaseModel, extra="allow"):
+class Origin(BaseModel, extra="allow", defer_build=True):
     checkouts: list[Checkout] = []
     """Each comes after the one that holds it."""
     push_remote: str | None = None

@@ -25,7 +25,7 @@ type IndexEntry = tuple[Literal["000000", "100644", "100755", "120000", "160000"
 """Mode, object and path. A mode of zero removes the path."""
 
 
-class Tree(BaseModel):
+class Tree(BaseModel, defer_build=True):
     """One working tree: the clone's, a submodule's, a linked one, or another repository's within it."""
 
     path: Name

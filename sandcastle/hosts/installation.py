@@ -15,7 +15,7 @@ _FOLDERS = (
 )
 _RUN = f"""{_FOLDERS}
 [ -d "$code" ] && [ -e "$venv/whole" ] || exit {NOT_INSTALLED}
-PYTHONPATH="$code" exec "$venv/bin/python" -P -m host_agent "$@"
+PYTHONPATH="$code" PYDANTIC_DISABLE_PLUGINS=__all__ exec "$venv/bin/python" -P -m host_agent "$@"
 """.replace("\n", "; ")
 
 

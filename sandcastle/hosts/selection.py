@@ -1,16 +1,18 @@
-from sandcastle.config.user import load_user_config
+"""Every command comes through here, so each kind of host is imported only when it is used."""
+
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts.base import Host
-from sandcastle.hosts.ec2.host import Ec2Host
-from sandcastle.hosts.ec2.offer import wants_ec2
 from sandcastle.hosts.local import LocalHost
-from sandcastle.hosts.ssh import SshHost, parse_ssh_address
 from sandcastle.records import Placement, Record
 from sandcastle.reporter import Reporter
 
 
 def choose_placement(on: str | None, reporter: Reporter) -> Placement:
     """Where a new sandbox goes, given `--on`."""
+    from sandcastle.config.user import load_user_config
+    from sandcastle.hosts.ec2.offer import wants_ec2
+    from sandcastle.hosts.ssh import parse_ssh_address
+
     on = on or load_user_config().host
     if not on and wants_ec2(reporter):
         on = "ec2"
@@ -25,5 +27,9 @@ def choose_placement(on: str | None, reporter: Reporter) -> Placement:
 
 
 def host_of(record: Record) -> Host:
-    kinds: dict[str, type[Host]] = {"local": LocalHost, "ec2": Ec2Host}
-    return kinds.get(record.placement.on, SshHost)(record)
+    if record.placement.on == "local":
+        return LocalHost(record)
+    from sandcastle.hosts.ec2.host import Ec2Host
+    from sandcastle.hosts.ssh import SshHost
+
+    return (Ec2Host if record.placement.on == "ec2" else SshHost)(record)

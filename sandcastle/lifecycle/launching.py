@@ -7,6 +7,7 @@ from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.hosts.base import Host
+from sandcastle.policy.acceptance import accepted_project
 from sandcastle.policy.assembly import configuration_for
 from sandcastle.reporter import Reporter
 
@@ -37,6 +38,15 @@ def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, b
     control = Control(host, outcome.port, record.token)
     control.call(configuration, Done)
     return control, outcome.fresh
+
+
+def relaunch(host: Host, reporter: Reporter) -> Control:
+    return launch(host, accepted_project(host.record), reporter)[0]
+
+
+def reconfigure(control: Control) -> None:
+    record = control.host.record
+    control.call(configuration_for(record, accepted_project(record)), Done)
 
 
 def launch_offline(host: Host, reporter: Reporter) -> tuple[Control, bool]:

@@ -1,19 +1,18 @@
-"""Finds a sandbox's host agent, and brings it back if it has died."""
+"""Finds a sandbox's host agent, and brings it back if it has died.
+
+`launching` brings in the whole policy, so it is imported only then.
+"""
 
 import contextlib
 from collections.abc import Iterator
 from typing import Literal
 
-from host_agent.api.base import Done
-from host_agent.api.settings import GetStatus, Status
+from host_agent.api.status import GetStatus, Status
 from sandcastle import records
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts.base import Host
 from sandcastle.hosts.selection import host_of
-from sandcastle.lifecycle.launching import launch, launch_offline
-from sandcastle.policy.acceptance import accepted_project
-from sandcastle.policy.assembly import configuration_for
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
@@ -32,7 +31,9 @@ def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
         return None
     found = host.ask_agent("state", reporter)
     if found.stranded:
-        return launch(host, accepted_project(record), reporter)[0]
+        from sandcastle.lifecycle.launching import relaunch
+
+        return relaunch(host, reporter)
     if not found.port or found.offline:
         return None
     records.update(record, port=found.port, state="running")
@@ -45,7 +46,9 @@ def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
     if status.warning:
         reporter.note(status.warning)
     if not status.offline and not status.configured:
-        control.call(configuration_for(host.record, accepted_project(host.record)), Done)
+        from sandcastle.lifecycle.launching import reconfigure
+
+        reconfigure(control)
     return None if status.offline else control
 
 
@@ -79,6 +82,8 @@ def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
     if control := running(record, reporter):
         yield control
         return
+    from sandcastle.lifecycle.launching import launch_offline
+
     host = host_of(record)
     with records.busy(record):
         wake(host, reporter)

@@ -17,7 +17,7 @@ from sandcastle.secrets.values import usable_value
 from sandcastle.secrets.well_known import aliases_of
 
 
-class Binding(BaseModel, extra="allow"):
+class Binding(BaseModel, extra="allow", defer_build=True):
     """Has one of `value`, `command` and `variable`."""
 
     name: str
@@ -46,7 +46,7 @@ class Binding(BaseModel, extra="allow"):
         )
 
 
-class Variable(BaseModel, extra="allow"):
+class Variable(BaseModel, extra="allow", defer_build=True):
     """An entry of a `.env` file that is no secret. Kept here, since that file is not meant for git."""
 
     name: str

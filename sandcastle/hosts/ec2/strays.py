@@ -21,7 +21,7 @@ type Place = tuple[str | None, str]
 """A profile and a region."""
 
 
-class Stray(BaseModel):
+class Stray(BaseModel, defer_build=True):
     machine: str
     profile: str | None
     region: str

@@ -1,0 +1,17 @@
+"""What every command asks first."""
+
+from host_agent.api.base import Call, Reply
+
+
+class GetStatus(Call):
+    pass
+
+
+class Status(Reply):
+    offline: bool
+    configured: bool
+    """False until the laptop has sent settings and secrets, and again if the secrets were lost."""
+    warning: str | None = None
+    """That the lease is about to end."""
+    placeholders: dict[str, str] = {}
+    """By the secret's name."""
