@@ -1,6 +1,6 @@
 import pytest
 
-from host_agent.api.lease import span
+from host_agent.api.durations import span
 from host_agent.lease.standing import Allowance, standing
 
 PLENTY = {"idle": Allowance(1800, 1800), "time": Allowance(), "money": Allowance()}
