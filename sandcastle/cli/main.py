@@ -2,7 +2,6 @@ import atexit
 import gc
 import importlib
 import os
-import pkgutil
 import signal
 import sys
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from sandcastle.cli import commands, options
+from sandcastle.cli.overview import COMMANDS_BY_JOB, SUMMARIES
 from sandcastle.cli.printing import say
 from sandcastle.errors import SandcastleError
 from sandcastle.tui import opening
@@ -23,17 +23,31 @@ class _Commands(TyperGroup):
     """Imports only the command that is run."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+        return list(SUMMARIES)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, SUMMARIES))
+        for job, summaries in COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in SUMMARIES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            guess = get_close_matches(args[0], SUMMARIES, 1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean `sc {guess[0]}`?" if guess else ""))
+        return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in SUMMARIES:
             return None
         command = typer.main.get_command(importlib.import_module(f"{commands.__name__}.{cmd_name}").app)
         command.name = cmd_name
         return command
 
 
-app = typer.Typer(cls=_Commands, invoke_without_command=True, **options.APP_STYLE)
+app = typer.Typer(cls=_Commands, invoke_without_command=True, **options.APP_STYLE | {"add_completion": True})
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,7 +67,7 @@ def _root(
 ) -> None:
     """Sandboxes for coding agents. Begin with `sc start` in a git repository.
 
-    On a terminal, `sc` alone opens the TUI.
+    On a terminal, `sc` alone opens the TUI. `sc COMMAND --help` has examples.
     """
     options.leading.sandbox, options.leading.yes = sandbox, yes
     if context.invoked_subcommand is None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sandcastle.cli.completion import sandbox_names
 from sandcastle.cli.console import Console
 from sandcastle.errors import SandcastleError
 
@@ -19,8 +20,13 @@ APP_STYLE: dict[str, Any] = {
 }
 
 _WHICH = "The sandbox. May be left out when the repository has one."
-SandboxOption = Annotated[str | None, typer.Option("--sandbox", "-s", metavar="NAME", help=_WHICH)]
-NameArgument = Annotated[str | None, typer.Argument(metavar="[NAME]", help=_WHICH, show_default=False)]
+SandboxOption = Annotated[
+    str | None, typer.Option("--sandbox", "-s", metavar="NAME", help=_WHICH, autocompletion=sandbox_names)
+]
+NameArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[NAME]", help=_WHICH, show_default=False, autocompletion=sandbox_names),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes to routine questions.")]
 

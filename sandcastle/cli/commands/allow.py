@@ -21,6 +21,12 @@ def allow(
     """Add a rule to .sc/allowlist.txt. Running sandboxes follow it at once.
 
     A rule is [ask|tunnel|tcp] DOMAIN[:PORT] [METHOD,...] [PATH].
+
+    \b
+    Examples:
+      sc allow example.com
+      sc allow docs.example.net GET,HEAD
+      sc allow --for npm
     """
     from sandcastle.policy.changes import typed_rules
 

@@ -24,7 +24,12 @@ def list_waiting(
     sandbox: options.SandboxOption = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the requests that wait for a decision."""
+    """List the requests that wait for a decision.
+
+    \b
+    Examples:
+      sc approvals ls --follow
+    """
     from sandcastle.lifecycle import reaching
     from sandcastle.policy import approvals
 
@@ -63,13 +68,23 @@ def approve(
     sandbox: options.SandboxOption = None,
     yes: options.Yes = False,
 ) -> None:
-    """Let a held request go on."""
+    """Let a held request go on.
+
+    \b
+    Examples:
+      sc approvals approve 3
+    """
     _decide(number, scope, sandbox)
 
 
 @app.command()
 def deny(number: _Id, sandbox: options.SandboxOption = None, yes: options.Yes = False) -> None:
-    """Refuse a held request."""
+    """Refuse a held request.
+
+    \b
+    Examples:
+      sc approvals deny 3
+    """
     _decide(number, "no", sandbox)
 
 

@@ -15,6 +15,10 @@ def claude(
     """Open Claude Code's own interface in the sandbox, or join it if it is open.
 
     It goes on if the connection drops. Ctrl-] and then d leaves it running.
+
+    \b
+    Examples:
+      sc claude -s fix
     """
     from sandcastle.cli.sessions import open_agent
 

@@ -30,7 +30,14 @@ def code(
         bool, typer.Option("--accept-license", help="Accept the VS Code Server licence without being asked.")
     ] = False,
 ) -> None:
-    """Open a sandbox in VS Code."""
+    """Open a sandbox in VS Code.
+
+    \b
+    Examples:
+      sc code
+      sc code fix --web
+      sc code --ssh --remove
+    """
     from sandcastle.config.user import load_user_config
 
     asked = [way for way, wanted in {"tunnel": tunnel, "ssh": ssh, "web": web}.items() if wanted]

@@ -15,6 +15,10 @@ def codex(
     """Open Codex's own interface in the sandbox, or join it if it is open.
 
     It goes on if the connection drops. Ctrl-] and then d leaves it running.
+
+    \b
+    Examples:
+      sc codex -s fix
     """
     from sandcastle.cli.sessions import open_agent
 

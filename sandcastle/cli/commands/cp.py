@@ -21,6 +21,11 @@ def cp(
     """Copy files and folders into a sandbox, or out of it.
 
     Write the sandbox's side as NAME:PATH, or :PATH if the repository has one. It is relative to the clone.
+
+    \b
+    Examples:
+      sc cp notes.md :docs/
+      sc cp fix:dist ./preview
     """
     going_in = _IN_A_SANDBOX.fullmatch(target)
     coming_out = list(filter(None, map(_IN_A_SANDBOX.fullmatch, sources)))

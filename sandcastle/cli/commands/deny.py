@@ -17,6 +17,11 @@ def deny(
     """Add a deny rule to .sc/allowlist.txt. It beats every other, and cuts open connections.
 
     A rule is DOMAIN[:PORT] [METHOD,...] [PATH].
+
+    \b
+    Examples:
+      sc deny ads.example.com
+      sc deny api.example.com DELETE '/v1/*'
     """
     from sandcastle.policy.changes import typed_rules
 

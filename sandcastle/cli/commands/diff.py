@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import sys
 from typing import Annotated
 
@@ -23,7 +24,13 @@ def diff(
     as_json: options.Json = False,
     yes: options.Yes = False,
 ) -> None:
-    """Show all that has changed in the sandbox since it started, committed or not."""
+    """Show all that has changed in the sandbox since it started, committed or not.
+
+    \b
+    Examples:
+      sc diff --stat
+      sc diff --raw | git apply
+    """
     if raw and sys.stdout.isatty():
         raise SandcastleError(
             "--raw does not escape control characters. Send it to a file or to `git apply`."
@@ -53,8 +60,10 @@ def _show_patch(patch: str) -> None:
         shown = text if text.isprintable() else inert(text)
         altered |= shown != text
         colour = next((colour for start, colour in _COLOURS.items() if line.startswith(start)), None)
-        print(
-            (typer.style(shown, fg=colour) if colour and sys.stdout.isatty() else shown) + line[len(text) :]
-        )
+        print((typer.style(shown, fg=colour) if colour and _wants_colour() else shown) + line[len(text) :])
     if altered and not sys.stdout.isatty():
         say("Control characters were escaped. For a patch to apply, use `sc diff --raw`.")
+
+
+def _wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")

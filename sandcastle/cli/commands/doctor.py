@@ -18,7 +18,13 @@ def doctor(
     iam_policy: Annotated[bool, typer.Option("--iam-policy", help="Print what EC2 hosts need.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Check this machine, its runtimes and, by dry run, the AWS account. It makes nothing."""
+    """Check this machine, its runtimes and, by dry run, the AWS account. It makes nothing.
+
+    \b
+    Examples:
+      sc doctor --on ec2
+      sc doctor --iam-policy
+    """
     from host_agent.api.shipped import SHIPPED
     from sandcastle.hosts.checkups import findings
 

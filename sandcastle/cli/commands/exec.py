@@ -22,6 +22,11 @@ def run_command(
     """Run a command in the sandbox's clone.
 
     It passes on stdin, stdout, stderr and the exit code. If sandcastle itself fails, that code is 125.
+
+    \b
+    Examples:
+      sc exec -- npm test
+      sc exec -s fix -- sh -c 'ls | wc -l'
     """
     from sandcastle.cli import terminal
 

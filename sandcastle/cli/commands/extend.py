@@ -14,7 +14,12 @@ def extend(
     ttl: Annotated[str | None, typer.Option(metavar="TIME", help="Time to add, such as 2h or 45m.")] = None,
     budget: Annotated[str | None, typer.Option(metavar="DOLLARS", help="Money to add.")] = None,
 ) -> None:
-    """Give a sandbox more time or more money."""
+    """Give a sandbox more time or more money.
+
+    \b
+    Examples:
+      sc extend --ttl 2h --budget 5
+    """
     from sandcastle.cli import lease_words
 
     chosen = options.chosen_sandbox(sandbox)

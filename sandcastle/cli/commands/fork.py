@@ -16,7 +16,12 @@ def fork(
     sandbox: options.SandboxOption = None,
     yes: options.Yes = False,
 ) -> None:
-    """Start a new sandbox from another's present files, on a branch of its own."""
+    """Start a new sandbox from another's present files, on a branch of its own.
+
+    \b
+    Examples:
+      sc fork second-try -s fix
+    """
     source = options.chosen_sandbox(sandbox, yes=yes)
     forked = source.fork(name)
     show(f"{forked.name} is running with the files of {source.name}, on branch {forked.branch}.")

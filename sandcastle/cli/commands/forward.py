@@ -17,7 +17,13 @@ def forward(
     ],
     sandbox: options.SandboxOption = None,
 ) -> None:
-    """Forward ports of localhost to a sandbox as plain TCP, until Ctrl-C."""
+    """Forward ports of localhost to a sandbox as plain TCP, until Ctrl-C.
+
+    \b
+    Examples:
+      sc forward 5432
+      sc forward 3000 8000:18000
+    """
     from sandcastle.lifecycle.reaching import connect
     from sandcastle.ports.forwarding import parse_forward, run_forwards
 

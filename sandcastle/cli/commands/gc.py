@@ -15,7 +15,12 @@ def gc(
     as_json: Annotated[bool, typer.Option("--json", help="Only list them, as JSON.")] = False,
     yes: options.Yes = False,
 ) -> None:
-    """Find what sandcastle made that no sandbox uses, here and in each AWS region, and offer to remove it."""
+    """Find what sandcastle made that no sandbox uses, here and in each AWS region, and offer to remove it.
+
+    \b
+    Examples:
+      sc gc
+    """
     from sandcastle.hosts import leftovers
     from sandcastle.hosts.ec2 import strays
 

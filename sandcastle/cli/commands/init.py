@@ -8,7 +8,12 @@ app = options.new_app()
 
 @app.command()
 def init(yes: options.Yes = False) -> None:
-    """Propose a .sc/ folder from the repository's lockfiles."""
+    """Propose a .sc/ folder from the repository's lockfiles.
+
+    \b
+    Examples:
+      sc init
+    """
     from sandcastle.git.repository import Repository
     from sandcastle.policy.initializing import initialize
 

@@ -22,7 +22,13 @@ def login(
     ] = False,
     yes: options.Yes = False,
 ) -> None:
-    """Give an agent a key, read from a prompt or stdin, that it can use but not read."""
+    """Give an agent a key, read from a prompt or stdin, that it can use but not read.
+
+    \b
+    Examples:
+      sc login claude
+      sc login codex --chatgpt
+    """
     from sandcastle.agents.login import key_domain, log_in
     from sandcastle.git.repository import Repository
     from sandcastle.secrets.values import MAX_LENGTH

@@ -22,7 +22,12 @@ def _status(sandbox: "Sandbox") -> dict[str, Any] | None:
 
 @app.command()
 def ls(as_json: options.Json = False) -> None:
-    """List the sandboxes of every repository, and any EC2 host that has none."""
+    """List the sandboxes of every repository, and any EC2 host that has none.
+
+    \b
+    Examples:
+      sc ls --json
+    """
     from concurrent.futures import ThreadPoolExecutor
 
     from sandcastle.cli import lease_words as words

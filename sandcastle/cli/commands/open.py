@@ -13,7 +13,12 @@ def open_port(
     port: Annotated[int, typer.Argument(min=1, max=65535, metavar="PORT", help="The port in the sandbox.")],
     sandbox: options.SandboxOption = None,
 ) -> None:
-    """Open one of a sandbox's servers in the browser."""
+    """Open one of a sandbox's servers in the browser.
+
+    \b
+    Examples:
+      sc open 3000
+    """
     from sandcastle.lifecycle.reaching import connect
     from sandcastle.ports.browser import open_in_browser
     from sandcastle.ports.urls import listening, url_of

@@ -52,7 +52,12 @@ def _waiting(repository: "Repository") -> str | None:
 
 @app.command("show")
 def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = False) -> None:
-    """List the rules in force, with where each comes from, and any change that is not accepted yet."""
+    """List the rules in force, with where each comes from, and any change that is not accepted yet.
+
+    \b
+    Examples:
+      sc policy show
+    """
     from host_agent.policy.token_limits import limits_for
     from sandcastle.secrets.store import bindings_for
 
@@ -77,7 +82,12 @@ def explain(
     sandbox: options.SandboxOption = None,
     as_json: options.Json = False,
 ) -> None:
-    """Say what the rules decide for a request, and why. Nothing is sent."""
+    """Say what the rules decide for a request, and why. Nothing is sent.
+
+    \b
+    Examples:
+      sc policy explain POST https://api.example.com/v1/items
+    """
     import shlex
 
     from sandcastle.config.user import load_user_config
@@ -104,7 +114,12 @@ def explain(
 
 @app.command()
 def apply(sandbox: options.SandboxOption = None, yes: options.Yes = False) -> None:
-    """Accept .sc/ as it is now, and tell the running sandboxes."""
+    """Accept .sc/ as it is now, and tell the running sandboxes.
+
+    \b
+    Examples:
+      sc policy apply
+    """
     from sandcastle.policy import changes
 
     changes.apply(chosen_repository(sandbox), options.console(yes))

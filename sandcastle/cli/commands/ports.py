@@ -8,7 +8,12 @@ app = options.new_app()
 def ports(
     name: options.NameArgument = None, sandbox: options.SandboxOption = None, as_json: options.Json = False
 ) -> None:
-    """List the servers that listen in a sandbox, and their addresses."""
+    """List the servers that listen in a sandbox, and their addresses.
+
+    \b
+    Examples:
+      sc ports --json
+    """
     chosen = options.chosen_sandbox(name, sandbox)
     found = chosen.ports()
     if as_json:

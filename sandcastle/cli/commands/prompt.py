@@ -25,6 +25,11 @@ def prompt(
     """Send a message to an agent, and show its reply.
 
     It continues the latest conversation. Ctrl-C interrupts the agent; losing the connection does not.
+
+    \b
+    Examples:
+      sc prompt "add a test and commit it"
+      sc prompt --agent codex --new -d "fix the build"
     """
     from host_agent.api.agent_events import MAX_PROMPT
     from sandcastle.agents.conversations import Agents

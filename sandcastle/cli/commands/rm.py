@@ -16,5 +16,10 @@ def rm(
     ] = False,
     yes: options.Yes = False,
 ) -> None:
-    """Save a sandbox's work to this machine, then delete it."""
+    """Save a sandbox's work to this machine, then delete it.
+
+    \b
+    Examples:
+      sc rm fix
+    """
     options.chosen_sandbox(name, sandbox, yes=yes).remove(force=force)

@@ -45,7 +45,14 @@ def set_secret(
     sandbox: options.SandboxOption = None,
     yes: options.Yes = False,
 ) -> None:
-    """Bind a secret, read from a prompt or stdin, to its domains. Set it again to rotate it."""
+    """Bind a secret, read from a prompt or stdin, to its domains. Set it again to rotate it.
+
+    \b
+    Examples:
+      sc secret set ANTHROPIC_API_KEY
+      sc secret set STRIPE_KEY --domain api.stripe.com
+      sc secret set GH_TOKEN --from-command 'gh auth token'
+    """
     from sandcastle.secrets import binding, values
 
     if context.args:
@@ -81,7 +88,12 @@ def import_file(
     sandbox: options.SandboxOption = None,
     yes: options.Yes = False,
 ) -> None:
-    """Take secrets from a .env file, and offer to pass its other entries as plain variables."""
+    """Take secrets from a .env file, and offer to pass its other entries as plain variables.
+
+    \b
+    Examples:
+      sc secret import .env
+    """
     from sandcastle.secrets.importing import import_env
 
     import_env(file, _scope(everywhere, sandbox), options.console(yes))
@@ -91,7 +103,12 @@ def import_file(
 def list_secrets(
     everywhere: _Global = False, sandbox: options.SandboxOption = None, as_json: options.Json = False
 ) -> None:
-    """List this repository's secrets and the global ones, without their values."""
+    """List this repository's secrets and the global ones, without their values.
+
+    \b
+    Examples:
+      sc secret ls
+    """
     from sandcastle.git.repository import Repository
     from sandcastle.secrets import store
 
@@ -127,7 +144,12 @@ def remove(
     sandbox: options.SandboxOption = None,
     yes: options.Yes = False,
 ) -> None:
-    """Remove a secret. Running sandboxes lose it at once."""
+    """Remove a secret. Running sandboxes lose it at once.
+
+    \b
+    Examples:
+      sc secret rm STRIPE_KEY
+    """
     from sandcastle.secrets.binding import remove_secret
 
     remove_secret(name, _scope(everywhere, sandbox), options.console(yes))

@@ -15,6 +15,11 @@ def shell(
     """Open a shell in the sandbox, or join the one that is open.
 
     It goes on if the connection drops. Ctrl-] and then d leaves it running.
+
+    \b
+    Examples:
+      sc shell
+      sc shell --session server
     """
     from sandcastle.cli.sessions import open_shell
 

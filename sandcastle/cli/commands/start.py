@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from sandcastle.cli import lease_words, options, start_options
+from sandcastle.cli.completion import sandbox_names
 from sandcastle.cli.printing import say, show
 from sandcastle.errors import SandcastleError
 from sandcastle.tui import opening
@@ -13,7 +14,10 @@ app = options.new_app()
 
 @app.command()
 def start(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Made up if left out.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME]", help="Made up if left out.", autocompletion=sandbox_names),
+    ] = None,
     sandbox: options.SandboxOption = None,
     on: start_options.On = None,
     runtime: start_options.Runtime = None,
@@ -30,6 +34,12 @@ def start(
     """Make a sandbox on a branch of its own, or resume one.
 
     With no name it makes a new one, unless the repository's only sandbox is stopped: then it resumes that.
+
+    \b
+    Examples:
+      sc start
+      sc start fix --on ec2 --ttl 4h -d
+      sc start --branch 123
     """
     from sandcastle.git.repository import Repository
     from sandcastle.hosts import leases, leftovers

@@ -14,7 +14,12 @@ app = options.new_app()
 def status(
     name: options.NameArgument = None, sandbox: options.SandboxOption = None, as_json: options.Json = False
 ) -> None:
-    """Show a sandbox's state, branch, host, time left and cost."""
+    """Show a sandbox's state, branch, host, time left and cost.
+
+    \b
+    Examples:
+      sc status fix --json
+    """
     found = options.chosen_sandbox(name, sandbox).status()
     if as_json:
         show_json(found)

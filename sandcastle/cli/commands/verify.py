@@ -9,7 +9,12 @@ app = options.new_app()
 
 @app.command()
 def verify(sandbox: options.SandboxOption = None, as_json: options.Json = False) -> None:
-    """Try the promises from inside the sandbox, against canaries. Fails if one is broken."""
+    """Try the promises from inside the sandbox, against canaries. Fails if one is broken.
+
+    \b
+    Examples:
+      sc verify
+    """
     from sandcastle.verify import report
 
     record = options.chosen_record(sandbox)

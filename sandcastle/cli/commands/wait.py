@@ -21,6 +21,10 @@ def wait(
     """Show the reply to the last message, waiting for it if need be.
 
     Ctrl-C leaves the agent at work.
+
+    \b
+    Examples:
+      sc wait -s fix
     """
     from sandcastle.agents.conversations import Agents
     from sandcastle.agents.replies import last_turn

@@ -1,0 +1,53 @@
+"""The list in `sc --help`. It is apart from the commands, so that showing it imports none of them."""
+
+COMMANDS_BY_JOB = {
+    "Set up": {
+        "init": "Propose rules and a set-up script",
+        "login": "Give an agent its key",
+        "doctor": "Check this machine and your AWS account",
+    },
+    "Sandboxes": {
+        "start": "Make a sandbox, or resume one",
+        "ls": "List them",
+        "status": "Show one's state, time left and cost",
+        "stop": "Stop one, keeping its files",
+        "rm": "Save one's work, then delete it",
+        "extend": "Add time or money",
+        "fork": "Start a new one from another's files",
+        "gc": "Find and remove what none of them uses",
+    },
+    "Work": {
+        "prompt": "Send a message to an agent",
+        "wait": "Wait for its reply",
+        "claude": "Open Claude Code",
+        "codex": "Open Codex",
+        "shell": "Open a shell",
+        "exec": "Run a command",
+        "cp": "Copy files in or out",
+    },
+    "Results": {
+        "diff": "Show what has changed",
+        "pull": "Bring the branch here",
+        "log": "Show the gateway's decisions",
+        "report": "Report what happened, with evidence",
+    },
+    "Policy": {
+        "allow": "Let sandboxes reach a domain",
+        "deny": "Keep them from one",
+        "policy": "Show, explain and apply the rules",
+        "approvals": "Decide held requests",
+        "secret": "Set secrets that can be used but not read",
+        "verify": "Try the promises from inside",
+    },
+    "Reach in": {
+        "ports": "List a sandbox's servers",
+        "open": "Open one in the browser",
+        "forward": "Forward a port as plain TCP",
+        "code": "Open VS Code",
+    },
+    "Automation": {
+        "run": "Run a command or script in a fresh sandbox",
+        "mcp": "Serve sandboxes to an agent over MCP",
+    },
+}
+SUMMARIES = {name: summary for group in COMMANDS_BY_JOB.values() for name, summary in group.items()}
