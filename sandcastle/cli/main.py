@@ -47,7 +47,7 @@ class _Commands(TyperGroup):
         return command
 
 
-app = typer.Typer(cls=_Commands, invoke_without_command=True, **options.APP_STYLE | {"add_completion": True})
+app = typer.Typer(cls=_Commands, invoke_without_command=True, **options.APP_STYLE)
 
 
 def _print_version(wanted: bool) -> None:

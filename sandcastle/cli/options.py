@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from sandcastle.sandbox import Sandbox
 
 APP_STYLE: dict[str, Any] = {
-    "add_completion": False,
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
 }
@@ -42,7 +41,7 @@ leading = _Leading()
 
 
 def new_app(**settings: Any) -> typer.Typer:
-    return typer.Typer(**APP_STYLE, **settings)
+    return typer.Typer(add_completion=False, **APP_STYLE, **settings)
 
 
 def console(yes: bool = False) -> Console:

@@ -1,7 +1,10 @@
 """A developer's laptop: a new home folder, a repository, and `sc` run as they would run it."""
 
+import contextlib
 import json
 import os
+import select
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -115,6 +118,23 @@ class Laptop:
             Path(f"/dev/shm/sandcastle-{os.getuid()}/{record['id']}/{process}.pid").read_text().split()[0]
         )
 
+    def daemon_pid(self):
+        """Of the one that this laptop's commands started, or None."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                is_daemon = b"sandcastle.daemon.server" in (process / "cmdline").read_bytes()
+                if is_daemon and f"HOME={self.home}\0".encode() in (process / "environ").read_bytes():
+                    return int(process.name)
+        return None
+
+    def kill_daemon(self):
+        if pid := self.daemon_pid():
+            with contextlib.suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid)) as process:
+                signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+                select.select([process], [], [])
+
     def clean_up(self):
+        if "TMPDIR" in self.env:  # only in the seal does it start anything
+            self.kill_daemon()
         for folder in self.home.glob(".local/state/sandcastle/hosted/*"):
             self.run(sys.executable, "-m", "host_agent", "destroy", folder.name, cwd=self.home)

@@ -3,9 +3,7 @@
 import contextlib
 import http.client
 import json
-import os
 import re
-import signal
 import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -46,17 +44,6 @@ def listeners(port):
     """The owners' process ids, by address."""
     table = subprocess.check_output(["ss", "-Hltnp", f"sport = :{port}"], text=True)
     return {line.split()[3]: re.findall(r"pid=(\d+)", line) for line in table.splitlines()}
-
-
-def kill_daemon(laptop):
-    """The one that this laptop's commands started, found by the router's port."""
-    file = laptop.home / ".local/state/sandcastle/router.json"
-    if file.exists():
-        port = json.loads(file.read_text())["port"]
-        for pid in listeners(port).get(f"127.0.0.1:{port}", []):
-            if f"HOME={laptop.home}\0".encode() in Path(f"/proc/{pid}/environ").read_bytes():
-                os.kill(int(pid), signal.SIGKILL)
-                wait_until(lambda: not listeners(port), "the daemon to end")
 
 
 @contextlib.contextmanager

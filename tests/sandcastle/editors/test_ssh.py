@@ -5,7 +5,7 @@ import pexpect
 import pytest
 
 from tests.lab.laptop import Laptop
-from tests.lab.ports import kill_daemon, run_dev_server, send
+from tests.lab.ports import run_dev_server, send
 from tests.lab.ssh_host import give_access
 from tests.lab.waiting import wait_until
 
@@ -34,7 +34,7 @@ def box(request, sealed_world, tmp_path_factory):
     yield laptop
     laptop.sc("rm", "box", "--force")
     assert laptop.ssh_config.read_bytes() == OWN_CONFIG.encode()
-    kill_daemon(laptop)
+    laptop.kill_daemon()
     laptop.clean_up()
 
 

@@ -5,7 +5,7 @@ from aiohttp import web
 from playwright.sync_api import expect
 
 from tests.lab.browser import chromium, visit
-from tests.lab.ports import kill_daemon, run_dev_server, send, urls
+from tests.lab.ports import run_dev_server, send, urls
 from tests.lab.waiting import wait_until
 from tests.lab.web_supplies import conda_channel
 
@@ -67,4 +67,4 @@ def test_a_file_is_edited_and_saved_in_the_browser(laptop, mirror):
     laptop.sc("code", "--remove")
     cookie = {"Cookie": f"sandcastle-editor={token}"}
     wait_until(lambda: b"is not running" in send(address, headers=cookie).read(), "the editor to stop")
-    kill_daemon(laptop)
+    laptop.kill_daemon()

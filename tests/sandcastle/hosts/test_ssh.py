@@ -1,23 +1,9 @@
-import os
 import shutil
-import signal
-from pathlib import Path
 
 import pytest
 
 from host_agent.api.shipped import SHIPPED
 from tests.lab.ssh_host import give_access
-
-
-def daemon_of(laptop):
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            is_daemon = b"sandcastle.daemon.server" in (process / "cmdline").read_bytes()
-            if is_daemon and f"HOME={laptop.home}\0".encode() in (process / "environ").read_bytes():
-                return int(process.name)
-        except OSError:
-            continue
-    raise AssertionError("no daemon")
 
 
 def test_a_sandbox_outlasts_its_daemon_its_host_agent_and_an_upgrade(laptop, ssh_host, tmp_path):
@@ -32,7 +18,7 @@ def test_a_sandbox_outlasts_its_daemon_its_host_agent_and_an_upgrade(laptop, ssh
     laptop.inside("tmux new -d 'sleep 1000'")
     pid, [record] = laptop.inside("pgrep -x sleep"), laptop.records()
 
-    os.kill(daemon_of(laptop), signal.SIGKILL)
+    laptop.kill_daemon()
     ssh_host.run(f"kill -KILL $(cut -d' ' -f1 /dev/shm/sandcastle-1000/{record['id']}/agent.pid)")
     assert laptop.inside("pgrep -x sleep") == pid
 

@@ -1,5 +1,4 @@
 import os
-import signal
 
 import pytest
 
@@ -12,12 +11,10 @@ def address(laptop, ssh_host):
     return give_access(laptop, ssh_host)
 
 
-def daemon_pid(laptop):
+def daemon_socket_mode(laptop):
     program = "from sandcastle.daemon.protocol import socket_path; print(socket_path())"
     path = laptop.run(laptop.command[0], "-c", program).stdout.strip()
-    assert os.stat(path).st_mode & 0o777 == 0o600  # noqa: PTH116
-    listening = laptop.run("ss", "-Hxlp", f"src {path}").stdout
-    return int(listening.partition("pid=")[2].partition(",")[0])
+    return os.stat(path).st_mode & 0o777  # noqa: PTH116
 
 
 def test_a_host_key_that_is_unknown_or_changed_is_refused(laptop, ssh_host, address):
@@ -33,7 +30,8 @@ def test_secrets_stay_off_its_disk_and_a_killed_daemon_loses_nothing(laptop, ssh
     (laptop.home / ".ssh/config").write_text(f"Host beach\n  HostName {ssh_host.address}\n  User admin\n")
     laptop.sc("secret", "set", "TOKEN", "--domain", "a.test", stdin=TOKEN)
     laptop.start("--on", "ssh://beach")
-    os.kill(daemon_pid(laptop), signal.SIGKILL)
+    assert daemon_socket_mode(laptop) == 0o600
+    laptop.kill_daemon()
     laptop.inside('curl --fail -H "X-Key: $TOKEN" https://a.test/')
     assert world.seen("a.test")[0].headers["x-key"] == TOKEN
 

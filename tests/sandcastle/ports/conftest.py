@@ -1,7 +1,7 @@
 import pytest
 
 from tests.lab.laptop import Laptop
-from tests.lab.ports import kill_daemon, run_dev_server
+from tests.lab.ports import run_dev_server
 
 
 @pytest.fixture(scope="package")
@@ -12,5 +12,5 @@ def pair(sealed_world, tmp_path_factory):
     laptop.start("two")
     laptop.urls = {name: run_dev_server(laptop, name, 3000) for name in ("one", "two")}
     yield laptop
-    kill_daemon(laptop)
+    laptop.kill_daemon()
     laptop.clean_up()

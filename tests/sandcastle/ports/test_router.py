@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.lab.ports import forwarding, kill_daemon, listeners, run_dev_server, seen, send, urls
+from tests.lab.ports import forwarding, listeners, run_dev_server, seen, send, urls
 from tests.lab.seal import NETWORK
 
 
@@ -130,7 +130,7 @@ def test_an_address_outlasts_a_stop_and_a_killed_daemon(pair):
     pair.sc("stop", "two")
     reply = send(url)
     assert (reply.status, "two is stopped. Run: sc start two" in reply.read().decode()) == (503, True)
-    kill_daemon(pair)
+    pair.kill_daemon()
     pair.start("two")
     assert send(url).status == 502
     assert run_dev_server(pair, "two", 3000) == url
@@ -141,7 +141,7 @@ def test_the_daemon_is_wanted_for_its_router_while_there_is_a_sandbox(pair, lapt
     script = "from sandcastle.ports.router import Router; r = Router(); r.start(); print(r.is_wanted())"
     assert laptop.run(sys.executable, "-c", script).stdout == "False\n"
     assert pair.run(sys.executable, "-c", script).stdout == "False\n"  # the daemon has it
-    kill_daemon(pair)
+    pair.kill_daemon()
     assert pair.run(sys.executable, "-c", script).stdout == "True\n"
     assert urls(pair, "one")[3000] == pair.urls["one"]
 
@@ -149,12 +149,12 @@ def test_the_daemon_is_wanted_for_its_router_while_there_is_a_sandbox(pair, lapt
 def test_the_router_moves_if_its_port_is_taken_and_says_so(laptop):
     laptop.start("box")
     before = urlsplit(run_dev_server(laptop, "box", 3000)).port
-    kill_daemon(laptop)
+    laptop.kill_daemon()
     with socket.create_server(("::1", before), family=socket.AF_INET6):
         listed = laptop.sc("ports", "--json")
     assert f"Another program has taken port {before}" in listed.stderr
     assert send(json.loads(listed.stdout)[0]["url"]).status == 200
-    kill_daemon(laptop)
+    laptop.kill_daemon()
 
 
 def test_a_sandbox_with_loopback_allowed_reaches_neither_the_router_nor_a_forward(pair, laptop, world):
@@ -184,7 +184,7 @@ def test_every_runtime_and_host_serves_its_ports(each_runtime):
     assert urls(each_runtime, "box") == {3000: url}
     body = os.urandom(5 * 2**20)
     assert json.load(send(url, body=body))["sha256"] == hashlib.sha256(body).hexdigest()
-    kill_daemon(each_runtime)
+    each_runtime.kill_daemon()
     assert urls(each_runtime, "box") == {3000: url}
     assert send(url).status == 200
-    kill_daemon(each_runtime)
+    each_runtime.kill_daemon()
