@@ -2,14 +2,20 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from host_agent.api.audit import FollowLog
-from host_agent.api.files import locked
+from host_agent.api import audit_files
+from host_agent.api.audit import FORMAT, FollowLog, Link, link_of
+from host_agent.api.files import locked, write_atomically
 from sandcastle.command import lines
 from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.history import Label
 from sandcastle.hosts.base import Host
 from sandcastle.locations import state_folder
 from sandcastle.records import Record
@@ -17,25 +23,77 @@ from sandcastle.reporter import Reporter
 
 type Entry = dict[str, Any]
 
+_COMMON = itemgetter("id", "kind", "domain", "verdict", "reason")
 
-def path_of(record: Record) -> Path:
-    return state_folder("history", record.id) / "audit.jsonl"
+
+def path_of(sandbox: Record | Label) -> Path:
+    return state_folder("history", sandbox.id) / "audit.jsonl"
+
+
+def from_host(host: Host, after: int = 0) -> tuple[Link | None, Iterator[bytes]]:
+    """The head of the host's log, and its lines after that record."""
+    output = lines(host.agent_output(["log", host.record.id, f"--after={after}"], b"", Reporter()))
+    # A login script on the host may print first.
+    head = next((line for line in output if line.startswith(audit_files.HEAD_START)), b"")
+    return audit_files.parse_head(head), output
 
 
 def catch_up(host: Host) -> None:
+    """Only ever appends, so whatever is done to the host's file, what was copied stays."""
     path = path_of(host.record)
-    with locked(path.with_suffix(".lock")), path.open("ab") as copy:
-        arguments = ["log", host.record.id, f"--offset={copy.tell()}"]
-        copy.writelines(lines(host.agent_output(arguments, b"", Reporter())))
+    with locked(path.with_suffix(".lock")):
+        own_head = audit_files.read_head(path) or Link()
+        _save_head(path, own_head)
+        line, size = audit_files.last_record(path)
+        last = link_of(line) or Link()
+        head, news = from_host(host, last.id)
+        with path.open("ab") as copy:
+            os.ftruncate(copy.fileno(), size)  # an interrupted copy can leave half a record
+            copy.writelines(line for line in news if (link_of(line) or Link()).id > last.id)
+        copied = link_of(audit_files.last_record(path)[0]) or Link()
+        _save_head(path, max(own_head, head or Link(), copied, key=lambda link: link.id))
 
 
-def entries(record: Record, follow: Control | None = None) -> Iterator[Entry]:
+def _save_head(path: Path, head: Link) -> None:
+    write_atomically(audit_files.head_path(path), audit_files.head_line(head))
+
+
+def copied_lines(sandbox: Record | Label) -> Iterator[bytes]:
+    with contextlib.suppress(FileNotFoundError), path_of(sandbox).open("rb") as copy:
+        yield from (line for line in copy if line.endswith(b"\n"))
+
+
+def parse(line: bytes) -> Entry | None:
+    """None if it is not a record."""
+    try:
+        entry: Entry = json.loads(line)
+        if entry["format"] > FORMAT:
+            raise SandcastleError("The log was written by a newer sandcastle. Upgrade to read it.")
+        datetime.fromisoformat(entry["time"])
+        return entry if tuple(map(type, _COMMON(entry))) == (int, str, str, str, str) else None
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+def entries(
+    sandbox: Record | Label, follow: Control | None = None, reporter: Reporter = Reporter()
+) -> Iterator[Entry]:
     """What has been copied, and then, with `follow`, what the sandbox goes on to do."""
-    offset = 0
-    with contextlib.suppress(FileNotFoundError), path_of(record).open("rb") as copy:
-        for line in lines(copy):
-            offset += len(line)
-            yield json.loads(line)
+    last = 0
+    for entry in _records(copied_lines(sandbox), reporter):
+        last = entry["id"]
+        yield entry
     if follow:
-        with contextlib.closing(follow.open(FollowLog(offset=offset))) as channel:
-            yield from map(json.loads, lines(iter(lambda: channel.receive()[1], b"")))
+        with contextlib.closing(follow.open(FollowLog(after=last))) as channel:
+            for entry in _records(lines(iter(lambda: channel.receive()[1], b"")), reporter):
+                if entry["id"] > last:
+                    last = entry["id"]
+                    yield entry
+
+
+def _records(source: Iterable[bytes], reporter: Reporter) -> Iterator[Entry]:
+    for line in source:
+        if entry := parse(line):
+            yield entry
+        else:
+            reporter.note("A damaged line of the log is left out here. See `sc log --verify`.")

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from sandcastle import records
+from sandcastle import history, records
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
+from sandcastle.history import Label
 from sandcastle.records import Record
+from sandcastle.reporter import Reporter
 
 
 def sandboxes_of(repository: Repository) -> list[Record]:
@@ -36,6 +38,27 @@ def find_record(name: str | None, folder: Path) -> Record:
         others = f"This repository has: {_names(own)}." if own else "`sc ls` lists them."
         raise SandcastleError(f"There is no sandbox named {name}. {others}")
     return named[0]
+
+
+def find_live_or_removed(name: str | None, folder: Path, reporter: Reporter) -> Record | Label:
+    """The repository's own come first, then a live one, then the latest. An id can stand for the name."""
+    repository = Repository.at(folder)
+    live = records.load_all()
+    live_ids = {record.id for record in live}
+    removed = sorted((each for each in history.labels() if each.id not in live_ids), key=lambda r: r.created)
+    known: list[Record | Label] = [*removed, *live]
+    named = [each for each in known if name in (None, each.name, each.id)]
+    own = [each for each in named if repository and each.repository == repository.git_folder]
+    found = own if name is None else own or named
+    if not found or sum(each.id in live_ids for each in found) > 1:
+        return find_record(name, folder)  # which says what is wrong
+    *earlier, chosen = found
+    if name is None and isinstance(chosen, Label):
+        reporter.note(f"This is {chosen.name}, the repository's latest sandbox, which has been removed.")
+    if namesakes := [each for each in earlier if each.name == chosen.name]:
+        listed = [f"-s {each.id}  made {each.created.astimezone():%b %d %H:%M}" for each in namesakes[:-6:-1]]
+        reporter.note("\n  ".join([f"Earlier sandboxes were also named {chosen.name}:", *listed]))
+    return chosen
 
 
 def _names(found: list[Record]) -> str:

@@ -1,10 +1,20 @@
 from datetime import datetime
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sandcastle.cli import options
-from sandcastle.cli.printing import inert, show, show_json
+from sandcastle.cli.printing import inert, say, show, show_json
+from sandcastle.errors import SandcastleError
+
+if TYPE_CHECKING:
+    from sandcastle.history import Label
+    from sandcastle.records import Record
+
+_FAULTS_SHOWN = 20
+_DETAILS = ("call", "outcome", "input_tokens", "output_tokens", "dollars", "error")
+_CHANGES = ("added", "removed", "changed_secrets", "changed_settings")
 
 app = options.new_app()
 
@@ -14,10 +24,30 @@ def log(
     sandbox: options.SandboxOption = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing as it grows.")] = False,
     denied: Annotated[bool, typer.Option("--denied", help="Only what was refused.")] = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Fail if a record is edited or missing.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Show each decision that the gateway made, with its reason."""
-    for entry in options.chosen_sandbox(sandbox).log(follow=follow):
+    """Show each decision that the gateway made, with its reason. It works for a removed sandbox too.
+
+    Example: sc log --denied -f
+    """
+    from sandcastle import audit_copy
+    from sandcastle.hosts.selection import host_of
+    from sandcastle.lifecycle.reaching import running
+    from sandcastle.lookup import find_live_or_removed
+    from sandcastle.records import Record
+
+    if verify and (follow or denied):
+        raise SandcastleError("--verify checks the whole log once. Leave out --follow and --denied.")
+    console, control = options.console(), None
+    chosen = find_live_or_removed(options.chosen_name(sandbox), Path.cwd(), console)
+    if verify:
+        _verify(chosen, as_json)
+        return
+    if isinstance(chosen, Record) and (host := host_of(chosen)).is_on():
+        audit_copy.catch_up(host)
+        control = running(chosen) if follow else None
+    for entry in audit_copy.entries(chosen, control, console):
         if denied and entry["verdict"] != "deny":
             continue
         if as_json:
@@ -26,13 +56,45 @@ def log(
             show(inert(_describe(dict(entry)), keep=""))
 
 
+def _verify(chosen: "Record | Label", as_json: bool) -> None:
+    from sandcastle import audit_check
+    from sandcastle.hosts.selection import host_of
+    from sandcastle.records import Record
+
+    if isinstance(chosen, Record) and (host := host_of(chosen)).is_on():
+        chains = audit_check.check_both(host)
+    else:
+        chains = {"laptop": audit_check.copy_chain(chosen).check()}
+        if isinstance(chosen, Record):
+            say("Its host is powered off, so only the laptop's copy is checked.")
+    if as_json:
+        show_json(
+            {
+                where: {"last": each.last.id, "hash": each.last.hash, "faults": [x.text for x in each.faults]}
+                for where, each in chains.items()
+            }
+        )
+    for where, chain in {} if as_json else chains.items():
+        if not chain.faults:
+            show(f"ok    on the {where}: {chain.last.id:,} records, ending in {chain.last.hash or 'no hash'}")
+        for fault in chain.faults[:_FAULTS_SHOWN]:
+            show(f"FAIL  on the {where}: {fault.text}")
+        if more := len(chain.faults[_FAULTS_SHOWN:]):
+            show(f"FAIL  on the {where}: {more:,} more faults, which --json lists")
+    if any(chain.faults for chain in chains.values()):
+        raise SandcastleError(f"The log of {chosen.name} is not as it was written.")
+
+
 def _describe(entry: dict[str, Any]) -> str:
-    from host_agent.policy.decision import place
+    from sandcastle.report.calls import name_of
 
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%b %d %H:%M:%S")
-    where = place(entry["domain"], entry.get("port", 443)) + entry.get("path", "")
+    kind, name = entry["kind"], name_of(entry)
     remarks = [entry["reason"]]
-    remarks += [f"used {name}" for name in entry.get("secrets", ())]
-    remarks += [f"{name} was not swapped: {why}" for name, why in entry.get("not_swapped", {}).items()]
-    subject = f"{entry.get('method', entry['kind'])} {where}".strip()
-    return f"{when}  {entry['verdict']:5}  {subject}  {'; '.join(remarks)}"
+    remarks += [f"used {secret}" for secret in entry.get("secrets", ())]
+    remarks += [f"{secret} was not swapped: {why}" for secret, why in entry.get("not_swapped", {}).items()]
+    remarks += [f"{key.replace('_', ' ')} {entry[key]}" for key in _DETAILS if key in entry]
+    if not entry.get("afresh"):
+        remarks += [f"{key.replace('_', ' ')} {', '.join(entry[key])}" for key in _CHANGES if key in entry]
+    subject = name if kind == "request" else f"{kind} {name}".strip()
+    return f"{entry['id']:>5}  {when}  {entry['verdict']:5}  {subject}  {'; '.join(remarks)}"

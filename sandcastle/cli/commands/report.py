@@ -1,0 +1,48 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import show_json
+from sandcastle.errors import SandcastleError
+
+app = options.new_app()
+
+
+@app.command()
+def report(
+    sandbox: options.SandboxOption = None,
+    claims: Annotated[
+        typer.FileBinaryRead | None,
+        typer.Option(metavar="FILE", help="Check an agent's Markdown against the log. - is standard input."),
+    ] = None,
+    as_html: Annotated[bool, typer.Option("--html", help="Print one HTML page, with a timeline.")] = False,
+    as_json: options.Json = False,
+    yes: options.Yes = False,
+) -> None:
+    """Say what happened in a sandbox, live or removed, in Markdown for a pull request.
+
+    Example: sc report -s fix-login --claims summary.md
+    """
+    from sandcastle.lookup import find_live_or_removed
+    from sandcastle.report.gathering import report_on
+    from sandcastle.report.markdown import as_markdown
+    from sandcastle.report.statements import MOST_BYTES, read_statements
+
+    if as_html and as_json:
+        raise SandcastleError("Choose --html or --json, not both.")
+    statements = read_statements(claims.read(MOST_BYTES + 1), claims.name) if claims else []
+    console = options.console(yes)
+    found = report_on(
+        find_live_or_removed(options.chosen_name(sandbox), Path.cwd(), console), statements, console
+    )
+    if as_json:
+        show_json(found.as_json())
+    elif as_html:
+        from sandcastle.report.page import as_page
+
+        sys.stdout.buffer.write(as_page(found).encode())
+    else:
+        sys.stdout.buffer.write(as_markdown(found).encode())

@@ -1,0 +1,62 @@
+"""Asks a sandbox what it has committed and changed, and has its host log the answer."""
+
+import queue
+import threading
+from typing import Any
+
+from host_agent.api.audit import MOST_LISTED, ChangedFile, Commit, RecordChanges
+from host_agent.api.base import Done
+from sandcastle import audit_copy
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.git import diffing
+from sandcastle.records import Record
+from sandcastle.reporter import Reporter
+
+PATIENCE_SECONDS = 60
+_LONGEST = 300
+
+
+def record_changes(record: Record, control: Control, reporter: Reporter) -> bool:
+    """Whether it was logged and copied. A sandbox that gives no account cannot prevent its own removal."""
+    if not record.base_commit:
+        return False
+    answers = queue.SimpleQueue[dict[str, Any]]()
+    threading.Thread(target=lambda: answers.put(_ask(record, control)), daemon=True).start()
+    try:
+        account = answers.get(timeout=PATIENCE_SECONDS)
+    except queue.Empty:
+        account = {"error": f"git did not answer within {PATIENCE_SECONDS} s"}
+    try:
+        control.call(RecordChanges(branch=record.branch, base=record.base_commit, **account), Done)
+        audit_copy.catch_up(control.host)
+    except (SandcastleError, OSError) as error:
+        reporter.note(f"Its commits and changed files could not be logged: {error}")
+        return False
+    return True
+
+
+def _ask(record: Record, control: Control) -> dict[str, Any]:
+    shape = ("-z", "--no-show-signature", "--no-color", "--encoding=UTF-8", "--format=%H %s")
+    tips = ("--ignore-missing", "HEAD", f"refs/heads/{record.branch}", f"^{record.base_commit}")
+    try:
+        files = diffing.diff(record, control, Reporter()).files
+        said = control.run("git", "log", *shape, *tips, "--").rstrip(b"\0")
+    except (SandcastleError, OSError) as error:
+        return {"error": _short(str(error))}
+    newest = [each.decode(errors="surrogateescape") for each in said.split(b"\0", MOST_LISTED) if each]
+    commits = [each.partition(" ") for each in reversed(newest[:MOST_LISTED])]
+    return {
+        "commits": [Commit(commit=_short(name), subject=_short(subject)) for name, _, subject in commits],
+        "more_commits": max(0, said.count(b"\0") + 1 - MOST_LISTED),
+        "files": [
+            ChangedFile(path=_short(file.path), added=file.added, removed=file.removed)
+            for file in files[:MOST_LISTED]
+        ],
+        "more_files": len(files[MOST_LISTED:]),
+    }
+
+
+def _short(text: str) -> str:
+    text = text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 2 :]}"
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,39 @@
+"""Brings the laptop's copy of a log up to date, with a fresh account of the clone, and reports on it."""
+
+from sandcastle import audit_copy, history
+from sandcastle.audit_check import copy_chain
+from sandcastle.errors import SandcastleError
+from sandcastle.history import Label
+from sandcastle.hosts.selection import host_of
+from sandcastle.lifecycle import reaching
+from sandcastle.records import Record
+from sandcastle.report.account import record_changes
+from sandcastle.report.building import build
+from sandcastle.report.model import Report
+from sandcastle.report.statements import Statement
+from sandcastle.reporter import Reporter
+
+
+def report_on(sandbox: Record | Label, statements: list[Statement], reporter: Reporter) -> Report:
+    is_current = isinstance(sandbox, Record) and _refresh(sandbox, reporter)
+    is_current = is_current or history.has_whole_log(sandbox.id)
+    chain, has_clone = copy_chain(sandbox), bool(sandbox.base_commit)
+    return build(sandbox.name, chain, statements, has_clone=has_clone, is_current=is_current)
+
+
+def _refresh(record: Record, reporter: Reporter) -> bool:
+    """Whatever fails here becomes a gap in the report."""
+    try:
+        if record.base_commit:
+            with reaching.reading(record, reporter) as control:
+                if record_changes(record, control, reporter):
+                    return True
+    except SandcastleError as error:
+        reporter.note(f"{error}\nThe report goes on without a new account of its commits and files.")
+    try:
+        if (host := host_of(record)).is_on():
+            audit_copy.catch_up(host)
+            return True
+    except SandcastleError as error:
+        reporter.note(f"Its log could not be fetched: {error}")
+    return False

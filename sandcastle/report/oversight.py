@@ -1,0 +1,95 @@
+"""What the user was asked, and what they changed."""
+
+from collections import defaultdict
+
+from sandcastle.audit_copy import Entry
+from sandcastle.git.wording import counted, some
+from sandcastle.report.calls import name_of
+from sandcastle.report.model import Evidence, Line, Section
+from sandcastle.report.network import times
+
+_CHANGES = {"afresh", "added", "removed", "changed_secrets", "changed_settings"}
+
+
+class Approvals:
+    KINDS = ("approval", "answer")
+
+    def __init__(self) -> None:
+        self._waiting: dict[int, Entry] = {}
+        self._answered = defaultdict[tuple[str, str], Evidence](Evidence)
+
+    def take(self, entry: Entry) -> None:
+        if entry["kind"] == "approval":
+            self._waiting[entry["id"]] = entry
+        else:
+            question = self._waiting.pop(entry["call"], entry)
+            self._answered[_asked(question), entry["reason"]].add(question, entry, asked=1)
+
+    def sections(self) -> list[Section]:
+        lines = [
+            Line(asked, f"asked {times(seen.totals['asked'])}: {answer}", seen)
+            for (asked, answer), seen in self._answered.items()
+        ]
+        return [Section("approvals", "Approvals", lines)]
+
+    def gaps(self) -> list[Line]:
+        return [
+            Line(_asked(question), "was held, and the log has no answer", Evidence().add(question))
+            for question in self._waiting.values()
+        ]
+
+
+def _asked(question: Entry) -> str:
+    kind = "tool" if "tool" in question else "aws" if "operation" in question else "request"
+    return name_of(question | {"kind": kind})
+
+
+class Policy:
+    KINDS = ("policy", "lease")
+
+    def __init__(self) -> None:
+        self._lines: list[Line] = []
+        self._rules: set[str] | None = None
+        self._secrets: dict[str, list[str]] = {}
+        self._settings: dict[str, str] = {}
+
+    def take(self, entry: Entry) -> None:
+        text = self._change(entry) if entry.keys() & _CHANGES else entry["reason"]
+        if text:
+            self._lines.append(Line("", text[0].upper() + text[1:], Evidence().add(entry)))
+
+    def _change(self, entry: Entry) -> str:
+        added, removed = set(entry.get("added", ())), set(entry.get("removed", ()))
+        secrets, settings = entry.get("changed_secrets", {}), entry.get("changed_settings", {})
+        if self._rules is None:
+            self._rules, self._secrets, self._settings = added, dict(secrets), dict(settings)
+            return f"started with {counted(len(added), 'rule')} and {counted(len(secrets), 'secret')}"
+        if entry.get("afresh"):  # a resumed sandbox is told everything again
+            added, removed = added - self._rules, self._rules - added
+            secrets, settings = _news(self._secrets, secrets, []), _news(self._settings, settings, "unset")
+        self._rules |= added
+        self._rules -= removed
+        self._secrets |= secrets
+        self._settings |= settings
+        changes = {
+            "added": [f"`{rule}`" for rule in sorted(added)],
+            "removed": [f"`{rule}`" for rule in sorted(removed)],
+            "set the secret": [f"`{name}` for {some(at)}" for name, at in secrets.items() if at],
+            "removed the secret": [f"`{name}`" for name, at in secrets.items() if not at],
+            "changed": [f"`{name}` ({value})" for name, value in settings.items()],
+        }
+        return "; ".join(f"{verb} {some(items)}" for verb, items in changes.items() if items)
+
+    def sections(self) -> list[Section]:
+        return [Section("policy", "Policy and lease", self._lines)]
+
+    def gaps(self) -> list[Line]:
+        return []
+
+
+def _news[T](before: dict[str, T], now: dict[str, T], absent: T) -> dict[str, T]:
+    return {
+        name: value
+        for name, value in (dict.fromkeys(before, absent) | now).items()
+        if value != before.get(name)
+    }
