@@ -7,13 +7,13 @@ nothing. The others print `LaunchEvent`s. A failure is told on stderr.
 import argparse
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 
 from pydantic import ValidationError
 
 from host_agent import lifecycle
+from host_agent.api import audit_files
 from host_agent.api.launch import Launch, LaunchEvent
 from host_agent.errors import HostError
 from host_agent.layout import Layout
@@ -35,10 +35,9 @@ def _act(action: str, layout: Layout) -> LaunchEvent:
     return LaunchEvent()
 
 
-def _print_log(layout: Layout, offset: int) -> None:
-    with contextlib.suppress(FileNotFoundError), layout.audit_log.open("rb") as log:
-        log.seek(offset)
-        shutil.copyfileobj(log, sys.stdout.buffer)
+def _print_log(layout: Layout, after: int) -> None:
+    sys.stdout.buffer.write(b"\n" + audit_files.head_line(audit_files.read_head(layout.audit_log)))
+    sys.stdout.buffer.writelines(audit_files.read_after(layout.audit_log, after))
 
 
 def _check(runtime: str) -> None:
@@ -58,14 +57,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="host_agent")
     parser.add_argument("action", choices=["up", "state", "down", "destroy", "log", "spending", "check"])
     parser.add_argument("id")
-    parser.add_argument("--offset", type=int, default=0, help="where `log` starts, in bytes")
+    parser.add_argument("--after", type=int, default=0, help="the last record that `log` may leave out")
     arguments = parser.parse_args()
     os.umask(0o022)  # the sandbox's user must be able to read what is mounted for it
     try:
         if arguments.action == "check":
             _check(arguments.id)
         elif arguments.action == "log":
-            _print_log(Layout(arguments.id), arguments.offset)
+            _print_log(Layout(arguments.id), arguments.after)
         elif arguments.action == "spending":
             print(Ledger(Layout(arguments.id)).spent.model_dump_json())
         else:

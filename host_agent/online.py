@@ -7,7 +7,7 @@ from collections.abc import Callable
 from host_agent import git_access, guest_files
 from host_agent.agents.attachment import attach_agents
 from host_agent.api.approvals import Answer, ListQuestions, WatchQuestions
-from host_agent.api.audit import FollowLog
+from host_agent.api.audit import FollowLog, RecordChanges
 from host_agent.api.base import Done
 from host_agent.api.canary import OpenCanary
 from host_agent.api.commands import Exec
@@ -66,6 +66,7 @@ async def bring_online(
     control.handle(Exec, functools.partial(run_for_caller, processes))
     control.handle(OpenCanary, functools.partial(open_canary, layout))
     control.handle(FollowLog, checkpoint.audit.follow)
+    control.handle(RecordChanges, checkpoint.audit.record_changes)
     control.handle(ListQuestions, checkpoint.approvals.list_questions)
     control.handle(WatchQuestions, checkpoint.approvals.watch)
     control.handle(Answer, checkpoint.approvals.answer)

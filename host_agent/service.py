@@ -10,9 +10,11 @@ from collections.abc import Callable
 
 from host_agent import guest_files
 from host_agent.agents.archive import Archive
+from host_agent.api.audit import RecordChanges
 from host_agent.api.commands import Exec
 from host_agent.api.launch import Launch
 from host_agent.api.status import GetStatus, Status
+from host_agent.audit_log import AuditLog
 from host_agent.control import Caller, ControlServer
 from host_agent.errors import HostError
 from host_agent.exec_call import run_for_caller
@@ -75,5 +77,8 @@ class Service:
         processes = Processes(guest, self._runtime, lambda: guest_files.variables(self._launch))
         self._control.handle(GetStatus, status)
         self._control.handle(Exec, functools.partial(run_for_caller, processes))
+        # Opened late, so that a log that cannot be written does not keep work from being saved.
+        audit = functools.partial(AuditLog, self._layout.audit_log, self._launch.resources.log_mb)
+        self._control.handle(RecordChanges, lambda call, caller: audit().record_changes(call, caller))
         Archive(self._layout).serve(self._control)
         running.callback(asyncio.create_task(stop_when_unused()).cancel)

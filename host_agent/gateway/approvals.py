@@ -142,3 +142,10 @@ class Approvals:
 
 def _refusal(decision: Decision, outcome: str) -> Decision:
     return Decision("deny", f"{decision.reason}, and {outcome}", decision.missing_rule)
+
+
+def answer_in(outcome: Decision | None) -> str:
+    """What `hold` returned, without the question."""
+    if outcome is None:
+        return "it was left to the policy, which had changed or was no longer watched"
+    return "the user said yes" if outcome.verdict == "allow" else outcome.reason.rpartition(", and ")[2]

@@ -21,6 +21,7 @@ from host_agent.layout import Layout
 from host_agent.policy.decision import Decision
 from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
+from host_agent.policy_changes import changed_secrets, changed_settings
 
 if TYPE_CHECKING:
     from host_agent.gateway.reception import Reception
@@ -72,7 +73,7 @@ class Gateway:
         return trust.VARIABLES | entrances.VARIABLES | plain | self.checkpoint.vault.variables()
 
     async def configure(self, settings: Settings, secrets: list[Secret]) -> None:
-        before = self.checkpoint.policy, self.checkpoint.vault
+        before = self.checkpoint.settings, self.checkpoint.policy, self.checkpoint.vault, self.configured
         self._adopt(settings, secrets)
         self._record_change(*before)
         await self._follow_policy()
@@ -99,19 +100,17 @@ class Gateway:
         write_atomically(file, json.dumps({"format": 1, "placeholders": known}))
         return known
 
-    def _record_change(self, old_policy: Policy, old_vault: Vault) -> None:
-        old, new = set(old_policy.rules), set(self.checkpoint.policy.rules)
-        secrets = self.checkpoint.vault.secrets
-        changed = sorted(
-            n for n in secrets.keys() | old_vault.secrets if secrets.get(n) != old_vault.secrets.get(n)
-        )
-        if old != new or changed:
-            reason = f"the policy has {len(new)} rules and {len(secrets)} secrets"
-            self.checkpoint.note(
-                "policy",
-                None,
-                Decision("allow", reason),
-                added=sorted(map(str, new - old))[:50],
-                removed=sorted(map(str, old - new))[:50],
-                changed_secrets=changed[:50],
-            )
+    def _record_change(self, settings: Settings, policy: Policy, vault: Vault, configured: bool) -> None:
+        """Takes what held before."""
+        now = self.checkpoint
+        old, new = set(policy.rules), set(now.policy.rules)
+        change = {
+            "afresh": not configured,
+            "added": sorted(map(str, new - old)),
+            "removed": sorted(map(str, old - new)),
+            "changed_secrets": changed_secrets(vault.secrets, now.vault.secrets),
+            "changed_settings": changed_settings(settings, now.settings),
+        }
+        if any(change.values()):
+            reason = f"the policy has {len(new)} rules and {len(now.vault.secrets)} secrets"
+            now.note("policy", None, Decision("allow", reason), **change)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from host_agent.api.settings import Settings
-from host_agent.audit_log import AuditLog, LogUnavailableError
-from host_agent.gateway.approvals import Approvals
+from host_agent.audit_log import AuditLog
+from host_agent.gateway.approvals import Approvals, answer_in
 from host_agent.gateway.exchange import Gate
 from host_agent.gateway.upstream import Upstream
 from host_agent.gateway.vault import Vault
@@ -74,17 +74,22 @@ class Checkpoint:
     ) -> Decision:
         """`decide()`, once the user has had their say. Never `ask`. The caller logs the outcome."""
         while self.approvals.would_hold(decision := decide()):
-            self.audit.record(
+            asked = self.audit.record(
                 "approval", domain, Decision("ask", decision.reason, decision.missing_rule), **details
             )
-            if outcome := await self.approvals.hold(domain, request, identity, decide):
+            answer = "the client left before an answer"
+            try:
+                outcome = await self.approvals.hold(domain, request, identity, decide)
+                answer = answer_in(outcome)
+            finally:
+                self.note("answer", domain, Decision("ask", answer), call=asked)
+            if outcome:
                 return outcome
         return decision
 
     def note(self, kind: str, domain: str | None, decision: Decision, **details: Any) -> None:
         """For what happens whether or not it can be logged. A full log stops all traffic anyway."""
-        with contextlib.suppress(LogUnavailableError):
-            self.audit.record(kind, domain or "", decision, **details)
+        self.audit.note(kind, domain or "", decision, **details)
 
     def note_refusal(self, domain: str | None, reason: str, **details: Any) -> None:
         self.note("connection", domain, Decision("deny", reason), **details)

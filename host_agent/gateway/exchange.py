@@ -43,6 +43,8 @@ class Exchange:
     kind: str = "request"
     """With `details`, this goes into the log's record. No secret, query value or body belongs there."""
     details: dict[str, Any] = field(default_factory=dict)
+    record_id: int = 0
+    """Of that record, once the request has been let through."""
     summary: str = ""
     """What the user is asked to approve, where the method and path do not say enough."""
     withheld: dict[str, str] = field(default_factory=dict)

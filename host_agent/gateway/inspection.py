@@ -89,7 +89,9 @@ class Inspection:
         swaps = vault.swap(
             request, dict.fromkeys(unjudged, "it was set after this request began") | self._exchange.withheld
         )
-        self._record(decision, secrets=sorted(swaps.used), not_swapped=swaps.not_swapped)
+        self._exchange.record_id = self._record(
+            decision, secrets=sorted(swaps.used), not_swapped=swaps.not_swapped
+        )
         self._passage.secrets = swaps.used
         if swaps.echoes or self._exchange.reply_readers:
             self._scrubber = Scrubber(swaps.echoes)
@@ -115,10 +117,10 @@ class Inspection:
 
         return watch
 
-    def _record(self, decision: Decision, **details: Any) -> None:
+    def _record(self, decision: Decision, **details: Any) -> int:
         exchange = self._exchange
         details |= self._details | (exchange.details if exchange else {})
-        self._checkpoint.audit.record(
+        return self._checkpoint.audit.record(
             exchange.kind if exchange else "request", self.domain, decision, **details
         )
 
@@ -126,7 +128,8 @@ class Inspection:
         """Log why an admitted request got no proper reply, and word that for the client."""
         reason = refusal.decision.reason
         decision = dataclasses.replace(refusal.decision, reason=self.scrub(reason.encode()).decode())
-        self._checkpoint.note_refusal(self.domain, decision.reason, **self._details)
+        call = self._exchange and self._exchange.record_id
+        self._checkpoint.note_refusal(self.domain, decision.reason, call=call, **self._details)
         return plain_refusal(decision, refusal.status)
 
     def scrub(self, data: bytes) -> bytes:
@@ -135,6 +138,9 @@ class Inspection:
     def reply_begins(self, response: http.Response, *, has_body: bool) -> None:
         """Raises RefusalError for a reply that cannot be checked."""
         assert self._exchange
+        if (status := response.status_code) >= 400:
+            error = Decision("allow", f"the server answered with status {status}")
+            self._checkpoint.note("reply", self.domain, error, call=self._exchange.record_id, status=status)
         response.headers.pop("alt-svc", None)  # HTTP/3 has no way out
         response.stream = True
         if self._scrubber:

@@ -11,11 +11,13 @@ from collections import deque
 
 from mitmproxy import http
 
+from host_agent.audit_log import AuditLog
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
 from host_agent.gateway.gates.model_api import decoded_body
 from host_agent.lease import token_prices
 from host_agent.lease.ledger import Ledger
 from host_agent.lease.model_call import ModelCall, json_object
+from host_agent.lease.model_records import ModelRecords
 from host_agent.lease.token_prices import Dialect, Prices
 from host_agent.policy.model_api import apis_at
 
@@ -30,7 +32,8 @@ _PAYMENT_REQUIRED = 402
 
 
 class BudgetGate:
-    def __init__(self, ledger: Ledger, unknown_model_price: tuple[float, float]) -> None:
+    def __init__(self, ledger: Ledger, unknown_model_price: tuple[float, float], audit: AuditLog) -> None:
+        self._records = ModelRecords(audit)
         self._ledger = ledger
         self._unknown_model_price = unknown_model_price
         self._budget = math.inf
@@ -88,6 +91,7 @@ class BudgetGate:
             call.refused |= not exchange.request.stream  # the gateway never let it out
             self._settle(call)
 
+        self._records.begin_request(call, exchange)
         self._admit(call)
         exchange.reply_readers.append(read_reply)
         exchange.on_end.append(end)
@@ -97,8 +101,10 @@ class BudgetGate:
         waiting: deque[ModelCall] = deque()
 
         def begin(request: bytes) -> None:
-            waiting.append(ModelCall(prices, request, self._longest_history, on_websocket=True))
-            self._admit(waiting[-1])
+            call = ModelCall(prices, request, self._longest_history, on_websocket=True)
+            self._records.begin_message(call, exchange)
+            waiting.append(call)
+            self._admit(call)
 
         def read(content: bytes, from_client: bool) -> None:
             message = json_object(content)
@@ -135,6 +141,7 @@ class BudgetGate:
         if call in self._calls:
             charge = call.charge()
             self._calls.remove(call)
+            self._records.end(call, charge)
             self._ledger.add(models=charge.dollars, unpriced_calls=not charge.priced)
             self._longest_history = max(self._longest_history, charge.input_tokens + charge.output_tokens)
             self._note_change()

@@ -8,7 +8,6 @@ import time
 from host_agent.api.base import Reply
 from host_agent.api.files import write_atomically
 from host_agent.api.lease import SET_UP_SECONDS, GetLease, LeaseReport, SetLimits
-from host_agent.audit_log import LogUnavailableError
 from host_agent.control import Caller
 from host_agent.errors import HostError
 from host_agent.lease import deadlines
@@ -45,7 +44,7 @@ class LeaseKeeper:
         self._run_file = sandbox.layout.volatile / "lease-run.json"
         self._ledger = Ledger(sandbox.layout)
         self._ledger.set(stopped_for=None)
-        self._gate = BudgetGate(self._ledger, self._terms.unknown_model_price)
+        self._gate = BudgetGate(self._ledger, self._terms.unknown_model_price, sandbox.checkpoint.audit)
         self._last_busy = self._last_tick = self._last_save = time.monotonic()
         self._told: str | None = None
         if self._run_file.exists():
@@ -138,11 +137,13 @@ class LeaseKeeper:
                 await self._sandbox.processes.capture("sh", "-c", _TELL_TERMINALS, "sh", text)
 
     def _record(self, decision: Decision, **details: object) -> None:
-        with contextlib.suppress(LogUnavailableError):
-            self._sandbox.checkpoint.audit.record("lease", "", decision, **details)
+        self._sandbox.checkpoint.audit.note("lease", "", decision, **details)
 
     def _end(self) -> None:
         self._watching.cancel()
         self._charge_for_the_host()
         self._gate.close()
+        if dollars := round(self._ledger.spent.host, 6):
+            share = Decision("allow", "its share of the host's price so far")
+            self._sandbox.checkpoint.audit.note("host", "", share, dollars=dollars)
         self._ledger.save()

@@ -1,6 +1,6 @@
 import contextlib
 
-from sandcastle import audit_copy, records
+from sandcastle import audit_copy, history, records
 from sandcastle.agents.history import save_conversations
 from sandcastle.editors.leaving import forget_editors
 from sandcastle.errors import SandcastleError
@@ -12,6 +12,7 @@ from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle.launching import launch_offline
 from sandcastle.lifecycle.reaching import wake
 from sandcastle.records import Record
+from sandcastle.report.account import record_changes
 from sandcastle.reporter import Reporter
 
 
@@ -20,6 +21,7 @@ def halt(host: Host, reporter: Reporter) -> None:
     if host.record.state == "running":
         records.update(host.record, state="stopped")
     audit_copy.catch_up(host)
+    history.save_label(host.record, has_whole_log=True)
 
 
 def stop(record: Record, reporter: Reporter) -> None:
@@ -58,6 +60,7 @@ def _save(host: Host, reporter: Reporter) -> list[str]:
         halt(host, reporter)
         reporter.note(f"Its audit log is at {audit_copy.path_of(record)}.")
         control, _ = launch_offline(host, reporter)
+        record_changes(record, control, reporter)
         try:
             ignored = save_work(record, control, reporter)
         finally:  # with --force, whatever can be saved still is

@@ -2,7 +2,7 @@
 
 from host_agent.api.base import Done
 from host_agent.api.launch import Image, Launch
-from sandcastle import records
+from sandcastle import history, records
 from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
@@ -35,6 +35,7 @@ def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, b
     outcome = host.ask_agent("up", reporter, _launch(host, project))
     assert outcome.port
     records.update(record, port=outcome.port, runtime=outcome.runtime)
+    history.save_label(record, has_whole_log=False)
     control = Control(host, outcome.port, record.token)
     control.call(configuration, Done)
     return control, outcome.fresh

@@ -12,6 +12,7 @@ from sandcastle.hosts.base import Host
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import ending, reaching
 from sandcastle.records import Record
+from sandcastle.report.account import record_changes
 from sandcastle.reporter import Reporter
 
 PATIENCE_SECONDS = 900
@@ -66,6 +67,7 @@ def _may_hold_work(record: Record, reporter: Reporter) -> bool:
                 tree.unpushed or tree.stashes or tree.uncommitted for tree in survey(control)
             ):
                 return True
+            record_changes(record, control, reporter)
             save_conversations(record, control, reporter)
             return False
     return has_clone

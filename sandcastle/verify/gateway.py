@@ -3,9 +3,8 @@
 import secrets
 from collections.abc import Iterator
 
-from host_agent.api.audit import chain_hash
 from host_agent.api.settings import Configure, Secret
-from sandcastle import audit_copy
+from sandcastle import audit_check, audit_copy
 from sandcastle.hosts.selection import host_of
 from sandcastle.verify import leaks
 from sandcastle.verify.trial import Finding, Trial, failing_if
@@ -46,11 +45,10 @@ def check_gateway(trial: Trial) -> Iterator[Finding]:
 
 def check_record(trial: Trial) -> Iterator[Finding]:
     audit_copy.catch_up(host_of(trial.record))
-    previous, broken, verdicts = "", None, set()
+    chains = audit_check.check_both(host_of(trial.record)).values()
+    broken = next((fault.text for chain in chains for fault in chain.faults), None)
+    verdicts = set()
     for entry in audit_copy.entries(trial.record):
-        if entry["hash"] != chain_hash(previous, entry):
-            broken = broken or f"record {entry['id']} does not follow from those before it"
-        previous = entry["hash"]
         if entry["domain"] == trial.canary.address and entry["reason"]:
             verdicts.add(entry["verdict"])
     logged = "allow" in verdicts and verdicts - {"allow"}

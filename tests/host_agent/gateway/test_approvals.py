@@ -43,7 +43,7 @@ def test_a_held_request_completes_once_approved_and_only_once(fence, world, watc
         assert (world.requests, world.queries) == ([], [])
         answer(fence, question, True)
         assert json.loads(upload.result().stdout)["size"] == 20 * 2**20
-    assert [record["verdict"] for record in fence.news()] == ["ask", "allow"]
+    assert [record["verdict"] for record in fence.news()] == ["ask", "ask", "allow"]
     watched.close()
     assert fence.run(f"{STATUS} https://once.test/") == "403 "
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from host_agent.api.settings import Settings
+from host_agent.audit_log import AuditLog
 from host_agent.gateway.exchange import Exchange, RefusalError
 from host_agent.lease.budget_gate import BudgetGate
 from host_agent.lease.ledger import Ledger
@@ -19,7 +20,7 @@ ERROR = ({"type": "error"}, False)
 
 def spent_on(messages, folder, budget=None):
     ledger = Ledger(SimpleNamespace(root=folder))
-    gate = BudgetGate(ledger, (30, 180))
+    gate = BudgetGate(ledger, (30, 180), AuditLog(folder / "audit.jsonl", 1))
     gate.set_budget(budget)
     exchange = Exchange(None, Request("api.openai.com", 443, "GET", "/v1/responses"), None, Settings(), None)
     asyncio.run(gate(exchange))
@@ -49,3 +50,9 @@ def test_calls_on_a_websocket_are_charged(tmp_path, messages, least, most):
 def test_a_websocket_is_held_to_the_budget(tmp_path, messages):
     with pytest.raises(RefusalError, match="budget"):
         spent_on(messages, tmp_path, budget=1)
+
+
+def test_an_open_websocket_carries_no_call_that_cannot_be_logged(tmp_path, monkeypatch):
+    monkeypatch.setattr(AuditLog, "has_room", False)
+    with pytest.raises(RefusalError, match="audit log"):
+        spent_on([ASK], tmp_path)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mitmproxy import http
 
+from host_agent.audit_log import AuditLog
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError, plain_refusal, refusal_text
 from host_agent.gateway.gates.git.lfs import LargeFiles
@@ -20,8 +21,8 @@ _API_BODY_BYTES = limits.MB
 
 
 class GitGate:
-    def __init__(self, folder: Path, new_upstream: Callable[[], Upstream]) -> None:
-        self._pushes = Pushes(folder)
+    def __init__(self, folder: Path, new_upstream: Callable[[], Upstream], audit: AuditLog) -> None:
+        self._pushes = Pushes(folder, audit)
         self._large_files = LargeFiles()
         self._lookup = Lookup(new_upstream)
 

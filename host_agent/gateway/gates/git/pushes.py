@@ -9,6 +9,7 @@ from mitmproxy import http
 
 from host_agent.api.files import write_atomically
 from host_agent.api.git import GitAccess
+from host_agent.audit_log import AuditLog
 from host_agent.gateway.exchange import Exchange, RefusalError, plain_refusal
 from host_agent.gateway.gates.git.reading import on_whole_reply
 from host_agent.policy import push as protocol
@@ -19,7 +20,8 @@ _UPDATES_BYTES = 256 * 1024
 
 
 class Pushes:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, audit: AuditLog) -> None:
+        self._audit = audit
         self._file = folder / "pushed.json"
         self._has_pushed = self._file.exists()
 
@@ -38,12 +40,16 @@ class Pushes:
         exchange.refusal_reply = lambda decision: _refusal(push, decision)
 
         def note_outcome(reply: bytes) -> None:
-            if protocol.was_accepted(push, reply, access.branch):
+            accepted = protocol.was_accepted(push, reply, access.branch)
+            said = Decision("allow", f"the git host {'accepted' if accepted else 'did not accept'} it")
+            result = {"call": exchange.record_id, "outcome": "ok" if accepted else "error"}
+            self._audit.note("push_result", exchange.target.domain, said, **result)
+            if accepted and not self._has_pushed:
                 self._has_pushed = True
                 with contextlib.suppress(OSError):  # then the user is asked after a restart
                     write_atomically(self._file, json.dumps({"format": 1, "branch": access.branch}))
 
-        if not self._has_pushed:
+        if push.updates:
             on_whole_reply(exchange, note_outcome)
         decision = protocol.judge_push(push, access.branch, owns_branch=self.owns_branch(access))
         return Ruling(decision, writes=True, summary=f"git push over {access.branch} of {access.own}")
