@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sandcastle.cli import options
+from sandcastle.cli.printing import say
+
+app = options.new_app()
+
+
+@app.command()
+def mcp(
+    project: Annotated[
+        Path,
+        typer.Option(metavar="DIR", help="The project's folder, if not this one.", show_default=False),
+    ] = Path(),
+) -> None:
+    """Offer this project's sandboxes to an agent, as an MCP server on stdin and stdout.
+
+    The agent's client starts it. To set up Claude Code: `claude mcp add sandcastle -- sc mcp`.
+
+    \b
+    Examples:
+      sc mcp
+      sc mcp --project ~/code/shop
+    """
+    from sandcastle.mcp_server.project import ServedProject
+    from sandcastle.mcp_server.server import serve
+
+    served = ServedProject.at(project)
+    if options.console().attended:
+        say("Waiting for an MCP client. To set one up: claude mcp add sandcastle -- sc mcp")
+    serve(served)

@@ -1,0 +1,36 @@
+from sandcastle.mcp_server.tools import (
+    agents,
+    changes,
+    commands,
+    ending,
+    network,
+    prime,
+    scripts,
+    sessions,
+    standing,
+    starting,
+)
+from sandcastle.mcp_server.tools.base import Tool
+
+TOOLS: dict[str, type[Tool]] = {
+    "prime": prime.Prime,
+    "start": starting.Start,
+    "list": standing.List,
+    "status": standing.Status,
+    "exec": commands.Exec,
+    "run_script": scripts.RunScript,
+    "prompt": agents.Prompt,
+    "wait": agents.Wait,
+    "diff": changes.Diff,
+    "pull": changes.Pull,
+    "ports": network.Ports,
+    "log": network.Log,
+    "approvals": network.Approvals,
+    "extend": starting.Extend,
+    "stop": ending.Stop,
+    "remove": ending.Remove,
+    "templates": standing.Templates,
+    "costs": standing.Costs,
+    "create_session": sessions.CreateSession,
+    "resume": sessions.Resume,
+}

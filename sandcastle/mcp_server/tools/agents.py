@@ -1,0 +1,63 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sandcastle.agents.conversations import Agents
+from sandcastle.agents.replies import Reply, reply_to
+from sandcastle.mcp_server.call import Call
+from sandcastle.mcp_server.tools.base import MAX_INPUT, Result, SandboxName, Tool
+
+_Agent = Annotated[Literal["claude", "codex"] | None, Field(description="By default, the one last prompted.")]
+_Patience = Annotated[
+    int, Field(ge=0, le=86_400, description="After this it returns, and the agent goes on.")
+]
+_USUAL_PATIENCE = 45  # some clients give up on a call after a minute
+
+
+class Replied(Result):
+    outcome: Literal["done", "failed", "interrupted", "waiting", "working"] = Field(
+        description="`working`: call `wait`. `waiting`: answer the question in `reason` with `prompt`."
+    )
+    text: str
+    reason: str
+
+
+def _replied(reply: Reply, call: Call) -> Replied:
+    text, reason = call.outputs.text("reply.md", reply.text), call.outputs.text("reason.txt", reply.reason)
+    return Replied(outcome=reply.outcome, text=text, reason=reason)
+
+
+class Prompt(Tool):
+    """Give a task or an answer to the coding agent in a running sandbox, and return its reply. It continues
+    the latest conversation, and spends the user's model tokens."""
+
+    effect = "destroys"
+    reaches_out = True
+    sandbox: SandboxName
+    text: str = Field(min_length=1, max_length=MAX_INPUT)
+    agent: _Agent = None
+    new: bool = Field(False, description="Begin a new conversation.")
+    wait_seconds: _Patience = _USUAL_PATIENCE
+
+    def run(self, call: Call) -> Replied:
+        agents = Agents(call.project.record(self.sandbox), call)
+        queued = agents.prompt(self.text, agent=self.agent, new=self.new)
+        try:
+            call.progress("The agent is working")
+            return _replied(reply_to(agents, queued, self.wait_seconds), call)
+        except KeyboardInterrupt:  # `Sandbox.prompt` would leave the agent at work
+            agents.interrupt(queued.conversation, queued.turn)
+            raise
+
+
+class Wait(Tool):
+    """Return the reply of a sandbox's agent to the last prompt, waiting for it if need be."""
+
+    effect = "reads"
+    sandbox: SandboxName
+    agent: _Agent = None
+    wait_seconds: _Patience = _USUAL_PATIENCE
+
+    def run(self, call: Call) -> Replied:
+        sandbox = call.readable_sandbox(self.sandbox, "wait")
+        return _replied(sandbox.wait(agent=self.agent, timeout=self.wait_seconds), call)

@@ -1,0 +1,80 @@
+import shlex
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sandcastle.hosts.choices import Choices
+from sandcastle.mcp_server import placing
+from sandcastle.mcp_server.call import Call
+from sandcastle.mcp_server.outputs import Capture
+from sandcastle.mcp_server.tools.base import MAX_INPUT, Name, Seconds, Tool
+from sandcastle.mcp_server.tools.commands import Ran
+from sandcastle.runs.events import Output, Progress
+from sandcastle.runs.running import run
+from sandcastle.runs.scripts import script_from
+from sandcastle.runs.sessions import find_session
+
+_FILES = {"python": "script.py", "typescript": "script.ts", "shell": "script.sh"}
+
+
+class ScriptRan(Ran):
+    file_count: int = Field(description="Of the files that it wrote to $SC_OUTPUT. They are in `links`.")
+
+
+class RunScript(Tool):
+    """Run a script in a fresh sandbox, which is then removed. It has the project's last commit and the AWS
+    SDK. Files that it writes in the folder $SC_OUTPUT come back. The user is asked first if it would run on
+    EC2."""
+
+    effect = "destroys"
+    reaches_out = True
+    language: Literal["python", "typescript", "shell"]
+    script: str = Field(min_length=1, max_length=MAX_INPUT, description="Its text.")
+    args: list[Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]] = Field([], max_length=100)
+    session: Name | None = Field(None, description="From `create_session`. $SC_OUTPUT starts with its files.")
+    template: Name | None = None
+    timeout_seconds: Seconds = 600
+
+    def run(self, call: Call) -> ScriptRan:
+        script = script_from(_FILES[self.language], self.script.encode())
+        if self.session is not None:
+            find_session(self.session, call.project.folder)
+        flags = [f"--{k}={v}" for k, v in self.model_dump(include={"session", "template"}).items() if v]
+        typed = shlex.join(["sc", "run", "--script", script.name, *flags, "--", *self.args])
+        plan = placing.settle(
+            call,
+            None,
+            Choices(self.template),
+            instead=f"save the script as {script.name} and run: {typed.removesuffix(' --')}",
+        )
+        streams = {name: Capture(f"{name}.txt", call.outputs) for name in ("stdout", "stderr")}
+
+        def listen(event: Output | Progress) -> None:
+            if isinstance(event, Output):
+                streams[event.stream].write(event.data)
+            else:
+                count = f"{event.done:g}/{event.total:g} " if event.total else ""
+                call.progress(f"{count}{event.text}".strip())
+
+        result = run(
+            self.args,
+            script=script,
+            output=None if self.session else call.outputs.folder / "files",
+            session=self.session,
+            timeout=self.timeout_seconds,
+            on_event=listen,
+            repo=call.project.folder,
+            on=plan.on,
+            template=self.template,
+            reporter=call,
+        )
+        if result.stopped_for:
+            call.note(f"It did not end by itself, but for its {result.stopped_for}.")
+        call.notes += [f"Did not come back: {each}" for each in result.left_out]
+        call.outputs.link(result.files)
+        return ScriptRan(
+            exit_code=None if result.stopped_for else result.exit_code,
+            stdout=streams["stdout"].text(),
+            stderr=streams["stderr"].text(),
+            file_count=len(result.files),
+        )

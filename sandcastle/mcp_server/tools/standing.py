@@ -1,0 +1,121 @@
+"""What exists, and what it costs."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from sandcastle.mcp_server import placing
+from sandcastle.mcp_server.call import Call
+from sandcastle.mcp_server.tools.base import Result, SandboxName, Tool
+from sandcastle.runs.sessions import list_sessions
+from sandcastle.sandbox import Sandbox
+from sandcastle.shapes import Status as StatusOfSandbox
+
+
+class Summary(BaseModel, defer_build=True):
+    name: str
+    state: str
+    branch: str
+    host: str
+    agent: str | None
+
+
+class Standing(Summary, Result):
+    runtime: str | None
+    template: str | None
+    seconds_left: int | None
+    stopped_for: str | None
+    warning: str | None
+    budget: float | None
+    cost: float
+
+
+def standing_of(sandbox: Sandbox) -> Standing:
+    return Standing.model_validate(sandbox.status())
+
+
+def _statuses(call: Call) -> list[StatusOfSandbox]:
+    if not call.project.found:
+        return []
+    with ThreadPoolExecutor(16) as pool:  # a host that does not answer must not hold up the others
+        return list(pool.map(lambda record: Sandbox(record, call).status(), call.project.records()))
+
+
+class Sandboxes(Result):
+    sandboxes: list[Summary]
+    sessions: list[str]
+
+
+class List(Tool):
+    """List this project's sandboxes, and its sessions of scripts."""
+
+    effect = "reads"
+
+    def run(self, call: Call) -> Sandboxes:
+        sessions = [session.name for session in list_sessions(call.project.folder)]
+        return Sandboxes.model_validate({"sandboxes": _statuses(call), "sessions": sessions})
+
+
+class Status(Tool):
+    """Show a sandbox's state, time left and cost."""
+
+    effect = "reads"
+    sandbox: SandboxName
+
+    def run(self, call: Call) -> Standing:
+        return standing_of(call.sandbox(self.sandbox))
+
+
+class Cost(BaseModel, defer_build=True):
+    name: str
+    cost: float
+    host_cost: float
+    model_cost: float
+    budget: float | None
+    disk_cost_monthly: float
+    cost_is_current: bool
+
+
+class Bill(Result):
+    total: float
+    sandboxes: list[Cost]
+
+
+class Costs(Tool):
+    """Estimate what this project's present sandboxes have spent on hosts and models, in dollars."""
+
+    effect = "reads"
+
+    def run(self, call: Call) -> Bill:
+        costs = [Cost.model_validate(status) for status in _statuses(call)]
+        return Bill(total=round(sum(each.cost for each in costs), 4), sandboxes=costs)
+
+
+class Offer(BaseModel, defer_build=True):
+    name: str
+    settings: dict[str, Any] = Field(description="Times are in seconds.")
+    needs_confirmation: bool
+
+
+class Offers(Result):
+    templates: list[Offer]
+
+
+class Templates(Tool):
+    """List the templates that the user has defined for new sandboxes."""
+
+    effect = "reads"
+
+    def run(self, call: Call) -> Offers:
+        config, on = placing.accepted_config(call.project.found), placing.usual_host()
+        return Offers(
+            templates=[
+                Offer(
+                    name=name,
+                    settings=template.model_dump(mode="json", exclude_defaults=True),
+                    needs_confirmation=bool(placing.grants_of(template, config, on)),
+                )
+                for name, template in placing.templates_of(call.project.found).items()
+            ]
+        )
