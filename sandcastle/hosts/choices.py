@@ -39,21 +39,21 @@ class Choices:
             if record.runtime not in ("docker", user.runtime):
                 raise SandcastleError("EC2 hosts run Docker. Leave --runtime out.")
             record.runtime = "docker"
-        template = self._find(user.templates | project.templates)
+        template = self.find(user.templates | project.templates)
         if missing := set(template.secrets or ()) - bindings_for(record.repository).keys():
             raise SandcastleError(
                 f"The template {self.template} needs a secret. Run: sc secret set {min(missing)}"
             )
         ttl, budget = typed_limits(self.ttl, self.budget)
         flags = LeaseConfig.model_construct(ttl=ttl, budget=budget)
-        record.lease = terms_from([flags, template.lease, project.lease, user.lease, *[_EC2_TTL] * on_ec2])
+        record.lease = configured_terms(template, project, record.placement.on, flags)
         record.rules = [*record.rules, *template.rules]
         record.template = self.template
         record.bundle = Bundle.model_validate(template.model_dump(include=set(Bundle.model_fields)))
         record.placement.dedicated = self.dedicated or template.dedicated
         record.placement.instance_type, record.placement.disk_gb = template.instance_type, template.disk_gb
 
-    def _find(self, templates: dict[str, Template]) -> Template:
+    def find(self, templates: dict[str, Template]) -> Template:
         if self.template is None:
             return Template()
         if self.template not in templates:
@@ -63,6 +63,11 @@ class Choices:
                 "A template is a [templates.NAME] table in .sc/config.toml or in your sandcastle config."
             )
         return templates[self.template]
+
+
+def configured_terms(template: Template, project: ProjectConfig, on: str, *flags: LeaseConfig) -> Terms:
+    defaults = [load_user_config().lease, *[_EC2_TTL] * (on == "ec2")]
+    return terms_from([*flags, template.lease, project.lease, *defaults])
 
 
 def terms_from(sources: list[LeaseConfig]) -> Terms:
