@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from host_agent.api.files import write_atomically
 from host_agent.api.launch import WORKSPACE
 from host_agent.api.scripts import PrepareScript
 from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT, Layout
+from host_agent.runtimes.bubblewrap import SYSTEM_PATH
 from host_agent.scripts import npm_packages
 
 _INSIDE = f"{PUBLIC_MOUNT}/run"
@@ -60,7 +62,8 @@ def _python_sdk(layout: Layout, call: PrepareScript, python_index: str | None) -
     is_new = not is_fetched(layout, call)
     sdk = pinned_tools.fetch("aws", layout.tools, python_index)
     if is_new:  # the sandbox cannot keep bytecode there, so every import would compile it again
-        command = [sys.executable, "-I", "-m", "compileall", "-qq", "-j0", str(sdk)]
+        python = shutil.which("python3", path=SYSTEM_PATH) or sys.executable  # likeliest to be the sandbox's
+        command = [python, "-I", "-m", "compileall", "-qq", "-j0", str(sdk)]
         subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     return sdk
 

@@ -18,7 +18,7 @@ from sandcastle.lifecycle import reaching, starting
 from sandcastle.lifecycle.launching import launch_offline
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
-from sandcastle.runs import outputs, removal, supplying
+from sandcastle.runs import claims, outputs, removal, supplying
 from sandcastle.runs.results import FILES_LOST, TIMED_OUT, RunResult
 from sandcastle.runs.scripts import Script
 from sandcastle.runs.sessions import PastRun, Session
@@ -42,11 +42,16 @@ class Job:
     reporter: Reporter
 
     def carry_out(self, record: Record) -> RunResult:
-        control = starting.resume(record, self.reporter)
         log = audit_copy.path_of(record)
         files = outputs.Outputs(self.output, self.session, log.with_name("output"))
-        argv = supplying.command_line(control, self.script, self.argv, self.reporter)
-        files.hand_in(control)
+        try:
+            control = starting.resume(record, self.reporter)
+            argv = supplying.command_line(control, self.script, self.argv, self.reporter)
+            files.hand_in(control)
+        except SandcastleError:
+            if limit := _limit_reached(record):
+                return RunResult(record.name, TIMED_OUT, [], [], log, limit)
+            raise
         command = [*([self.script.name] if self.script else []), *self.argv]
         shown = [word.encode(errors="replace").decode() for word in command]
         past = PastRun(name=record.name, started=record.created, command=shown, log=log)
@@ -59,6 +64,8 @@ class Job:
                 past.exit_code = FILES_LOST
             past.files = [name.encode(errors="replace").decode() for name in returned.names]
             self._note(past)
+            if past.exit_code is None and returned.files:  # there will be no result to say so
+                self.reporter.note(f"What it had written is in {files.home}")
         return RunResult(record.name, past.exit_code, returned.files, returned.left_out, log, stopped_for)
 
     def _note(self, past: PastRun) -> None:
@@ -72,11 +79,11 @@ class Job:
             with self.reporter.watching(record, control):
                 code, stopped_for = self._follow(control, Exec(argv=argv, env=_VARIABLES | dict(self.env)))
         except UnreachableError:
-            if limit := _limit_reached(control):
+            if limit := _limit_reached(record):
                 return TIMED_OUT, limit
             raise
         # A sandbox that stops sends its processes a signal first, which may be what ended this one.
-        if not stopped_for and (limit := _limit_reached(control)):
+        if not stopped_for and (limit := _limit_reached(record)):
             return TIMED_OUT, limit
         return code, stopped_for
 
@@ -109,11 +116,13 @@ class Job:
             return outputs.Returned(left_out=[f"all of $SC_OUTPUT ({error})"], lost=True)
 
 
-def _limit_reached(control: Control) -> str | None:
+def _limit_reached(record: Record) -> str | None:
     """Which of its lease's limits has stopped the sandbox, if one has."""
-    with contextlib.suppress(UnreachableError):
-        return control.call(GetLease(), LeaseReport).spent.stopped_for
-    if not control.host.is_on():
+    if not (current := claims.record_of(record.id)) or not current.port:
         return None
-    spending.fetch_final(control.host)
-    return spending.last_known(control.host.record).stopped_for
+    host = host_of(current)
+    with contextlib.suppress(SandcastleError):
+        return Control(host, current.port, current.token).call(GetLease(), LeaseReport).spent.stopped_for
+    with contextlib.suppress(SandcastleError):
+        spending.fetch_final(host)
+    return spending.last_known(current).stopped_for

@@ -20,6 +20,7 @@ from sandcastle.git import copying
 from sandcastle.git.inside import file_stream
 from sandcastle.git.streams import as_file, copying_files, files_from
 from sandcastle.locations import state_folder
+from sandcastle.records import Record
 from sandcastle.runs.sessions import Session
 
 FOLDER = f"{HOME}/output"
@@ -46,6 +47,11 @@ class _Fetched:
     entry: file_stream.Entry
     file: Path
     digest: bytes
+
+
+def incoming_folder(record: Record) -> Path:
+    """Files wait there until all have arrived."""
+    return state_folder("history", record.id, "incoming")
 
 
 def check_destination(folder: Path) -> None:
@@ -75,6 +81,10 @@ def choose(listing: Listing) -> tuple[list[str], list[str]]:
     return sorted(wanted), left_out
 
 
+def _any_lost(left_out: list[str]) -> bool:
+    return not all(each.endswith((_NOT_ORDINARY, _GITS_OWN)) for each in left_out)
+
+
 def _digest(file: Path) -> bytes:
     with file.open("rb") as opened:
         return hashlib.file_digest(opened, "sha256").digest()
@@ -83,7 +93,7 @@ def _digest(file: Path) -> bytes:
 class Outputs:
     def __init__(self, output: Path | None, session: Session | None, fallback: Path) -> None:
         self._output = output or (None if session else fallback)
-        self._home = output or (session.folder if session else fallback)
+        self.home = output or (session.folder if session else fallback)
         self._session = session
         self._given: dict[str, bytes] = {}
 
@@ -100,21 +110,20 @@ class Outputs:
         # What the command left running could go on writing. This reaches only the sandbox's own processes.
         control.run("sh", "-c", "kill -KILL -1 2>/dev/null; true", cwd="/")
         wanted, left_out = choose(_listing(control))
-        with tempfile.TemporaryDirectory(dir=state_folder("incoming")) as scratch:
+        with tempfile.TemporaryDirectory(dir=incoming_folder(control.host.record)) as scratch:
             fetched = _fetch(control, wanted, Path(scratch))
             left_out += [f"{name} (it changed while it was read)" for name in wanted if name not in fetched]
             # A run writes to its session only what it changed, so that runs side by side lose nothing.
             names = [each for each in fetched if self._given.get(each) != fetched[each].digest]
             if session := self._session:
                 with session.held():
-                    for name in () if left_out else self._given.keys() - fetched.keys():
+                    for name in () if _any_lost(left_out) else self._given.keys() - fetched.keys():
                         _delete(session.folder, name, self._given[name])
                     names = _deliver({name: fetched[name] for name in names}, session.folder, left_out)
             if self._output:
                 delivered = set(_deliver(fetched, self._output, left_out))
                 names = [name for name in names if name in delivered]
-        lost = not all(each.endswith((_NOT_ORDINARY, _GITS_OWN)) for each in left_out)
-        return Returned([self._home / name for name in names], names, left_out, lost)
+        return Returned([self.home / name for name in names], names, left_out, _any_lost(left_out))
 
 
 def _listing(control: Control) -> Listing:

@@ -1,6 +1,7 @@
 """Removes a run's sandbox. Work in its clone is saved first, but nothing inside can prevent the removal."""
 
 import contextlib
+import shutil
 import threading
 from collections.abc import Iterator
 
@@ -14,6 +15,7 @@ from sandcastle.lifecycle import ending, reaching
 from sandcastle.records import Record
 from sandcastle.report.account import record_changes
 from sandcastle.reporter import Reporter
+from sandcastle.runs.outputs import incoming_folder
 
 PATIENCE_SECONDS = 900
 
@@ -42,6 +44,7 @@ def remove(record: Record, reporter: Reporter) -> None:
         if host.record.state in ("running", "stopped"):
             with impatient(host):
                 _keep_what_matters(host, reporter)
+        shutil.rmtree(incoming_folder(record), ignore_errors=True)
         ending.delete(host, reporter, force=False)
 
 

@@ -59,6 +59,8 @@ def run(
         raise SandcastleError("The time-out must be above zero.")
     if not (script is None or isinstance(script, Script)):
         script = read_script(script)
+    if output == "":
+        raise SandcastleError("The output folder's name is empty. For the current one, write a dot.")
     if destination := None if output is None else Path(output).absolute():
         outputs.check_destination(destination)
     folder, wishes = Path(repo).absolute(), Wishes(from_ref, branch, dirty)
@@ -115,5 +117,5 @@ def _remove(sandbox_id: str, reporter: Reporter) -> None:
         except (SandcastleError, OSError) as error:
             reporter.note(
                 f"{record.name} could not be removed yet: {error}\n"
-                f"It is tried again in the background. `sc ls` lists it until it is gone."
+                "It is tried again in the background. `sc ls` lists it until it is gone."
             )

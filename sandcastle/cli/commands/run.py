@@ -22,7 +22,7 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="Python, TypeScript or shell, with the AWS SDK.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the files written to $SC_OUTPUT go.")
+        str | None, typer.Option(metavar="DIR", help="Where the files written to $SC_OUTPUT go.")
     ] = None,
     session: Annotated[
         str | None, typer.Option(metavar="NAME", help="Begin with the files that its earlier runs left.")

@@ -1,0 +1,130 @@
+"""However a run ends, its sandbox goes."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from host_agent.api.lease import LeaseReport, SetLimits
+from sandcastle.control import Control
+from sandcastle.hosts.local import LocalHost
+from sandcastle.records import Record
+from tests.lab.waiting import wait_until
+
+STUBBORN = 'trap "echo told > $SC_OUTPUT/told" INT TERM; echo ready; while :; do sleep 1 & wait; done'
+
+
+def left_behind(laptop):
+    state = laptop.home / ".local/state/sandcastle"
+    return [*state.glob("hosted/*"), *state.glob("sandboxes/*.json")]
+
+
+@contextlib.contextmanager
+def stubborn_run(laptop, *flags):
+    arguments = ("run", "--output", "out", *flags, "--", "sh", "-c", STUBBORN)
+    with laptop.spawn(*arguments, start_new_session=True) as sc:
+        try:
+            assert sc.stdout.readline() == "ready\n", sc.stderr.read()
+            yield sc
+        finally:
+            sc.kill()
+
+
+def guard_of(sandbox_id):
+    """By the id of this test's own sandbox."""
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if file.read_bytes().endswith(f"runs.guard\0{sandbox_id}\0".encode()):
+                return int(file.parent.name)
+    return None
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=["interrupted", "terminated"])
+def test_a_signal_is_passed_on_and_then_the_sandbox_goes(laptop, how):
+    with stubborn_run(laptop) as sc:
+        os.killpg(sc.pid, how)
+        assert sc.wait() == 128 + how
+        assert "What it had written is in" in sc.stderr.read()
+    assert (laptop.repo / "out/told").exists() and not left_behind(laptop)
+
+
+def test_a_time_out_gives_124(laptop):
+    result = laptop.sc("run", "--timeout", "0.5", "--", "sh", "-c", STUBBORN, check=False)
+    assert result.returncode == 124 and "--timeout" in result.stderr
+    assert not left_behind(laptop)
+
+
+@pytest.mark.parametrize("stage", ["set-up", "command"])
+def test_the_lease_can_end_it_at_any_stage(laptop, stage):
+    script = "mkdir -p ~/output; touch ~/output/early; echo ready; sleep 1000"
+    laptop.write(".sc/setup.sh", script if stage == "set-up" else "")
+    with laptop.spawn("run", "-y", "--output", "out", "--", "sh", "-c", script) as sc:
+        assert "ready\n" in (sc.stderr if stage == "set-up" else sc.stdout)
+        [record] = map(Record.model_validate, laptop.records())
+        Control(LocalHost(record), record.port, record.token).call(SetLimits(seconds_left=0.01), LeaseReport)
+        assert sc.wait() == 124 and "--ttl" in sc.stderr.read()
+    assert (laptop.repo / "out/early").exists() == (stage == "command")
+    assert not left_behind(laptop)
+
+
+def test_the_guard_removes_it_after_a_kill(laptop):
+    with stubborn_run(laptop) as sc:
+        [record] = laptop.records()
+        os.killpg(sc.pid, signal.SIGKILL)
+    wait_until(lambda: not guard_of(record["id"]), "the guard to finish")
+    assert not left_behind(laptop)
+    assert (laptop.home / ".local/state/sandcastle/history" / record["id"] / "audit.jsonl").exists()
+
+
+def test_a_kill_during_the_start_leaves_nothing(laptop):
+    with laptop.spawn("run", "--", "sleep", "1000") as sc:
+        [record] = wait_until(laptop.records, "its record")
+        wait_until(lambda: list(laptop.home.glob(".local/state/sandcastle/hosted/*")), "the host to begin")
+        sc.kill()
+    wait_until(lambda: not guard_of(record["id"]), "the guard to finish")
+    assert not left_behind(laptop)
+
+
+def test_a_start_that_has_outlived_its_sc_makes_nothing(laptop):
+    reader, writer = os.pipe()
+    os.close(reader)
+    launch = json.dumps({"name": "late", "token": "made-up"}).encode()
+    command = [sys.executable, "-m", "host_agent", "up", "0123456789ab"]
+    result = subprocess.run(command, input=launch, stdout=writer, stderr=subprocess.PIPE, env=laptop.env)
+    os.close(writer)
+    assert b"interrupted" in result.stderr and not left_behind(laptop)
+
+
+@pytest.mark.parametrize("command", ["gc -y", "run true"])
+def test_a_later_command_removes_it_if_the_guard_died_too(laptop, command):
+    with stubborn_run(laptop):
+        [record] = laptop.records()
+        assert json.loads(laptop.sc("gc", "--json").stdout) == []
+        os.kill(guard_of(record["id"]), signal.SIGKILL)
+    assert [each["name"] for each in laptop.sandboxes()] == [record["name"]]
+    laptop.sc(*command.split())
+    wait_until(lambda: not left_behind(laptop), "its removal")
+
+
+def test_neither_a_failed_set_up_nor_a_wrecked_clone_keeps_it(laptop):
+    assert "discarded" in laptop.sc("run", "--", "rm", "-rf", ".git").stderr
+    laptop.write(".sc/setup.sh", "exit 9\n")
+    laptop.sc("policy", "apply")
+    result = laptop.sc("run", "--", "echo", "ran", check=False)
+    assert (result.returncode, result.stdout) == (125, "") and "code 9, so nothing was run" in result.stderr
+    assert not left_behind(laptop)
+
+
+def test_a_kill_leaves_no_ec2_host(warm_ec2_laptop):
+    laptop = warm_ec2_laptop
+    with stubborn_run(laptop, "--on", "ec2") as sc:
+        [record] = laptop.records()
+        assert len(laptop.cloud.living()) == 1
+        os.killpg(sc.pid, signal.SIGKILL)
+    wait_until(lambda: not guard_of(record["id"]), "the guard to finish", 180)
+    assert not laptop.cloud.living() and laptop.sandboxes() == []
