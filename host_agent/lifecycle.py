@@ -1,5 +1,6 @@
 """Starts, stops and deletes a sandbox on its host. Each can be run again after a kill at any point."""
 
+import select
 import shutil
 import signal
 import socket
@@ -39,6 +40,7 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
         runtime.check()
     layout.create()
     with locked(layout.lock) as lock:
+        _give_up_if_orphaned(layout)
         serving = _serving(layout)
         if serving and (launch.offline or not serving.offline):
             return serving
@@ -64,6 +66,16 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
                 _stop(layout)
                 raise
     return serving.model_copy(update={"fresh": not adopt})
+
+
+def _give_up_if_orphaned(layout: Layout) -> None:
+    """If the `sc` that asked for a new sandbox was killed, its removal may already have come and gone."""
+    listener = select.poll()
+    listener.register(1, 0)  # reports only that nobody reads our output
+    if listener.poll(0) and not layout.launch.exists():
+        for folder in (layout.root, layout.volatile):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise HostError("The start was interrupted.")
 
 
 def _require_money_left(layout: Layout, launch: Launch) -> None:

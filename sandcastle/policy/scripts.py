@@ -38,6 +38,11 @@ def _run(
         command.feed(b"")
         for _stream, data in command:
             reporter.output(data)
+        if command.exit_code and record.one_shot:
+            raise SandcastleError(
+                f"{name} failed with exit code {command.exit_code}, so nothing was run. "
+                f"To see what the gateway refused: sc log -s {record.name} --denied"
+            )
         if command.exit_code:
             raise SandcastleError(
                 f"{name} failed with exit code {command.exit_code}. {record.name} is still running.\n"
