@@ -128,10 +128,12 @@ class Laptop:
         return None
 
     def kill_daemon(self):
+        """Returns whether there was one."""
         if pid := self.daemon_pid():
             with contextlib.suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid)) as process:
                 signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
                 select.select([process], [], [])
+        return bool(pid)
 
     def clean_up(self):
         if "TMPDIR" in self.env:  # only in the seal does it start anything

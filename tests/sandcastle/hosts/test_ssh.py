@@ -18,7 +18,7 @@ def test_a_sandbox_outlasts_its_daemon_its_host_agent_and_an_upgrade(laptop, ssh
     laptop.inside("tmux new -d 'sleep 1000'")
     pid, [record] = laptop.inside("pgrep -x sleep"), laptop.records()
 
-    laptop.kill_daemon()
+    assert laptop.kill_daemon()
     ssh_host.run(f"kill -KILL $(cut -d' ' -f1 /dev/shm/sandcastle-1000/{record['id']}/agent.pid)")
     assert laptop.inside("pgrep -x sleep") == pid
 

@@ -31,7 +31,7 @@ def test_secrets_stay_off_its_disk_and_a_killed_daemon_loses_nothing(laptop, ssh
     laptop.sc("secret", "set", "TOKEN", "--domain", "a.test", stdin=TOKEN)
     laptop.start("--on", "ssh://beach")
     assert daemon_socket_mode(laptop) == 0o600
-    laptop.kill_daemon()
+    assert laptop.kill_daemon()
     laptop.inside('curl --fail -H "X-Key: $TOKEN" https://a.test/')
     assert world.seen("a.test")[0].headers["x-key"] == TOKEN
 
