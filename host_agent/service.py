@@ -27,7 +27,6 @@ _GUEST_START_SECONDS = 30
 _GUEST_STOP_SECONDS = 7
 # A sandbox that was opened only to be read stops by itself if its reader dies.
 _OFFLINE_IDLE_SECONDS = 120
-_OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 class Service:
@@ -52,7 +51,6 @@ class Service:
             )
             await self._control.start(listener)
             gc.freeze()
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             gc.enable()
             ready()
             await self._stop.wait()
