@@ -1,0 +1,101 @@
+"""Types each page's commands into a shell, in the situation that the page assumes."""
+
+import re
+import shlex
+
+import pexpect
+import pytest
+
+from tests.lab.git_server import TOKEN
+from tests.lab.github import GitHub
+from tests.lab.manual import PAGES, blocks, steps_of
+from tests.lab.model import ScriptedModel, give_keys
+from tests.lab.ports import run_dev_server
+
+# Other tests run these: the scripts are this suite, and the rest are what the install tests do.
+ELSEWHERE = re.compile(r"\S*scripts/|uv tool |pip |git clone |cd ")
+UNTIL_INTERRUPTED = re.compile(r"sc (forward|shell|claude|codex|log .*-f\b)|sc$")
+NEEDS_DOCKER = re.compile(r"--root|--ssh")
+ANSWERS = {r"\[Y/n\]:? $|\[y/N\]:? $": "y", r"(?i)(value|key|token)[^\n]*: $": TOKEN}
+FILES = {
+    "notes.md": "Notes\n",
+    "data/rows.csv": "1\n",
+    ".env": "CLOUDFLARE_TOKEN=made-up-Cloudflare7Token\n",
+}
+WORK = "mkdir -p dist docs; echo page > dist/index.html; git add dist; git commit -qm Build; echo more >> README.md"
+
+
+def scripts_of(page):
+    scripts = [steps_of(*block) for block in blocks(page, "sh", "console")]
+    return list(filter(None, ([s for s in steps if not ELSEWHERE.match(s.command)] for steps in scripts)))
+
+
+def fixture_for(page):
+    commands = " ".join(step.command for steps in scripts_of(page) for step in steps)
+    return "warm_ec2_laptop" if "--on ec2" in commands else "docker_laptop" if NEEDS_DOCKER.search(commands) else "laptop"
+
+
+def furnish(laptop):
+    programs = {
+        "sc": f'exec {shlex.join(laptop.command)} "$@"',
+        "gh": f"echo {TOKEN}",
+        "ssh": 'exec /usr/bin/ssh -F "$HOME/.ssh/config" "$@"',  # OpenSSH ignores HOME
+        "browser": "true",
+    }
+    (folder := laptop.home / "bin").mkdir()
+    for name, script in programs.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    laptop.env |= {"PATH": f"{folder}:{laptop.env['PATH']}", "BROWSER": "browser"}
+    for name, text in FILES.items():
+        laptop.write(name, text)
+
+
+def type_in(laptop, step):
+    command = re.sub(r"^sc start\b(?!.* -d\b)", "sc start -d", step.command)  # the TUI has tests of its own
+    options = {"cwd": laptop.repo, "env": laptop.env, "encoding": "utf-8", "timeout": 600, "dimensions": (40, 200)}
+    shell, printed = pexpect.spawn("bash", ["-ec", command], **options), ""
+    if UNTIL_INTERRUPTED.match(command):
+        shell.expect(r"\S")
+        assert shell.expect([pexpect.TIMEOUT, pexpect.EOF], timeout=1) == 0, shell.before
+        shell.close(force=True)
+        return
+    while (asked := shell.expect([*ANSWERS, pexpect.EOF])) < len(ANSWERS):
+        printed += shell.before + shell.after
+        shell.sendline(list(ANSWERS.values())[asked])
+    printed += shell.before
+    shell.close()
+    assert shell.exitstatus == 0 or (step.shown and "Traceback" not in printed), f"{command}\n{printed}"
+    for line in step.shown[-1:]:
+        assert gist(line) in gist(printed), f"{command}\n{printed}"
+
+
+def gist(text):
+    """Without what differs from one run to the next."""
+    return re.sub(r"[A-Z][a-z]{2} \d\d|\d+|\s+", "", text)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[] if fixture_for(page) == "laptop" else [pytest.mark.root])
+        for page in PAGES
+        if scripts_of(page)
+    ],
+)
+def test_a_pages_commands_work(page, world, request, tmp_path):
+    laptop = request.getfixturevalue(fixture_for(page))
+    ScriptedModel(world)
+    GitHub(world, tmp_path / "github").host(laptop)
+    give_keys(laptop)
+    furnish(laptop)
+    for steps in scripts_of(page):
+        starts = [step for step in steps[:4] if step.command.startswith("sc start") and page != "project.md"]
+        if not starts and not laptop.records():
+            laptop.start("fix")
+            laptop.inside(WORK)
+            run_dev_server(laptop, "fix", 3000)
+        for step in steps:
+            type_in(laptop, step)
+    for record in laptop.records():
+        laptop.sc("rm", record["name"], "--force", "-y")
