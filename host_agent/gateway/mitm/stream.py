@@ -54,6 +54,8 @@ class InspectedStream(HttpStream):
         return without_unheard_hooks(super()._handle_event(event))
 
     def queued(self, kind: type[message.RequestData | message.ResponseData]) -> int:
+        if self.child_layer:  # a WebSocket, which has one queue for both directions
+            return sum(len(getattr(event, "data", b"")) for event in self.child_layer._paused_event_queue)
         queue = self._paused_event_queue
         return sum(len(event.data) for event in queue if isinstance(event, kind)) if queue else 0
 
