@@ -22,17 +22,23 @@ FILES = {
     "data/rows.csv": "1\n",
     ".env": "CLOUDFLARE_TOKEN=made-up-Cloudflare7Token\n",
 }
-WORK = "mkdir -p dist docs; echo page > dist/index.html; git add dist; git commit -qm Build; echo more >> README.md"
+WORK = "mkdir dist docs; echo page > dist/index.html; git add .; git commit -qm Build; echo >> README.md"
 
 
 def scripts_of(page):
-    scripts = [steps_of(*block) for block in blocks(page, "sh", "console")]
+    scripts = [steps_of(*block) for block in blocks(page, "sh", "console", "python")]
     return list(filter(None, ([s for s in steps if not ELSEWHERE.match(s.command)] for steps in scripts)))
 
 
 def fixture_for(page):
     commands = " ".join(step.command for steps in scripts_of(page) for step in steps)
-    return "warm_ec2_laptop" if "--on ec2" in commands else "docker_laptop" if NEEDS_DOCKER.search(commands) else "laptop"
+    return (
+        "warm_ec2_laptop"
+        if "--on ec2" in commands
+        else "docker_laptop"
+        if NEEDS_DOCKER.search(commands)
+        else "laptop"
+    )
 
 
 def furnish(laptop):
@@ -53,7 +59,13 @@ def furnish(laptop):
 
 def type_in(laptop, step):
     command = re.sub(r"^sc start\b(?!.* -d\b)", "sc start -d", step.command)  # the TUI has tests of its own
-    options = {"cwd": laptop.repo, "env": laptop.env, "encoding": "utf-8", "timeout": 600, "dimensions": (40, 200)}
+    options = {
+        "cwd": laptop.repo,
+        "env": laptop.env,
+        "encoding": "utf-8",
+        "timeout": 600,
+        "dimensions": (40, 200),
+    }
     shell, printed = pexpect.spawn("bash", ["-ec", command], **options), ""
     if UNTIL_INTERRUPTED.match(command):
         shell.expect(r"\S")

@@ -1,5 +1,18 @@
+import contextlib
 import re
 
+import pytest
+
+from host_agent.api.agent_settings import Endpoint
+from host_agent.api.settings import RuleLine, Settings
+from host_agent.policy.network import Policy
+from host_agent.policy.parser import parse_rules
+from sandcastle.config.project import ProjectConfig
+from sandcastle.config.reading import parse_toml
+from sandcastle.config.user import UserConfig
+from sandcastle.errors import SandcastleError
+from tests.lab import reference
+from tests.lab.manual import PAGES, blocks
 from tests.lab.supplies import CHECKOUT
 
 
@@ -11,7 +24,7 @@ def test_each_test_that_the_security_page_names_exists():
 
 def test_links_between_pages_lead_somewhere():
     broken = []
-    for page in [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]:
+    for page in PAGES.values():
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if target.exists() else []
@@ -19,3 +32,34 @@ def test_links_between_pages_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{page.name}: {file}#{anchor}")
     assert broken == []
+
+
+def test_the_command_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "Run scripts/reference"
+
+
+def _fits(model, text):
+    with contextlib.suppress(SandcastleError):
+        return parse_toml(model, text, "the example")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")])
+def test_config_examples_are_accepted(page):
+    for _, text in blocks(page, "toml"):
+        assert _fits(ProjectConfig, text) or parse_toml(UserConfig, text, page)
+
+
+def test_the_example_rules_stand_together():
+    lines = [RuleLine(text=str(rule), source="") for rule in parse_rules(blocks("rules.md", "")[0][1], "")]
+    assert Policy(Settings(rules=lines), {}).decide_connection("example.com", 443).verdict == "allow"
+
+
+def _keys(schema):
+    tables = [schema, *schema["$defs"].values()]
+    return {key for table in tables for key in table.get("properties", ())}
+
+
+def test_the_config_reference_names_every_key():
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", PAGES["config.md"].read_text()))))
+    keys = _keys(UserConfig.model_json_schema()) | _keys(ProjectConfig.model_json_schema())
+    assert not keys - named - set(Endpoint.model_fields)  # written as one URL

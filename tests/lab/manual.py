@@ -1,6 +1,8 @@
 """Reads the examples out of the README and the docs."""
 
 import re
+import shlex
+import sys
 from dataclasses import dataclass
 
 from tests.lab.supplies import CHECKOUT
@@ -21,10 +23,12 @@ def blocks(page, *languages):
 
 
 def steps_of(language, text):
+    if language == "python":
+        return [Step(shlex.join([sys.executable, "-c", text]), [])]
     steps = []
-    for line in text.replace("\\\n", "").splitlines():
+    for line in re.findall(r".*<<'END'\n(?:.*\n)*?END$|.+", text.replace("\\\n", ""), re.M):
         if language == "console" and not line.startswith("$ "):
             steps[-1].shown.append(line)
         elif line.strip() and not line.strip().startswith("#"):
-            steps.append(Step(re.sub(r"\s+# .*", "", line.removeprefix("$ ")), []))
+            steps.append(Step(re.sub(r"  +# .*", "", line.removeprefix("$ ")), []))
     return steps
