@@ -20,6 +20,16 @@ def _spelt_like(example: str, pattern: str) -> AfterValidator:
 
 type InstanceType = Annotated[str, _spelt_like("m7i.large", r"[a-z][a-z0-9-]*\.[a-z0-9-]+")]
 type DiskSize = Annotated[int, Field(ge=10, le=16384)]
+type ProfileName = Annotated[str, _spelt_like("staging", r"[\w.@+=,:/-]+")]
+type Operations = list[Annotated[str, _spelt_like("s3:PutObject", r"[A-Za-z0-9.-]+:[A-Za-z0-9*]+")]]
+type Folder = Annotated[str, _spelt_like("~/code/shop", r"~|~?/[^\0]*")]
+
+
+class Lending(Strict):
+    allow: Operations = []
+    deny: Operations = []
+    repositories: list[Folder] | None = None
+    """By default, every sandbox gets the profile."""
 
 
 class AwsConfig(Strict):
@@ -35,3 +45,4 @@ class AwsConfig(Strict):
     """Stop a host when its last sandbox is removed, instead of terminating it."""
     ssh_from: list[IPv4Network] = []
     """Where SSH comes from, if not from the address that the web sees."""
+    lend: dict[ProfileName, Lending] = {}

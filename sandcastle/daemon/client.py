@@ -6,7 +6,7 @@ from host_agent.api.files import locked
 from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
 from sandcastle.command import Command
-from sandcastle.daemon.protocol import NoLinkError, Opened, Request, Route, SshTarget, socket_path
+from sandcastle.daemon.protocol import Lend, NoLinkError, Opened, Request, Route, SshTarget, socket_path
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts.local import python_module
 from sandcastle.locations import state_folder
@@ -32,11 +32,15 @@ def route() -> None:
     _send(Route()).close()
 
 
+def lend_aws(sandbox_id: str) -> None:
+    _send(Lend(sandbox=sandbox_id, environment=dict(os.environ))).close()
+
+
 def _request(request: Request) -> Channel:
     return _send(request.model_copy(update={"agent_socket": os.environ.get("SSH_AUTH_SOCK")}))
 
 
-def _send(request: Request | Route) -> Channel:
+def _send(request: Request | Route | Lend) -> Channel:
     channel = Channel(_connect() or _start())
     channel.send(Frame.MESSAGE, request.model_dump_json().encode())
     opened = Opened.model_validate_json(channel.receive()[1])

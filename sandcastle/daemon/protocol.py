@@ -5,13 +5,15 @@ import os
 import tempfile
 from pathlib import Path
 
+from pydantic import Field
+
 from host_agent.api.base import Reply, Strict
 from host_agent.api.files import private_folder
 from sandcastle.errors import UnreachableError
 from sandcastle.locations import state_folder
 
 # A version has its own socket, so an upgraded `sc` starts its own daemon, and the old one idles out.
-_VERSION = 2
+_VERSION = 3
 
 
 class SshTarget(Strict):
@@ -41,6 +43,14 @@ class Request(Strict):
 
 class Route(Strict):
     """Start the port router, if it is not running."""
+
+
+class Lend(Strict):
+    """Give a sandbox the credentials of its AWS profiles, and go on renewing them."""
+
+    sandbox: str
+    environment: dict[str, str] = Field(repr=False)
+    """The caller's, which says where the AWS config and credential processes are."""
 
 
 class Opened(Reply):

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from host_agent.api.commands import Exited
 from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
-from sandcastle.daemon.protocol import NoLinkError, Opened, Request, Route
+from sandcastle.daemon.protocol import Lend, NoLinkError, Opened, Request, Route
 from sandcastle.errors import SandcastleError, UnreachableError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _IDLE_SECONDS = 600
 _PIECE = 256 * 1024
-_REQUESTS: TypeAdapter[Request | Route] = TypeAdapter(Request | Route)
+_REQUESTS: TypeAdapter[Request | Route | Lend] = TypeAdapter(Request | Route | Lend)
 
 
 def _in_background(work: Callable[[], None]) -> threading.Thread:
@@ -42,6 +42,9 @@ def _serve(links: "Links", router: "Router", client: Channel) -> None:
         request = _REQUESTS.validate_json(client.receive()[1])
         if isinstance(request, Route):
             client.send(Frame.MESSAGE, Opened(failure=router.start()).model_dump_json().encode())
+            return
+        if isinstance(request, Lend):
+            _lend(client, request)
             return
         if request.hang_up:
             links.close(request.target)
@@ -63,6 +66,16 @@ def _serve(links: "Links", router: "Router", client: Channel) -> None:
                 _carry_command(client, remote, request.argv)
             elif request.dial:
                 _carry_bytes(client.socket, remote)
+
+
+def _lend(client: Channel, request: Lend) -> None:
+    from sandcastle.aws.renewing import keep_lending
+
+    def report(failure: str | None) -> None:
+        with contextlib.suppress(UnreachableError):  # the renewals go on if the caller has left
+            client.send(Frame.MESSAGE, Opened(failure=failure).model_dump_json().encode())
+
+    keep_lending(request.sandbox, request.environment, report)
 
 
 def _carry_bytes(client: socket.socket, remote: "paramiko.Channel") -> None:

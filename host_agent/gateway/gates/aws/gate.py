@@ -1,0 +1,140 @@
+"""Holds a request that carries a lent profile's placeholder to `policy/aws/`, and has it signed."""
+
+import asyncio
+import functools
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from urllib.parse import unquote_plus
+
+from host_agent.api.aws import Credentials, LentProfile
+from host_agent.api.aws_models import services_signed_as
+from host_agent.aws.loans import Loans, NoCredentialsError
+from host_agent.gateway.exchange import Exchange, RefusalError
+from host_agent.gateway.gates.aws import signing
+from host_agent.gateway.gates.aws.errors import aws_error, dialect_of
+from host_agent.policy.aws import access, keys
+from host_agent.policy.aws.keys import Scope, UnsignableError
+from host_agent.policy.aws.reading import AwsRequest, operations_of
+from host_agent.policy.aws.services import Operation, Service
+from host_agent.policy.decision import Decision
+
+_REUSABLE_HASH = re.compile(r"[0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER")
+_SHOWN_BODY = 160
+
+
+async def judge_and_sign(exchange: Exchange, loans: Loans) -> Decision:
+    exchange.kind = "aws"
+    _word_refusals(exchange, [])
+    profile = _profile(exchange, loans)
+    exchange.details |= {"profile": profile.name, "account": loans.account(profile.name)}
+    try:
+        scope, services = await _destination(exchange)
+        payload_hash, body = await _payload(exchange, services)
+        target = exchange.target
+        headers = {name.lower(): value for name, value in exchange.request.headers.items()}
+        request = AwsRequest(target.domain, target.method, target.target, headers, body)
+        readings = operations_of(request, services)
+    except UnsignableError as error:
+        return Decision("deny", str(error))
+    operation = readings[0]
+    exchange.details["operation"] = operation.name
+    decision = access.judge(profile, readings)
+    if decision.verdict == "deny":
+        return decision
+    try:
+        credentials = await loans.awaited(profile.name)
+    except NoCredentialsError as error:
+        _word_refusals(exchange, services, "ExpiredToken")
+        return Decision("deny", str(error))
+    exchange.details["account"] = credentials.account
+    if credentials.from_access_key and scope.service == "iam":
+        return Decision(
+            "deny",
+            f"the AWS profile {profile.name} is lent through a session token, with which AWS refuses every "
+            "call to IAM. The user can lend a profile that assumes a role instead",
+        )
+
+    def sign() -> dict[bytes, bytes]:
+        latest = _still_granted(exchange, loans, readings, decision, credentials)
+        real = latest.key_id, latest.secret_key, latest.token
+        signature = signing.sign(exchange.request, scope, payload_hash, real, datetime.now(UTC))
+        return signing.echoes(latest, signature)
+
+    exchange.sign = sign
+    exchange.withheld |= dict.fromkeys(exchange.vault.secrets, "the request is signed for AWS")
+    # Decoding an object to scrub it would break its checksum, and S3 echoes only in errors.
+    exchange.is_stored_data = lambda reply: services[0].model == "s3" and reply.status_code < 300
+    exchange.summary = _summary(operation, profile, credentials, request)
+    return decision
+
+
+def _word_refusals(exchange: Exchange, services: Sequence[Service], code: str = "AccessDenied") -> None:
+    exchange.refusal_reply = functools.partial(aws_error, dialect_of(exchange.request, services), code)
+
+
+def _profile(exchange: Exchange, loans: Loans) -> LentProfile:
+    for profile in loans.profiles():
+        if profile.placeholder == exchange.target.aws_key:
+            return profile
+    raise RefusalError("it is signed for an AWS profile that is no longer lent to this sandbox")
+
+
+async def _destination(exchange: Exchange) -> tuple[Scope, list[Service]]:
+    request, target = exchange.request, exchange.target
+    keys.refuse_other_signatures(request.query)
+    scope = keys.read_scope(request.headers.get("authorization", ""))
+    exchange.details["service"] = scope.service
+    known = await asyncio.to_thread(services_signed_as, scope.service)
+    services = [each for each in known if each.endpoints.fullmatch(target.domain)]
+    _word_refusals(exchange, services or known)
+    if not services:
+        raise UnsignableError(
+            f"{target.domain} is not one of AWS's own endpoints for {scope.service} that sandcastle knows, "
+            "and a lent profile is used nowhere else"
+        )
+    if (request.scheme, target.port) != ("https", 443):
+        raise UnsignableError("a lent AWS profile is used only over https, on port 443")
+    if target.implied_methods:
+        raise UnsignableError("a WebSocket, or a request that overrides its method, is not signed for AWS")
+    if not all(name.isascii() and value.isascii() for name, value in request.headers.fields):
+        raise UnsignableError("a header that is not ASCII cannot be signed again. Encode its value")
+    return scope, services
+
+
+async def _payload(exchange: Exchange, services: Sequence[Service]) -> tuple[str, bytes]:
+    """The body's hash, and the body if it had to be read. AWS checks a declared hash itself."""
+    declared = exchange.request.headers.get("x-amz-content-sha256")
+    if declared and not _REUSABLE_HASH.fullmatch(declared):
+        raise UnsignableError(
+            "a body whose chunks or events are each signed cannot be signed again. "
+            "Turn off the SDK's chunked encoding or payload signing"
+        )
+    if declared and all(each.is_rest for each in services):
+        return declared, b""
+    body = await exchange.whole_body()
+    return hashlib.sha256(body).hexdigest(), body
+
+
+def _still_granted(
+    exchange: Exchange, loans: Loans, readings: Sequence[Operation], judged: Decision, lent: Credentials
+) -> Credentials:
+    """The lists and the credentials may have changed while the user was being asked."""
+    profile = _profile(exchange, loans)
+    decision = access.judge(profile, readings)
+    if decision.verdict not in ("allow", judged.verdict):
+        raise RefusalError(decision.reason)
+    latest = loans.usable(profile.name)
+    if not latest or latest.account != lent.account:
+        raise RefusalError(f"the credentials of the AWS profile {profile.name} changed meanwhile. Try again")
+    return latest
+
+
+def _summary(
+    operation: Operation, profile: LentProfile, credentials: Credentials, request: AwsRequest
+) -> str:
+    what = request.target if operation.route else request.body[: _SHOWN_BODY + 1].decode(errors="replace")
+    what = "".join(each if each.isprintable() else " " for each in unquote_plus(what or request.target))
+    cut = len(what) > _SHOWN_BODY or (not operation.route and len(request.body) > _SHOWN_BODY)
+    return f"{operation} as {profile.name} ({credentials.account}): {what[:_SHOWN_BODY]}{'…' * cut}"

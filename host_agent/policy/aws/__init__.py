@@ -1,0 +1,1 @@
+"""What a request to AWS would do, and whether a lent profile may do it."""

@@ -1,0 +1,81 @@
+"""Sorts operations into reads, changes, and those that hand out a credential or a secret."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+type Effect = Literal["read", "change", "unknown", "secret"]
+
+_READING = re.compile(
+    r"(?:Batch|Admin|Transact)?"
+    r"(?:Get|List|Describe|Head|Search|Query|Scan|Lookup|Filter|Select|Estimate|Simulate|Count)(?![a-z])"
+)
+# Some of these run code or use something up, so they need the model's word too.
+_CHECKING = re.compile(r"(?:Batch)?(?:Check|Validate|Is)(?![a-z])")
+_OTHER_READS = {"cloudformation:ValidateTemplate", "ecr:BatchCheckLayerAvailability"}
+
+_SECRET_NAME = re.compile(
+    r"(?:Batch)?(?:Get|Create|Generate|Request|Reset)\w*"
+    r"(?:Credentials?|(?<!Change)Token|Password|SecretValue|Presigned\w*|LoginUrl|Upload(?:Url|URL)|StreamKey)"
+    r"|Assume\w+"
+)
+_SECRET_FIELD = re.compile(
+    r"(?:secretaccesskey|secretkey|password|passworddata|passphrase|privatekey(?:base64)?|plaintext|apikey"
+    r"|secret(?:string|binary|value)?|streamkey|presharedkey|authkey|authcode|basicauthcredentials"
+    r"|(?<!public)(?<!wrapped)keymaterial|(?:embed|authorized|upload)url|^tokenvalue"
+    r"|(?:session|access|refresh|auth|authorization|bearer|identity|join|task|mount|participant|secret|security"
+    r"|activation|hec|^id)token)$"
+)
+# By model: fields that are named like secrets, but that AWS masks, leaves out, or fills with a reference.
+_HARMLESS_FIELDS = {
+    **dict.fromkeys(("rds", "docdb", "neptune", "redshift", "lightsail"), "masteruserpassword"),
+    **dict.fromkeys(("fsx", "dms", "datasync", "appstream"), r"\w*(?:password|secret)"),
+    **dict.fromkeys(("mediaconvert", "mediapackage-vod"), r"\w+secret"),
+    "appmesh": "privatekey",
+    "cognito-sync": "syncsessiontoken",
+    "elbv2": "clientsecret",
+    "emr": r"\w+password",
+    "iot": "secretkey",
+    "mediapackage": "cdnidentifiersecret",
+    "quicksight": "plaintext",
+    "codebuild": "secret",
+}
+# Their replies' fields do not give them away, or the caller chooses the credential.
+_OTHER_SECRETS = {
+    "apigateway": "CreateApiKey GetApiKey GetApiKeys UpdateApiKey GetUsagePlanKey GetUsagePlanKeys",
+    "appsync": "CreateApiKey ListApiKeys UpdateApiKey",
+    "codebuild": "CreateWebhook UpdateWebhook",
+    "ec2": "GetVpnConnectionDeviceSampleConfiguration",
+    "gamelift": "GetInstanceAccess",
+    "glue": "GetConnection GetConnections GetDashboardUrl",
+    "iam": "CreateLoginProfile UpdateLoginProfile UploadSSHPublicKey UploadSigningCertificate "
+    "CreateVirtualMFADevice",
+    "ivs": "CreateChannel",
+    "kinesis-video-archived-media": "GetDASHStreamingSessionURL GetHLSStreamingSessionURL",
+    "lightsail": "GetRelationalDatabaseMasterUserPassword",
+    "location": "CreateKey DescribeKey",
+    "m2": "GetSignedBluinsightsUrl",
+    "redshift": "GetClusterCredentialsWithIAM",
+    "ssm": "GetParameter GetParameters GetParametersByPath GetParameterHistory",
+    "storagegateway": "DescribeChapCredentials",
+}
+
+
+def is_secret_field(model: str, field: str) -> bool:
+    field = field.lower()
+    return bool(_SECRET_FIELD.search(field)) and not re.fullmatch(_HARMLESS_FIELDS.get(model, ""), field)
+
+
+def effect_of(model: str, name: str, method: str, reply_fields: Iterable[str], *, readonly: bool) -> Effect:
+    if (
+        _SECRET_NAME.fullmatch(name)
+        or name in _OTHER_SECRETS.get(model, "").split()
+        or any(is_secret_field(model, field) for field in reply_fields)
+    ):
+        return "secret"
+    reads = _READING.match(name) or (readonly and _CHECKING.match(name)) or f"{model}:{name}" in _OTHER_READS
+    return "read" if reads and method in ("GET", "HEAD", "POST") else "change"
+
+
+def effect_of_unknown(name: str) -> Effect:
+    return "secret" if _SECRET_NAME.fullmatch(name) else "unknown"

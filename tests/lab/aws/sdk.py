@@ -1,0 +1,51 @@
+"""The requests that botocore really makes, caught before they are sent."""
+
+import functools
+from urllib.parse import urlsplit
+
+import botocore.session
+from botocore.config import Config
+
+from host_agent.api.aws import LentProfile
+
+PROFILE = LentProfile(name="staging")
+
+
+class _CaughtError(Exception):
+    pass
+
+
+def _catch(request, **_):
+    raise _CaughtError(request)
+
+
+@functools.cache
+def _session():
+    return botocore.session.Session({"config_file": (None, None, "/dev/null", None)})
+
+
+@functools.cache
+def client(service, **config):
+    made = _session().create_client(
+        service,
+        "eu-west-1",
+        aws_access_key_id=PROFILE.placeholder,
+        aws_secret_access_key="placeholder",
+        config=Config(parameter_validation=False, retries={"total_max_attempts": 1}, **config),
+    )
+    made.meta.events.register("before-send", _catch)
+    return made
+
+
+def sent_by(call, **parameters):
+    """`call` is as in `s3.get_object`. Returns the domain, method, target, headers and body."""
+    service, method = call.split(".")
+    try:
+        getattr(client(service), method)(**parameters)
+    except _CaughtError as caught:
+        [request] = caught.args
+    url = urlsplit(request.url)
+    headers = {k.lower(): v.decode() if isinstance(v, bytes) else v for k, v in request.headers.items()}
+    body = request.body.encode() if isinstance(request.body, str) else request.body
+    target = url.path + (url.query and f"?{url.query}")
+    return url.hostname, request.method, target, headers, body if isinstance(body, bytes) else b""

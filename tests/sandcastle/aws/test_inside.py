@@ -1,0 +1,311 @@
+import gzip
+import hashlib
+import json
+import os
+import signal
+import textwrap
+from pathlib import Path
+
+import botocore
+import dateutil
+import jmespath
+import pytest
+import urllib3
+from aiohttp import web
+
+from host_agent.api.settings import GetStatus, Status
+from tests.lab.aws.accounts import BUCKET, DEPOT, REGION, SHOP
+from tests.lab.fence import Fence
+from tests.lab.waiting import wait_until
+from tests.sandcastle.hosts.test_ssh_host import daemon_pid
+
+S3 = f"{BUCKET}.s3.{REGION}.amazonaws.com"
+STS = f"sts.{REGION}.amazonaws.com"
+PRELUDE = """
+import boto3, botocore.exceptions
+def client(service, profile="shop", **options):
+    return boto3.Session(profile_name=profile).client(service, **options)
+def error_of(call, **parameters):
+    try:
+        call(**parameters)
+    except botocore.exceptions.ClientError as error:
+        print("{Code}: {Message}".format(**error.response["Error"]))
+"""
+CURL = """
+signed() { curl -sS --aws-sigv4 "aws:amz:eu-west-1:$1" --user "$KEY:x" "${@:2}"; }
+KEY=$(sed -n '/^.%s.$/{n;s/.* = //p}' "$AWS_SHARED_CREDENTIALS_FILE")
+"""
+WHO = f"signed sts https://{STS}/ -d 'Action=GetCallerIdentity&Version=2011-06-15'"
+
+
+@pytest.fixture(scope="module")
+def shared_box(shared_lender):
+    import boto3
+    import s3transfer
+    import six
+
+    shared_lender.start("box")
+    box = Fence(shared_lender)
+    box.add_libraries(boto3, botocore, s3transfer, dateutil, jmespath, urllib3)
+    box.run("cat > six.py", Path(six.__file__).read_bytes())
+    return box
+
+
+@pytest.fixture
+def box(shared_box, lender):
+    shared_box.news()
+    yield shared_box
+    assert not shared_box.diagnostics()
+
+
+def boto(box, program):
+    return box.python(PRELUDE + textwrap.dedent(program))
+
+
+def curl(box, script, profile="shop"):
+    return box.run(CURL % profile + script)
+
+
+def calls(box):
+    keys = ("verdict", "profile", "account", "service", "operation")
+    return [tuple(map(record.get, keys)) for record in box.news() if record["kind"] == "aws"]
+
+
+def volatile(lender):
+    return Path(f"/dev/shm/sandcastle-{os.getuid()}/{lender.records()[0]['id']}")
+
+
+def test_each_protocol_is_signed_for_its_account_and_logged(box):
+    output = boto(
+        box,
+        """
+        print(client("sts").get_caller_identity()["Account"])
+        print(len(client("sqs", "depot").list_queues()["QueueUrls"]))
+        print(client("ec2", "depot").describe_key_pairs()["KeyPairs"])
+        print(client("s3", "login").list_buckets()["Buckets"][0]["Name"])
+        print(client("iam", "depot").list_roles()["Roles"][0]["Arn"])
+        """,
+    )
+    assert output.split() == [SHOP, "3", "[]", BUCKET, f"arn:aws:iam::{DEPOT}:role/agent"]
+    assert calls(box) == [
+        ("allow", "shop", SHOP, "sts", "GetCallerIdentity"),
+        ("allow", "depot", DEPOT, "sqs", "ListQueues"),
+        ("allow", "depot", DEPOT, "ec2", "DescribeKeyPairs"),
+        ("allow", "login", SHOP, "s3", "ListBuckets"),
+        ("allow", "depot", DEPOT, "iam", "ListRoles"),
+    ]
+
+
+def test_moto_does_check_signatures(lender):
+    key, secret = lender.accounts.keys[SHOP]
+    for service, arguments in (
+        ("sts", ["-d", "Action=GetCallerIdentity&Version=2011-06-15"]),
+        ("s3", ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]),
+    ):
+        url = f"https://{STS if service == 'sts' else S3}/"
+        good, bad = (
+            lender.run(
+                "curl",
+                "-sS",
+                "--aws-sigv4",
+                f"aws:amz:{REGION}:{service}",
+                "-u",
+                f"{key}:{each}",
+                url,
+                *arguments,
+            ).stdout
+            for each in (secret, "wrong")
+        )
+        assert "<Error" not in good and "SignatureDoesNotMatch" in bad
+
+
+def test_no_credential_is_inside_or_on_a_disk_and_the_host_has_no_long_lived_one(box, lender):
+    inside = box.run("env; cat /run/sandcastle/aws-*; cat ~/.aws/* || true")
+    state = [file for file in (lender.home / ".local/state").rglob("*") if "workspace" not in file.parts]
+    on_disk = b"".join(file.read_bytes() for file in state if file.is_file()).decode(errors="replace")
+    assert "[profile depot]" in inside and "[default]" not in inside
+    assert not [value for value in lender.accounts.real_values() if value in inside + on_disk]
+    held = volatile(lender) / "aws.json"
+    assert held.stat().st_mode & 0o777 == 0o600
+    assert any(value in held.read_text() for value in lender.accounts.real_values())
+    assert not any(value in held.read_text() for value in lender.accounts.keys[SHOP])
+
+
+def test_uploads_stream_and_objects_come_back_as_they_are(box, lender):
+    packed = gzip.compress(b"hello", mtime=0)
+    output = boto(
+        box,
+        f"""
+        import hashlib, io
+        s3, data = client("s3"), bytes(range(256)) * 4096 * 34
+        s3.upload_fileobj(io.BytesIO(data[:17_000_000]), "{BUCKET}", "in parts")
+        s3.put_object(Bucket="{BUCKET}", Key="a b/c+é", Body=data)
+        s3.put_object(Bucket="{BUCKET}", Key="page", Body={packed!r}, ContentEncoding="gzip")
+        for key in ("in parts", "a b/c+é", "page"):
+            print(hashlib.sha256(s3.get_object(Bucket="{BUCKET}", Key=key)["Body"].read()).hexdigest())
+        """,
+    )
+    data = bytes(range(256)) * 4096 * 34  # more than the gateway would hold
+    assert output.split() == [hashlib.sha256(each).hexdigest() for each in (data[:17_000_000], data, packed)]
+    operations = [call[-1] for call in calls(box)]
+    assert operations[:5] == ["CreateMultipartUpload", *["UploadPart"] * 3, "CompleteMultipartUpload"]
+
+
+def test_a_change_waits_for_the_user(box, lender, world):
+    script = CURL % "shop" + (
+        f"signed sqs https://sqs.{REGION}.amazonaws.com/ -H 'x-amz-target: AmazonSQS.CreateQueue' "
+        """-H 'content-type: application/x-amz-json-1.0' -d '{"QueueName":"new"}'"""
+    )
+    queues = lender.accounts.backend("sqs", SHOP).queues
+    for answer, made in (("deny", False), ("approve", True)):
+        with box.spawn(script) as command:
+            [question] = wait_until(
+                lambda: json.loads(lender.sc("approvals", "ls", "--json").stdout), "a question"
+            )
+            assert question["request"] == f'sqs:CreateQueue as shop ({SHOP}): {{"QueueName":"new"}}'
+            assert question["seconds_left"] <= 50  # an SDK hangs up at 60
+            assert world.requests == []
+            lender.sc("approvals", answer, str(question["id"]))
+            output = command.result().stdout.decode()
+        assert ("new" in queues, "the user said no" in output) == (made, not made)
+
+
+def test_refusals_reach_the_sdk_as_its_own_errors_and_nothing_is_sent(box, world):
+    output = boto(
+        box,
+        f"""
+        error_of(client("sts").get_session_token)
+        error_of(client("ec2").get_password_data, InstanceId="i-1")
+        error_of(client("secretsmanager").get_secret_value, SecretId="a")
+        error_of(client("apigateway").get_api_keys)
+        error_of(client("s3").create_session, Bucket="{BUCKET}")
+        error_of(client("iam").list_users)
+        error_of(client("sts", endpoint_url="https://shop-1.{REGION}.elb.amazonaws.com").get_caller_identity)
+        error_of(client("cloudwatch", endpoint_url="http://monitoring.{REGION}.amazonaws.com").list_metrics)
+        """,
+    ).splitlines()
+    reasons = [
+        *["can hand out a credential"] * 5,
+        "assumes a role",
+        "not one of AWS's own",
+        "only over https",
+    ]
+    for line, reason in zip(output, reasons, strict=True):
+        assert line.startswith("AccessDenied: sandcastle refused") and reason in line
+    assert world.requests == [] and world.queries == []
+
+
+def test_a_listed_secret_is_given_until_the_profile_is_taken_back(box, lender):
+    lender.accounts.backend("secretsmanager", SHOP).create_secret(
+        "db",
+        secret_string="hunter2",
+        secret_binary=None,
+        description=None,
+        tags=None,
+        kms_key_id=None,
+        client_request_token=None,
+        replica_regions=[],
+        force_overwrite=False,
+    )
+    config = lender.home / ".config/sandcastle/config.toml"
+    before = config.read_text()
+    read = (
+        f'signed secretsmanager https://secretsmanager.{REGION}.amazonaws.com/ -d \'{{"SecretId":"db"}}\' '
+        "-H 'x-amz-target: secretsmanager.GetSecretValue' -H 'content-type: application/x-amz-json-1.1'"
+    )
+    key = curl(box, "echo $KEY", "login").strip()
+    try:
+        config.write_text(before + 'allow = ["secretsmanager:GetSecretValue"]')
+        lender.sc("policy", "apply")
+        assert "hunter2" in curl(box, read, "login")
+        config.write_text(before.replace("[aws.lend.login]", ""))
+        lender.sc("policy", "apply")
+        assert "no longer lent" in curl(box, f"KEY={key}; {read}")
+        assert "login" not in (volatile(lender) / "aws.json").read_text()
+    finally:
+        config.write_text(before)
+        lender.sc("policy", "apply")
+    assert SHOP in curl(box, WHO, "login")
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        (f'curl -sS "https://{S3}/a?X-Amz-Credential=$KEY%2F2026&X-Amz-Signature=0"', "presigned URL"),
+        (f'curl -sS "https://{S3}/a?AWSAccessKeyId=$KEY&Signature=0"', "presigned URL"),
+        (f'signed s3 "https://{S3}/a?X-Amz-Credential=AKIAOTHER"', "presigned URL"),
+        (
+            f'curl -sS https://{S3}/a -H "authorization: AWS4-ECDSA-P256-SHA256 Credential=$KEY/2026"',
+            "SigV4a",
+        ),
+        (f'curl -sS https://{S3}/a -H "authorization: AWS $KEY:abc"', "only a Signature Version 4"),
+        (
+            f"signed s3 -X PUT https://{S3}/a -H 'x-amz-content-sha256: STREAMING-AWS4-HMAC-SHA256-PAYLOAD'",
+            "chunks or events",
+        ),
+        (f"signed s3 https://{S3}/a -H 'x-http-method-override: DELETE'", "overrides its method"),
+    ],
+)
+def test_what_cannot_be_signed_again_is_refused_with_the_reason(box, world, script, reason):
+    output = curl(box, script)
+    assert "<Code>AccessDenied</Code>" in output and reason in output
+    assert world.requests == []
+
+
+def test_another_key_or_none_needs_the_allowlist_and_rules_still_narrow(box, lender, world):
+    strangers = f"KEY=AKIAOTHER; signed s3 https://{S3}/a; curl -sS https://{S3}/a"
+    assert curl(box, strangers).count("is not on the allowlist") == 2
+    assert world.requests == []
+    lender.sc("allow", "--only", f"={S3}")
+    curl(box, strangers)
+    assert ["AKIAOTHER" in seen.headers.get("authorization", "") for seen in world.requests] == [True, False]
+    assert not any("x-amz-security-token" in seen.headers for seen in world.requests)
+    lender.sc("deny", "--only", f"={S3} GET /private/*")
+    assert "denied by" in curl(box, f"signed s3 https://{S3}/private/a")
+    assert len(world.requests) == 2
+
+
+def test_an_error_that_echoes_the_token_is_scrubbed(box, lender, world):
+    async def mismatch(request):
+        said = "\n".join(f"{name.lower()}:{value}" for name, value in request.headers.items())
+        return web.Response(status=403, text=f"{said}|{said.encode().hex(' ')}")
+
+    world.sites[S3] = mismatch
+    plain, dump = curl(box, f"signed s3 https://{S3}/a").split("|")
+    [seen] = world.requests
+    assert seen.headers["x-amz-security-token"] in lender.accounts.real_values()
+    for text in (plain, bytes.fromhex(dump).decode()):
+        assert "x-amz-security-token:xxx" in text
+        assert not [value for value in lender.accounts.real_values() if value in text]
+
+
+def test_expiry_names_the_fix_and_a_retry_works_after_logging_in(box, lender, world):
+    lender.sc("stop")
+    assert not (volatile(lender) / "aws.json").exists()
+    lender.login.unlink()
+    assert "aws sso login --profile login" in lender.start().stderr
+    box = Fence(lender)
+    assert SHOP in curl(box, WHO)
+    error = curl(box, WHO, "login")
+    assert "<Code>ExpiredToken</Code>" in error and "aws sso login --profile login" in error
+    assert str(lender.login) not in error  # what the credential process said stays outside
+
+    first = lender.log_in(seconds=15)
+    assert SHOP in curl(box, WHO, "login")
+    assert world.seen(STS)[-1].headers["x-amz-security-token"] == first["SessionToken"]
+    second = lender.log_in()
+
+    def renewed():
+        assert SHOP in curl(box, WHO, "login")
+        return world.seen(STS)[-1].headers["x-amz-security-token"] == second["SessionToken"]
+
+    wait_until(renewed, "new credentials")
+
+
+def test_the_next_command_revives_a_killed_daemon(lender):
+    box = Fence(lender)
+    os.kill(daemon_pid(lender), signal.SIGKILL)
+    wait_until(lambda: box.control.call(GetStatus(), Status).needs_lender, "the sandbox to notice")
+    assert SHOP in curl(box, WHO)
+    lender.sc("status")
+    assert not box.control.call(GetStatus(), Status).needs_lender
