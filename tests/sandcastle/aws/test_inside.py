@@ -13,6 +13,8 @@ import pytest
 import urllib3
 from aiohttp import web
 
+from host_agent.api.approvals import Answer, ListQuestions, Questions
+from host_agent.api.base import Done
 from host_agent.api.settings import GetStatus, Status
 from tests.lab.aws.accounts import BUCKET, DEPOT, REGION, SHOP
 from tests.lab.fence import Fence
@@ -168,6 +170,21 @@ def test_a_change_waits_for_the_user(box, lender, world):
             lender.sc("approvals", answer, str(question["id"]))
             output = command.result().stdout.decode()
         assert ("new" in queues, "the user said no" in output) == (made, not made)
+
+
+def test_an_approval_does_not_outlive_a_deny_that_came_meanwhile(box, lender, world):
+    config = lender.home / ".config/sandcastle/config.toml"
+    before = config.read_text()
+    with box.spawn(CURL % "login" + f"signed s3 -X DELETE https://{S3}/a") as command:
+        [question] = wait_until(lambda: box.control.call(ListQuestions(), Questions).questions, "a question")
+        config.write_text(before + 'deny = ["s3:Delete*"]')
+        try:
+            lender.sc("policy", "apply")
+        finally:
+            config.write_text(before)
+        box.control.call(Answer(id=question.id, approve=True), Done)
+        assert b"is denied by `s3:Delete*`" in command.result().stdout
+    assert world.requests == []
 
 
 def test_refusals_reach_the_sdk_as_its_own_errors_and_nothing_is_sent(box, world):

@@ -1,0 +1,46 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from sandcastle.aws.profiles import checked_profiles
+from sandcastle.config.reading import parse_toml
+from sandcastle.config.user import UserConfig
+from sandcastle.errors import SandcastleError
+
+
+def lent(text, folder=Path("/code/shop")):
+    record = SimpleNamespace(repository=folder / ".git", working_tree=folder)
+    return checked_profiles(parse_toml(UserConfig, text, "config.toml").aws, record)
+
+
+def test_only_a_named_profile_is_lent_and_only_to_its_repositories(tmp_path):
+    assert lent('[aws]\nprofile = "hosts"') == []
+    (tmp_path / "link").symlink_to(tmp_path / "shop")
+    text = f'[aws.lend.all]\n[aws.lend.some]\nrepositories = ["{tmp_path}/link/"]'
+    assert [each.name for each in lent(text, tmp_path / "shop")] == ["all", "some"]
+    assert [each.name for each in lent(text, tmp_path / "shop/vendored")] == ["all"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('deny = ["s3:GetObjcet"]', "Did you mean `s3:GetObject`?"),
+        ('deny = ["s3:ListBucket"]', "IAM's actions are sometimes named otherwise"),
+        ('allow = ["dynamo:*"]', "Did you mean `dynamodb`?"),
+        ('allow = ["*"]', "should look like 's3:PutObject'"),
+        ('alow = ["s3:*"]', "Did you mean `allow`?"),
+        ('repositories = ["shop"]', "should look like '~/code/shop'"),
+    ],
+)
+def test_a_mistake_is_named(line, message):
+    with pytest.raises(SandcastleError) as error:
+        lent(f"[aws.lend.staging]\n{line}")
+    assert message in str(error.value)
+
+
+def test_a_repository_cannot_lend_and_a_key_cannot_be_a_secret(offline_laptop):
+    secret = ("secret", "set", "AWS_SECRET_ACCESS_KEY", "--domain", "s3.amazonaws.com")
+    assert "[aws.lend." in offline_laptop.refused(*secret, stdin="made-up-aws-secret")
+    offline_laptop.write(".sc/config.toml", "[aws.lend.default]\n")
+    assert "there is no key `aws`" in offline_laptop.refused("policy", "apply")
