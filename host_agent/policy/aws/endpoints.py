@@ -21,6 +21,12 @@ _VARIABLES = {
     "{firstarn#accountid}": _ACCOUNT,
     "{operationtype}": "(?:control|data)",
 }
+# By model: older names that version 1 of the AWS CLI still uses.
+_OLD_NAMES = {
+    "sqs": ["queue.amazonaws.com", "{region}.queue.amazonaws.com"],
+    "emr": ["{region}.elasticmapreduce.amazonaws.com"],
+    **{model: ["rds.amazonaws.com"] for model in ("rds", "docdb", "neptune")},
+}
 
 S3 = re.compile(
     # An Object Lambda alias hands the request to its owner's function.
@@ -29,9 +35,10 @@ S3 = re.compile(
 )
 
 
-def endpoint_pattern(rule_set: Any, host_prefixes: Iterable[str]) -> re.Pattern[str]:
+def endpoint_pattern(model: str, rule_set: Any, host_prefixes: Iterable[str]) -> re.Pattern[str]:
     """Matches each name that the service's endpoint rules can give."""
     hosts = {url.removeprefix("https://").partition("/")[0].lower() for url in _urls(rule_set)}
+    hosts.update(_OLD_NAMES.get(model, []))
     for variable, suffix in _SUFFIXES.items():
         hosts = {host.replace(variable, suffix) for host in hosts}
     names = "|".join(_patterns(filter(is_under_aws, hosts))) or "(?!)"

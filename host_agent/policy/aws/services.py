@@ -79,7 +79,7 @@ def read_service(name: str, signing_name: str, model: Any, endpoint_rules: Any) 
         signing_name,
         protocols,
         metadata.get("targetPrefix"),
-        endpoints.S3 if name == "s3" else endpoints.endpoint_pattern(endpoint_rules, prefixes),
+        endpoints.S3 if name == "s3" else endpoints.endpoint_pattern(name, endpoint_rules, prefixes),
         {key: read_operation(key, each) for key, each in described.items()},
     )
 

@@ -11,10 +11,10 @@ from aiohttp import web
 REGION = "eu-west-1"
 SHOP, DEPOT = "111111111111", "222222222222"
 BUCKET = "shop-files"
-_SERVICES = ("sts", "s3", "ec2", "dynamodb", "sqs", "secretsmanager", f"{BUCKET}.s3")
+_SERVICES = ("sts", "s3", "ec2", "sqs", "secretsmanager", f"{BUCKET}.s3")
 DOMAINS = [
     *(f"{name}.{REGION}.amazonaws.com" for name in _SERVICES),
-    *("sts.amazonaws.com", "iam.amazonaws.com", f"{SHOP}.ddb.{REGION}.amazonaws.com"),
+    *("sts.amazonaws.com", "iam.amazonaws.com", f"{REGION}.queue.amazonaws.com"),
 ]
 _ANYTHING = json.dumps(
     {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]}
@@ -78,9 +78,10 @@ class Accounts:
     def close(self):
         from moto.backends import get_backend
 
-        for service in ("iam", "sts", "s3", "ec2", "dynamodb", "sqs", "secretsmanager"):
+        for service in ("iam", "sts", "s3", "ec2", "sqs", "secretsmanager"):
             for account in self.keys:
-                get_backend(service).pop(account, None)
+                for backend in get_backend(service).pop(account, {}).values():
+                    backend.reset()  # S3 also keeps the buckets' names apart from any account
 
     async def _handle(self, request):
         reply = await asyncio.to_thread(self._answer, request, await request.read())

@@ -25,13 +25,13 @@ def _session():
 
 
 @functools.cache
-def client(service, **config):
+def _client(service):
     made = _session().create_client(
         service,
         "eu-west-1",
         aws_access_key_id=PROFILE.placeholder,
         aws_secret_access_key="placeholder",
-        config=Config(parameter_validation=False, retries={"total_max_attempts": 1}, **config),
+        config=Config(parameter_validation=False, retries={"total_max_attempts": 1}),
     )
     made.meta.events.register("before-send", _catch)
     return made
@@ -41,7 +41,7 @@ def sent_by(call, **parameters):
     """`call` is as in `s3.get_object`. Returns the domain, method, target, headers and body."""
     service, method = call.split(".")
     try:
-        getattr(client(service), method)(**parameters)
+        getattr(_client(service), method)(**parameters)
     except _CaughtError as caught:
         [request] = caught.args
     url = urlsplit(request.url)

@@ -2,7 +2,6 @@ import gzip
 import hashlib
 import json
 import os
-import signal
 import textwrap
 from pathlib import Path
 
@@ -15,11 +14,10 @@ from aiohttp import web
 
 from host_agent.api.approvals import Answer, ListQuestions, Questions
 from host_agent.api.base import Done
-from host_agent.api.settings import GetStatus, Status
+from host_agent.api.status import GetStatus, Status
 from tests.lab.aws.accounts import BUCKET, DEPOT, REGION, SHOP
 from tests.lab.fence import Fence
 from tests.lab.waiting import wait_until
-from tests.sandcastle.hosts.test_ssh_host import daemon_pid
 
 S3 = f"{BUCKET}.s3.{REGION}.amazonaws.com"
 STS = f"sts.{REGION}.amazonaws.com"
@@ -131,6 +129,10 @@ def test_no_credential_is_inside_or_on_a_disk_and_the_host_has_no_long_lived_one
     assert held.stat().st_mode & 0o777 == 0o600
     assert any(value in held.read_text() for value in lender.accounts.real_values())
     assert not any(value in held.read_text() for value in lender.accounts.keys[SHOP])
+
+
+def test_verify_names_the_lent_profiles(box, lender):
+    assert "the AWS profile depot at AWS's endpoints" in lender.sc("verify").stdout
 
 
 def test_uploads_stream_and_objects_come_back_as_they_are(box, lender):
@@ -319,9 +321,9 @@ def test_expiry_names_the_fix_and_a_retry_works_after_logging_in(box, lender, wo
     wait_until(renewed, "new credentials")
 
 
-def test_the_next_command_revives_a_killed_daemon(lender):
+def test_the_next_command_revives_a_killed_daemon(box, lender):
     box = Fence(lender)
-    os.kill(daemon_pid(lender), signal.SIGKILL)
+    lender.kill_daemon()
     wait_until(lambda: box.control.call(GetStatus(), Status).needs_lender, "the sandbox to notice")
     assert SHOP in curl(box, WHO)
     lender.sc("status")

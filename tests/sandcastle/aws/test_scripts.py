@@ -45,9 +45,10 @@ await new STS({{ profile: "shop" }}).getSessionToken().catch((e) => console.log(
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_totals_two_accounts_and_uploads_in_parts(lender, world, name):
     lender.write(name, SCRIPTS[name])
-    total, refusal = lender.sc("run", "-y", "--script", name).stdout.split("\n", 1)
+    result = lender.sc("run", "-y", "--script", name)
+    total, refusal = result.stdout.split("\n", 1)
     queues = [len(lender.accounts.backend("sqs", account).queues) for account in (SHOP, DEPOT)]
-    assert int(total) == sum(queues) and all(queues)
+    assert total == str(sum(queues)) and all(queues), result.stderr
     assert "AccessDenied" in refusal and "sts:GetSessionToken can hand out a credential" in refusal
     assert lender.accounts.backend("s3", SHOP).get_object(BUCKET, f"from {name}").value == b"x" * SIZE
     assert len([seen for seen in world.requests if "partNumber=" in seen.target]) >= 3

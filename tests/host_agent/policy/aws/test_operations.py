@@ -180,6 +180,21 @@ def test_the_lists_widen_and_narrow():
     assert verdict(secret, allow=["secretsmanager:GetSecretValue"]) == "allow"
 
 
+@pytest.mark.parametrize(
+    ("service", "domain"),
+    [
+        ("sqs", "eu-west-1.queue.amazonaws.com"),
+        ("rds", "rds.amazonaws.com"),
+        ("elasticmapreduce", "eu-west-1.elasticmapreduce.amazonaws.com"),
+        ("dynamodb", "111111111111.ddb.eu-west-1.amazonaws.com"),
+        ("ec2", "ec2.us-gov-west-1.api.aws"),
+        ("s3", "shop.s3-fips.dualstack.us-east-1.amazonaws.com"),
+    ],
+)
+def test_older_and_newer_names_of_an_endpoint_are_known(service, domain):
+    assert any(each.endpoints.fullmatch(domain) for each in services_signed_as(service))
+
+
 def test_listing_does_not_lift_what_cannot_be_signed():
     anyones_token = by_hand(
         "cognito-idp", "POST /", JSON | {"x-amz-target": "AWSCognitoIdentityProviderService.GetUser"}
