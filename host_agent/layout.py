@@ -46,6 +46,10 @@ class Layout:
     def secrets(self) -> Path:
         return self.volatile / "secrets.json"
 
+    @property
+    def aws_loans(self) -> Path:
+        return self.volatile / "aws.json"
+
     def create(self) -> None:
         for folder in (self.public, self.tools, self.volatile):
             folder.mkdir(parents=True, exist_ok=True)
@@ -53,4 +57,5 @@ class Layout:
     def forget_secrets(self) -> None:
         """And the settings, so that a sandbox allows nothing when it resumes until it is told again."""
         self.secrets.unlink(missing_ok=True)
+        self.aws_loans.unlink(missing_ok=True)
         self.settings.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from host_agent.api.launch import Launch
 from host_agent.api.settings import Configure
 from host_agent.api.status import GetStatus, Status
 from host_agent.audit_log import AuditLog
+from host_agent.aws.attachment import attach_aws
 from host_agent.browser_trust import trust_gateway_in_browsers
 from host_agent.canary import open_canary
 from host_agent.control import Caller, ControlServer
@@ -51,6 +52,7 @@ async def bring_online(
             offline=False,
             warning=lease.warning,
             configured=gateway.configured,
+            needs_lender=bool(loans.profiles() and not loans.lender),
             placeholders=checkpoint.vault.placeholders,
         )
 
@@ -75,6 +77,7 @@ async def bring_online(
     attach_agents(sandbox)
     attach_scripts(sandbox)
     git_access.attach(sandbox)
+    loans = attach_aws(sandbox)
 
     await trust_gateway_in_browsers(processes)
     lease = LeaseKeeper(sandbox)  # after the other gates

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, IPvAnyNetwork
 
 from host_agent.api.agent_settings import AgentSettings
+from host_agent.api.aws import LentProfile
 from host_agent.api.base import Call, Strict
 from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess
@@ -34,6 +35,7 @@ class Settings(Strict):
     agents: AgentSettings = AgentSettings()
     tunnel: Tunnel | None = None
     git: GitAccess = GitAccess()
+    aws: list[LentProfile] = []
 
 
 class Configure(Call):

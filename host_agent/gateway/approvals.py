@@ -52,11 +52,12 @@ class Approvals:
         One answer releases all who lack the same rule, but under `ask` only those of one `identity`.
         """
         decision = decide()
+        seconds = min(self.hold_seconds, decision.hold_seconds or self.hold_seconds)
         key = decision.missing_rule or (domain, identity)
         if key not in self._pending:
             if len(self._pending) >= limits.OPEN_QUESTIONS:
                 return _refusal(decision, f"{limits.OPEN_QUESTIONS} questions are already waiting")
-            deadline = time.monotonic() + self.hold_seconds
+            deadline = time.monotonic() + seconds
             self._pending[key] = _Pending(next(self._ids), domain, request, decision, deadline)
             self._announce()
         pending = self._pending[key]
@@ -66,7 +67,7 @@ class Approvals:
                 while pending.approved is None and decide() == decision and self.would_hold(decision):
                     await self._change.wait()
         except TimeoutError:
-            return _refusal(decision, f"nobody answered within {self.hold_seconds:g} s")
+            return _refusal(decision, f"nobody answered within {seconds:g} s")
         finally:
             pending.waiting -= 1
             if not pending.waiting and self._pending.get(key) is pending:

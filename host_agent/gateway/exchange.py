@@ -51,6 +51,10 @@ class Exchange:
     """Secrets that must not be swapped in, by name, with the reason."""
     refusal_reply: Callable[[Decision], http.Response] | None = None
     """Words a refusal in the client's own protocol."""
+    sign: Callable[[], dict[bytes, bytes]] | None = None
+    """Called last, once the request may go. Returns what to scrub from the reply. May raise RefusalError."""
+    is_stored_data: Callable[[http.Response], bool] | None = None
+    """Such a reply cannot echo what `sign` added, and passes as it is."""
 
     reply_readers: list[Callable[[http.Response], ChunkFilter | None]] = field(default_factory=list)
     """Called with the reply's head. Having one makes the gateway ask for an unencoded reply."""

@@ -25,6 +25,7 @@ class Inspection:
         self._ending = contextlib.ExitStack()
         self._exchange: Exchange | None = None
         self._scrubber: Scrubber | None = None
+        self._signed: dict[bytes, bytes] = {}
         self.domain = ""
         self._details: dict[str, Any] = {}
 
@@ -79,6 +80,8 @@ class Inspection:
             await self._upstream.vetted_addresses(target.domain, target.port)
         except OSError as error:
             raise RefusalError(str(error), 403 if isinstance(error, ForbiddenAddressError) else 502) from None
+        if exchange.sign:
+            self._signed = exchange.sign()
         return decision
 
     def _let_through(self, decision: Decision) -> None:
@@ -94,7 +97,9 @@ class Inspection:
         )
         self._passage.secrets = swaps.used
         if swaps.echoes or self._exchange.reply_readers:
-            self._scrubber = Scrubber(swaps.echoes)
+            self._exchange.is_stored_data = None
+        if swaps.echoes or self._exchange.reply_readers or self._signed:
+            self._scrubber = Scrubber(swaps.echoes | self._signed)
             request.headers["accept-encoding"] = "identity"
         request.stream = self._body_watcher(vault.bound_to(self.domain)) if swaps.echoes else True
 
@@ -143,7 +148,7 @@ class Inspection:
             self._checkpoint.note("reply", self.domain, error, call=self._exchange.record_id, status=status)
         response.headers.pop("alt-svc", None)  # HTTP/3 has no way out
         response.stream = True
-        if self._scrubber:
+        if self._scrubber and not (self._exchange.is_stored_data and self._exchange.is_stored_data(response)):
             filters = [each for reader in self._exchange.reply_readers if (each := reader(response))]
             response.stream = replies.read_through(response, self._scrubber, filters, has_body=has_body)
 

@@ -12,6 +12,8 @@ class Decision:
     reason: str
     missing_rule: str | None = None
     """The line that would allow a request that no rule covers. Such a request may be put to the user."""
+    hold_seconds: float | None = None
+    """How long an `ask` may wait, for a client that would hang up before the usual time."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Request:
     """The path and query, as sent."""
     implied_methods: frozenset[str] = frozenset()
     """Others that the origin may act on, such as one named in a method-override header."""
+    aws_key: str | None = None
+    """The placeholder of a lent AWS profile that it is signed with."""
 
     @property
     def path(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from host_agent.api.settings import Settings
 from host_agent.policy import token_limits
+from host_agent.policy.aws.keys import is_under_aws
 from host_agent.policy.decision import WEB_PORTS, Decision, Request, place
 from host_agent.policy.inspected import must_inspect
 from host_agent.policy.parser import parse_rule
@@ -76,6 +77,8 @@ class Policy:
             fitting += [r for r in self._token_limits.get(request.domain, ()) if r.covers_request(request)]
         if decision := _strongest(fitting):
             return decision
+        if request.aws_key and is_under_aws(request.domain):  # the AWS gate signs it or refuses it
+            return Decision("allow", "it is signed for a lent AWS profile")
         granted = [rule for rule in rules if not rule.restricts]
         if not granted:
             return _unlisted(request.domain, request.port)

@@ -3,6 +3,7 @@
 from host_agent.api.base import Done
 from host_agent.api.launch import Image, Launch
 from sandcastle import history, records
+from sandcastle.aws.lending import lend_aws
 from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
@@ -38,6 +39,7 @@ def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, b
     history.save_label(record, has_whole_log=False)
     control = Control(host, outcome.port, record.token)
     control.call(configuration, Done)
+    lend_aws(record, reporter)
     return control, outcome.fresh
 
 

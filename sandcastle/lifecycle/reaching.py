@@ -49,6 +49,10 @@ def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
         from sandcastle.lifecycle.launching import reconfigure
 
         reconfigure(control)
+    if status.needs_lender:
+        from sandcastle.aws.lending import lend_aws
+
+        lend_aws(host.record, reporter)
     return None if status.offline else control
 
 

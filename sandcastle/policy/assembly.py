@@ -1,9 +1,11 @@
 """All that a sandbox is told: the baseline, the project's rules, its own, and its secrets."""
 
+from host_agent.api import aws
 from host_agent.api.settings import Configure, Secret, Settings
 from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
 from sandcastle.agents.reach import model_rules
+from sandcastle.aws.profiles import checked_profiles
 from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
 from sandcastle.editors.tunnel_login import tunnel_rules, tunnel_secrets
@@ -19,12 +21,14 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
     user = load_user_config()
     agents = user.agents.settings(web_search=user.web_search or project.config.web_search)
     rules = rule_lines(project.rules, record.rules) + model_rules(agents, bindings_for(record.repository))
+    lent = checked_profiles(user.aws, record)
     settings = Settings(
+        aws=lent,
         rules=rules + tunnel_rules(record.tunnel),
         tunnel=record.tunnel,
         agents=agents,
         private_networks=user.private_networks,
-        variables=project.config.variables | imported,
+        variables=(aws.VARIABLES if lent else {}) | project.config.variables | imported,
         git=record.git.access(record.branch, project.config.git.read),
     )
     if secrets is None:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from host_agent.api.base import Done
 from host_agent.api.settings import Configure, Secret
 from sandcastle import records
+from sandcastle.aws.lending import lend_aws
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
@@ -57,6 +58,7 @@ def tell_all(repository: Repository | None, reporter: Reporter, fetch: Collectio
     def tell_if_running(record: Record) -> bool:
         if control := reaching.running(record):
             tell(record, control, fetch)
+            lend_aws(record, reporter)
         return bool(control)
 
     candidates = [

@@ -39,6 +39,11 @@ def destination(
 ) -> tuple[Binding, list[Rule]]:
     """A binding with no value yet, and the rules that would let the secret be used."""
     check_name(name)
+    if name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        raise SandcastleError(
+            f"{name} cannot be hidden this way: AWS requests are signed with a key, and do not carry it. "
+            "Lend a profile instead, with a line such as [aws.lend.staging] in your sandcastle config."
+        )
     scope = repository.git_folder if repository else None
     earlier = None if domains else store.bindings_for(scope).get(name)
     service = WELL_KNOWN.get(name)

@@ -4,6 +4,8 @@ import contextlib
 from dataclasses import dataclass
 
 from host_agent.api.launch import RuntimeName
+from sandcastle.aws.profiles import lent_profiles
+from sandcastle.config.user import load_user_config
 from sandcastle.lifecycle import reaching
 from sandcastle.policy.acceptance import accepted_project
 from sandcastle.policy.rulebook import policy_of
@@ -49,12 +51,14 @@ def verify(record: Record, reporter: Reporter) -> Report:
         writable = confinement.writable_folders(trial)
     policy = policy_of(record.repository, accepted_project(record).rules, record.rules, tunnel=record.tunnel)
     bindings = bindings_for(record.repository).values()
+    lent = lent_profiles(load_user_config().aws, record)
     return Report(
         findings,
         rules=list(dict.fromkeys(map(str, policy.rules))),
         secrets={
             binding.name: binding.domains for binding in bindings if record.bundle.includes(binding.name)
-        },
+        }
+        | {f"the AWS profile {each.name}": ["AWS's endpoints"] for each in lent},
         writable=writable,
         not_enforced=[*_NOT_ENFORCED.get(record.runtime, []), *_NEVER_ENFORCED],
     )
