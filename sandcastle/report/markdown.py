@@ -26,7 +26,7 @@ def as_markdown(report: Report) -> str:
 
 
 def _section(section: Section, items: list[str]) -> list[str]:
-    heading = f"**{section.title}.** {_prose(section.note)}".strip()
+    heading = f"**{section.title}.** {_prose(section.note)}" if section.note else f"**{section.title}**"
     if section.key in _NEVER_FOLDED or len(items) <= _UNFOLDED + 2:
         return [heading, "\n".join(items)]
     shown, folded = items[:_UNFOLDED], items[_UNFOLDED:]

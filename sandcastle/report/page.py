@@ -11,6 +11,8 @@ from sandcastle.report.spans import code, spans
 
 _SLOTS = 160
 _TICKS = 4
+_UNTIMED = ("claims", "commits", "files")
+"""Their records are not from when the claim or the change was made."""
 
 
 def as_page(report: Report) -> str:
@@ -31,7 +33,8 @@ def as_page(report: Report) -> str:
 
 def _timeline(report: Report) -> dict[str, Any] | None:
     """A lane for each section, with a mark wherever one of its lines has a record."""
-    seconds = report.summary[0].evidence.seconds
+    sections = [each for each in report.sections if each.key not in _UNTIMED]
+    seconds = {second for each in sections for line in each.lines for second in line.evidence.seconds}
     if not seconds:
         return None
     moments = {each: datetime.fromisoformat(each) for each in seconds}
@@ -39,7 +42,7 @@ def _timeline(report: Report) -> dict[str, Any] | None:
     length = max(moments.values()) - start
     slots = {each: round((at - start) / length * _SLOTS) if length else 0 for each, at in moments.items()}
     lanes = []
-    for section in report.sections:
+    for section in sections:
         marks: dict[int, tuple[int, str]] = {}
         for index, line in enumerate(section.lines):
             for second in sorted(line.evidence.seconds):

@@ -29,7 +29,10 @@ def log(
 ) -> None:
     """Show each decision that the gateway made, with its reason. It works for a removed sandbox too.
 
-    Example: sc log --denied -f
+    \b
+    Examples:
+      sc log --denied -f
+      sc log --verify
     """
     from sandcastle import audit_copy
     from sandcastle.hosts.selection import host_of

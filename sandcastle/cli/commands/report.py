@@ -15,7 +15,7 @@ app = options.new_app()
 def report(
     sandbox: options.SandboxOption = None,
     claims: Annotated[
-        typer.FileBinaryRead | None,
+        str | None,
         typer.Option(metavar="FILE", help="Check an agent's Markdown against the log. - is standard input."),
     ] = None,
     as_html: Annotated[bool, typer.Option("--html", help="Print one HTML page, with a timeline.")] = False,
@@ -24,7 +24,10 @@ def report(
 ) -> None:
     """Say what happened in a sandbox, live or removed, in Markdown for a pull request.
 
-    Example: sc report -s fix-login --claims summary.md
+    \b
+    Examples:
+      sc report -s fix-login --claims summary.md
+      sc report --html > report.html
     """
     from sandcastle.lookup import find_live_or_removed
     from sandcastle.report.gathering import report_on
@@ -33,7 +36,7 @@ def report(
 
     if as_html and as_json:
         raise SandcastleError("Choose --html or --json, not both.")
-    statements = read_statements(claims.read(MOST_BYTES + 1), claims.name) if claims else []
+    statements = [] if claims is None else read_statements(_start_of(claims, MOST_BYTES + 1), claims)
     console = options.console(yes)
     found = report_on(
         find_live_or_removed(options.chosen_name(sandbox), Path.cwd(), console), statements, console
@@ -46,3 +49,11 @@ def report(
         sys.stdout.buffer.write(as_page(found).encode())
     else:
         sys.stdout.buffer.write(as_markdown(found).encode())
+
+
+def _start_of(file: str, size: int) -> bytes:
+    try:
+        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
+            return source.read(size)
+    except OSError as error:
+        raise SandcastleError(f"{file} cannot be read: {error.strerror}.") from None
