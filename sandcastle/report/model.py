@@ -1,5 +1,6 @@
 """A report's content, whatever its form."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ class Evidence:
     def add(self, *entries: Entry, **amounts: int) -> Self:
         for entry in entries:
             self.ids.append(entry["id"])
-            self.seconds.add(entry["time"][:19])
+            self.seconds.add(sys.intern(entry["time"][:19]))
         for name, amount in amounts.items():
             self.totals[name] += amount
         return self
