@@ -28,6 +28,8 @@ class Network:
 
     def take(self, entry: Entry) -> None:
         kind, where, reason = entry["kind"], place_of(entry), entry["reason"]
+        if "from_server" in entry:
+            where += f" (from the MCP server {entry['from_server']})"
         if kind == "secret":
             name, _, why = reason.partition(" was not swapped: ")
             self._withheld[name, where, why].add(entry)

@@ -49,16 +49,30 @@ class Policy:
 
     def __init__(self) -> None:
         self._lines: list[Line] = []
+        self._in_force = defaultdict[str, _InForce](_InForce)
+        """By stdio MCP server, each of which has a policy of its own. The sandbox's has no name."""
+
+    def take(self, entry: Entry) -> None:
+        server = entry.get("from_server", "")
+        text = self._in_force[server].change(entry) if entry.keys() & _CHANGES else entry["reason"]
+        if text:
+            text = f"The MCP server `{server}`: {text}" if server else text[0].upper() + text[1:]
+            self._lines.append(Line("", text, Evidence().add(entry)))
+
+    def sections(self) -> list[Section]:
+        return [Section("policy", "Policy and lease", self._lines)]
+
+    def gaps(self) -> list[Line]:
+        return []
+
+
+class _InForce:
+    def __init__(self) -> None:
         self._rules: set[str] | None = None
         self._secrets: dict[str, list[str]] = {}
         self._settings: dict[str, str] = {}
 
-    def take(self, entry: Entry) -> None:
-        text = self._change(entry) if entry.keys() & _CHANGES else entry["reason"]
-        if text:
-            self._lines.append(Line("", text[0].upper() + text[1:], Evidence().add(entry)))
-
-    def _change(self, entry: Entry) -> str:
+    def change(self, entry: Entry) -> str:
         added, removed = set(entry.get("added", ())), set(entry.get("removed", ()))
         secrets, settings = entry.get("changed_secrets", {}), entry.get("changed_settings", {})
         if self._rules is None:
@@ -79,12 +93,6 @@ class Policy:
             "changed": [f"`{name}` ({value})" for name, value in settings.items()],
         }
         return "; ".join(f"{verb} {some(items)}" for verb, items in changes.items() if items)
-
-    def sections(self) -> list[Section]:
-        return [Section("policy", "Policy and lease", self._lines)]
-
-    def gaps(self) -> list[Line]:
-        return []
 
 
 def _news[T](before: dict[str, T], now: dict[str, T], absent: T) -> dict[str, T]:

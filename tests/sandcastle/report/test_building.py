@@ -118,6 +118,19 @@ def test_a_resumed_sandbox_reports_only_what_changed_while_it_was_stopped():
     }
 
 
+def test_a_stdio_servers_policy_and_traffic_are_told_from_the_sandboxs():
+    log = Log()
+    log.add("policy", afresh=True, added=["a.test", "b.test"])
+    log.add("policy", afresh=True, added=["wiki.test"], from_server="notes")
+    log.add("request", "wiki.test", from_server="notes")
+    report = log.report().as_json()
+    assert told(report, "policy") == {
+        "Started with 2 rules and 0 secrets": "1",
+        "The MCP server `notes`: started with 1 rule and 0 secrets": "2",
+    }
+    assert told(report, "reached") == {"wiki.test (from the MCP server notes) 1 request": "3"}
+
+
 def test_a_flood_stays_short_and_every_record_is_still_accounted_for():
     log = Log()
     for number in range(10_000):
