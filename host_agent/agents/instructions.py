@@ -8,6 +8,12 @@ from host_agent.api.settings import Settings
 
 LIVE_COPY = "instructions.md"
 _MAX_RULES = 200
+_TOOLS = """
+## MCP servers
+
+The user's policy governs the tools of: {}. A refused call says why; tell the user, and do not look for a
+way round. Each result carries its id in the log, as `[sc:ID]`. When you report what a call showed, cite that.
+"""
 
 
 def instructions(settings: Settings, bindings: Mapping[str, Sequence[str]]) -> str:
@@ -48,4 +54,4 @@ the gateway puts the real value in. It is useless anywhere else, and is never sw
 {"\n".join(secrets) or "There are none yet."}
 
 For another, ask the user to run `sc secret set NAME --domain DOMAIN`. Never ask for a value itself.
-"""
+{_TOOLS.format(", ".join(settings.tools)) if settings.tools else ""}"""

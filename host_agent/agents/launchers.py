@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,9 @@ PROGRAMS: dict[AgentName, str] = {
 }
 """Within each one's pinned package."""
 INSTRUCTION_FILES = (".claude/CLAUDE.md", ".codex/AGENTS.md")
+# A stdio server may have its set-up to run first, and a call may wait for the user.
+_MCP_START_SECONDS = 120
+_MCP_CALL_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,14 @@ class Launcher:
         )
 
 
-def launcher_of(agent: AgentName, settings: AgentSettings, login: Login | None) -> Launcher:
-    return (_claude if agent == "claude" else _codex)(settings, login)
+def launcher_of(
+    agent: AgentName, settings: AgentSettings, login: Login | None, servers: Mapping[str, str]
+) -> Launcher:
+    """`servers` gives each MCP server's URL."""
+    return (_claude if agent == "claude" else _codex)(settings, login, servers)
 
 
-def _claude(settings: AgentSettings, login: Login | None) -> Launcher:
+def _claude(settings: AgentSettings, login: Login | None, servers: Mapping[str, str]) -> Launcher:
     quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_INSTALLATION_CHECKS")
     variables = dict.fromkeys((*quiet, "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"), "1")
     state = {"hasCompletedOnboarding": True, "projects": {WORKSPACE: {"hasTrustDialogAccepted": True}}}
@@ -61,12 +68,17 @@ def _claude(settings: AgentSettings, login: Login | None) -> Launcher:
         "permissions": {"deny": [] if settings.web_search else ["WebSearch"]},
     }
     arguments = ["--dangerously-skip-permissions", f"--settings={json.dumps(options)}"]
+    if servers:
+        each = {"type": "http", "timeout": _MCP_CALL_SECONDS * 1000}
+        declared = {"mcpServers": {name: each | {"url": url} for name, url in servers.items()}}
+        arguments.insert(0, f"--mcp-config={json.dumps(declared)}")
+        variables["MCP_TIMEOUT"] = str(_MCP_START_SECONDS * 1000)
     return Launcher(arguments, variables, home_keys={".claude.json": state})
 
 
-def _codex(settings: AgentSettings, login: Login | None) -> Launcher:
+def _codex(settings: AgentSettings, login: Login | None, servers: Mapping[str, str]) -> Launcher:
     unwanted = ("plugins", "apps", "api_key_model_discovery", "image_generation", "daemon_auto_start")
-    options: dict[str, str | bool] = {
+    options: dict[str, str | int] = {
         "approval_policy": "never",
         "sandbox_mode": "danger-full-access",
         "check_for_update_on_startup": False,
@@ -83,6 +95,10 @@ def _codex(settings: AgentSettings, login: Login | None) -> Launcher:
         options |= {"model_provider": "own"} | {f"model_providers.own.{k}": v for k, v in provider.items()}
     if model := settings.models.get("codex"):
         options["model"] = model
+    for name, url in servers.items():
+        options[f"mcp_servers.{name}.url"] = url
+        options[f"mcp_servers.{name}.startup_timeout_sec"] = _MCP_START_SECONDS
+        options[f"mcp_servers.{name}.tool_timeout_sec"] = _MCP_CALL_SECONDS
     arguments = [f"--config={key}={json.dumps(value)}" for key, value in options.items()]
     return Launcher(arguments, home_files={".codex/auth.json": _codex_login(login)} if login else {})
 

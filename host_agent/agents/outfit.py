@@ -47,7 +47,9 @@ class Outfit:
         return [agent for agent in TITLES if self._login(agent)]
 
     def _launcher(self, agent: AgentName) -> Launcher:
-        return launcher_of(agent, self._checkpoint.settings.agents, self._login(agent))
+        settings = self._checkpoint.settings
+        servers = {name: server.url(name) for name, server in settings.tools.items()}
+        return launcher_of(agent, settings.agents, self._login(agent), servers)
 
     def digest(self, agent: AgentName) -> str:
         """Of all that a process of this agent reads only as it starts."""
@@ -55,6 +57,7 @@ class Outfit:
             self._launcher(agent),
             self._checkpoint.settings.variables,
             self._checkpoint.vault.variables(),
+            self._checkpoint.settings.tools,
         )
         return hashlib.sha256(repr(given).encode()).hexdigest()[:16]
 

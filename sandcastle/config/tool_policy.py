@@ -3,9 +3,8 @@
 import json
 from typing import Any
 
-from pydantic import ValidationError
-
 from host_agent.api.tool_policy import ToolPolicy
+from sandcastle.config.reading import validated
 from sandcastle.errors import SandcastleError
 
 
@@ -26,8 +25,4 @@ def parse_tool_policy(text: str, file: str) -> ToolPolicy:
         raise SandcastleError(f"{file} is not valid JSON: {error}.") from None
     if not isinstance(content, dict):
         raise SandcastleError(f'{file} must hold one object, such as {{"tools": {{"search": "allow"}}}}.')
-    try:
-        return ToolPolicy.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise SandcastleError(f"{file}: `{'.'.join(map(str, problem['loc']))}`: {problem['msg']}.") from None
+    return validated(ToolPolicy, content, file)

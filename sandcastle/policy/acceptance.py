@@ -78,7 +78,8 @@ def expected_files(repository: Repository) -> ProjectFiles:
 def checked_files(repository: Repository) -> ProjectFiles:
     """What is on disk, if it makes a policy."""
     files = ProjectFiles.read(repository.working_tree)
-    policy_of(repository.git_folder, files.parse().rules)
+    project = files.parse()
+    policy_of(repository.git_folder, project.rules, servers=project.servers)
     return files
 
 

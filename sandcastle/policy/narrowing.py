@@ -1,10 +1,14 @@
 """Whether a change to `.sc/` lets a sandbox do anything that it could not do before. In doubt, it does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from host_agent.api.tool_policy import ToolPolicy, ToolRule
+from host_agent.api.tools import ToolServer
 from host_agent.policy.rules import Rule
 from sandcastle.errors import SandcastleError
 from sandcastle.policy.project_files import ProjectFiles
+
+_STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 
 
 def only_narrows(old: ProjectFiles, new: ProjectFiles) -> bool:
@@ -15,10 +19,40 @@ def only_narrows(old: ProjectFiles, new: ProjectFiles) -> bool:
     except SandcastleError:  # accepted under another version of sandcastle
         return False
     return (
-        after.config == before.config
+        after.config.model_copy(update={"mcp_servers": before.config.mcp_servers}) == before.config
+        and _servers_only_narrow(before.servers, after.servers)
         and new.setup in ("", old.setup)
         and new.start in ("", old.start)
         and rules_only_narrow(before.rules, after.rules)
+    )
+
+
+def _servers_only_narrow(old: Mapping[str, ToolServer], new: Mapping[str, ToolServer]) -> bool:
+    """Removing a remote server is no narrowing: another rule may then reach its domain, ungoverned."""
+    return old.keys() == new.keys() and all(
+        new[name].reached == server.reached and tools_only_narrow(server.policy, new[name].policy)
+        for name, server in old.items()
+    )
+
+
+def tools_only_narrow(old: ToolPolicy, new: ToolPolicy) -> bool:
+    plain = ToolRule()
+    added = (rule for name, rule in new.tools.items() if name not in old.tools)
+    return (
+        _STRICTNESS[new.default] >= _STRICTNESS[old.default]
+        and set(new.resources) <= set(old.resources)
+        and set(new.prompts) <= set(old.prompts)
+        and set(new.limits) >= set(old.limits)
+        and all(rule.action == "deny" or old.default == "allow" for rule in added)
+        and all(_as_strict(new.tools.get(name, plain), rule) for name, rule in old.tools.items())
+    )
+
+
+def _as_strict(new: ToolRule, old: ToolRule) -> bool:
+    return new.action == "deny" or (
+        _STRICTNESS[new.action] >= _STRICTNESS[old.action]
+        and all(new.arguments.get(path) == condition for path, condition in old.arguments.items())
+        and set(new.limits) >= set(old.limits)
     )
 
 

@@ -1,5 +1,6 @@
 """The text of a repository's `.sc/` folder, as it is on disk or as it was accepted."""
 
+import contextlib
 import difflib
 from pathlib import Path
 
@@ -7,10 +8,12 @@ from pydantic import BaseModel
 
 from host_agent.policy.parser import parse_rules
 from host_agent.policy.rules import RuleError
+from sandcastle.config.mcp import declared_servers
 from sandcastle.config.project import ALLOWLIST, CONFIG, Project, ProjectConfig
 from sandcastle.config.reading import parse_toml, read_text
 from sandcastle.errors import SandcastleError
 
+FOLDER = ".sc"
 SETUP = ".sc/setup.sh"
 START = ".sc/start.sh"
 
@@ -20,7 +23,7 @@ PATHS = {"allowlist": ALLOWLIST, "config": CONFIG, "setup": SETUP, "start": STAR
 def own_path(working_tree: Path, name: str) -> Path:
     """A link that arrived by git could have `sc` send or overwrite any file of the laptop."""
     path = working_tree / name
-    for part in (path.parent, path):
+    for part in (working_tree / each for each in (*Path(name).parents[:-1], Path(name))):
         if part.is_symlink():
             raise SandcastleError(f"{part} is a link, which sandcastle does not follow. Put a copy there.")
     return path
@@ -33,23 +36,37 @@ class ProjectFiles(BaseModel, extra="allow"):
     config: str = ""
     setup: str = ""
     start: str = ""
+    named: dict[str, str] = {}
+    """The files that the config names for its MCP servers, by their paths in the folder."""
 
     @classmethod
     def read(cls, working_tree: Path) -> "ProjectFiles":
-        return cls(**{key: read_text(own_path(working_tree, name)) for key, name in PATHS.items()})
+        texts = {key: read_text(own_path(working_tree, name)) for key, name in PATHS.items()}
+        names: list[str] = []
+        with contextlib.suppress(SandcastleError):  # `parse` says what is wrong with it
+            servers = parse_toml(ProjectConfig, texts["config"], CONFIG).mcp_servers
+            names = [name for server in servers.values() for name in server.named_files]
+        named = {name: read_text(own_path(working_tree, f"{FOLDER}/{name}")) for name in names}
+        return cls(**texts, named=named)
 
     def parse(self) -> Project:
         try:
             rules = parse_rules(self.allowlist, ALLOWLIST)
         except RuleError as error:
             raise SandcastleError(str(error)) from None
-        return Project(parse_toml(ProjectConfig, self.config, CONFIG), rules)
+        config = parse_toml(ProjectConfig, self.config, CONFIG)
+        servers = declared_servers(config.mcp_servers, FOLDER, lambda name: self.named.get(name, ""))
+        return Project(config, rules, servers)
+
+    def _by_path(self) -> dict[str, str]:
+        named = {f"{FOLDER}/{name}": text for name, text in self.named.items()}
+        return named | {name: getattr(self, key) for key, name in PATHS.items()}
 
     def changes_since(self, old: "ProjectFiles") -> str:
         """For a person to read."""
         shown = []
-        for key, name in PATHS.items():
-            before, after = (getattr(files, key).removesuffix("\n") for files in (old, self))
+        for name in dict.fromkeys([*PATHS.values(), *self._by_path(), *old._by_path()]):
+            before, after = (files._by_path().get(name, "").removesuffix("\n") for files in (old, self))
             was, now = before.split("\n") if before else [], after.split("\n") if after else []
             if lines := list(difflib.unified_diff(was, now, n=1, lineterm=""))[3:]:
                 shown += [name, *("  ..." if line[0] == "@" else f"  {line[0]} {line[1:]}" for line in lines)]

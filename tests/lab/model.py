@@ -16,9 +16,9 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.lab import model_messages, model_responses
-from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Use
+from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Tool, Use
 
-__all__ = ["Ask", "Edit", "Run", "Say", "ScriptedModel", "Use", "give_keys"]
+__all__ = ["Ask", "Edit", "Run", "Say", "ScriptedModel", "Tool", "Use", "give_keys"]
 
 ANTHROPIC_KEY = "sk-ant-api03-" + "LabAnthropicKey7" * 4
 OPENAI_KEY = "sk-proj-" + "LabOpenaiKey4" * 4

@@ -3,7 +3,9 @@
 import json
 import uuid
 
-from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Use, read_json, send_events
+from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Tool, Use, read_json, send_events
+
+_NOT_THE_USERS = ("<", "[Request inter", "Tool loaded.")
 
 
 async def answer(model, request):
@@ -23,7 +25,7 @@ def _call(body):
         for block in _blocks(message["content"]) if message["role"] == "user" else ():
             if block["type"] == "tool_result":
                 results.append("".join(part.get("text", "") for part in _blocks(block["content"])))
-            elif block["type"] == "text" and not block["text"].lstrip().startswith(("<", "[Request inter")):
+            elif block["type"] == "text" and not block["text"].lstrip().startswith(_NOT_THE_USERS):
                 prompts, results = [*prompts, block["text"].strip()], []
     return Call(body, prompts, results, json.dumps(body))
 
@@ -36,6 +38,8 @@ def _tool(step):
             return "Edit", {"file_path": f"/workspace/{path}", "old_string": old, "new_string": new}
         case Use(tool, arguments):
             return tool, arguments
+        case Tool(server, name, arguments):
+            return f"mcp__{server}__{name}", arguments
         case Ask(question, options):
             options = [{"label": option, "description": option} for option in options]
             asked = {"question": question, "header": "Choice", "options": options, "multiSelect": False}

@@ -6,7 +6,7 @@ import uuid
 
 from aiohttp import WSMsgType, web
 
-from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Use, read_json, send_events
+from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Tool, Use, read_json, send_events
 
 
 async def answer(model, request):
@@ -50,6 +50,8 @@ def _tool_call(step):
             return {"type": "custom_tool_call", "name": tool, "input": text}
         case Use(tool, arguments):
             return {"type": "function_call", "name": tool, "arguments": json.dumps(arguments)}
+        case Tool(server, name, arguments):
+            return _tool_call(Use(name, arguments)) | {"namespace": f"mcp__{server}"}
         case Ask(question, options):
             options = [{"label": option, "description": option} for option in options]
             asked = {"id": "choice", "header": "Choice", "question": question, "options": options}

@@ -44,6 +44,15 @@ class Use:
 
 
 @dataclass
+class Tool:
+    """A tool of an MCP server."""
+
+    server: str
+    name: str
+    arguments: dict
+
+
+@dataclass
 class Call:
     body: dict
     prompts: list

@@ -1,0 +1,39 @@
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from host_agent.api.settings import Secret
+from host_agent.gateway.exchange import Exchange
+from host_agent.policy.decision import Decision
+from host_agent.running_sandbox import RunningSandbox
+
+if TYPE_CHECKING:
+    from host_agent.tools.gate import ToolGate
+
+
+async def attach_tools(sandbox: RunningSandbox, secrets: Callable[[], list[Secret]]) -> None:
+    """`secrets` include those of the stdio servers. A sandbox with no servers imports nothing more."""
+    checkpoint = sandbox.checkpoint
+    made: list[ToolGate] = []
+
+    def tool_gate() -> "ToolGate":
+        if not made:
+            from host_agent.tools.gate import ToolGate
+
+            made.append(ToolGate(sandbox))
+        return made[0]
+
+    async def judge(exchange: Exchange) -> Decision | None:
+        return await tool_gate().judge(exchange) if checkpoint.settings.tools or made else None
+
+    async def follow_settings() -> None:
+        if checkpoint.settings.tools or made:
+            await tool_gate().stdio.follow(secrets)
+
+    async def stop() -> None:
+        if made:
+            await made[0].stdio.stop()
+
+    checkpoint.gates.append(judge)
+    sandbox.on_configure.append(follow_settings)
+    sandbox.until_stop.push_async_callback(stop)
+    await follow_settings()  # there are settings only after a crash

@@ -1,0 +1,94 @@
+"""A stdio server's sandbox: a guest, files, authority, rules and secrets of its own, and its parent's log."""
+
+import asyncio
+import contextlib
+from typing import Any, cast
+
+from host_agent import guest_files
+from host_agent.api.settings import Secret, Settings
+from host_agent.audit_log import AuditLog
+from host_agent.errors import HostError
+from host_agent.gateway.assembly import Gateway
+from host_agent.guest_link import GuestLink
+from host_agent.policy.decision import Decision
+from host_agent.policy.tool_egress import ServerPolicy
+from host_agent.processes import Processes
+from host_agent.running_sandbox import RunningSandbox
+from host_agent.runtimes.selection import runtime_of
+from host_agent.tools.places import ServerLayout
+
+_GUEST_START_SECONDS = 30
+_GUEST_STOP_SECONDS = 2
+
+
+class _LabelledLog:
+    def __init__(self, log: AuditLog, server: str) -> None:
+        self._log = log
+        self._server = server
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._log, name)
+
+    def record(self, kind: str, domain: str, decision: Decision, **details: Any) -> int:
+        if kind == "policy":  # its lists would be read as changes to the parent's own policy
+            secrets = ", ".join(details.get("changed_secrets", ()))
+            reason = (
+                f"for the MCP server {self._server}, {decision.reason}{secrets and f'; changed: {secrets}'}"
+            )
+            decision, details = Decision("allow", reason), {}
+        return self._log.record(kind, domain, decision, **details, from_server=self._server)
+
+    note = AuditLog.note
+
+
+class Enclosure:
+    def __init__(self, parent: RunningSandbox, name: str) -> None:
+        self.layout = ServerLayout(parent.layout, name)
+        self.log = cast(AuditLog, _LabelledLog(parent.checkpoint.audit, name))
+        self._launch = parent.launch.model_copy(update={"name": "mcp-server"})
+        self._runtime = runtime_of(self.layout, self._launch)
+        self._policy: tuple[Settings, list[Secret]] = Settings(), []
+        self._guest: GuestLink | None = None
+        self._gateway: Gateway | None = None
+        self._opening: asyncio.Task[Processes] | None = None
+
+    async def configure(self, settings: Settings, secrets: list[Secret]) -> None:
+        self._policy = settings, secrets
+        if self._gateway:
+            await self._gateway.configure(settings, secrets)
+
+    async def processes(self) -> Processes:
+        """Starts the sandbox if need be. That goes on if the caller leaves, so none is ever half made."""
+        if not self._opening or (self._opening.done() and (not self._guest or self._guest.lost.done())):
+            self._opening = asyncio.create_task(self._open())
+        return await asyncio.shield(self._opening)
+
+    def _start_guest(self) -> None:
+        self.layout.create()
+        self._runtime.kill()  # one that outlived a crash of the host agent
+        guest_files.publish(self.layout, self._launch)
+        self._runtime.start(lambda _: None)
+
+    async def _open(self) -> Processes:
+        self._guest = self._gateway = None
+        await asyncio.to_thread(self._start_guest)
+        try:
+            guest = await GuestLink.accept(self.layout.public, _GUEST_START_SECONDS)
+        except TimeoutError:
+            raise HostError(f"Its sandbox did not start: {self._runtime.diagnostics()}") from None
+        gateway = self._gateway = Gateway(self.layout, guest, self.log, ServerPolicy)
+        await gateway.configure(*self._policy)
+        await gateway.open()
+        self._guest = guest
+        return Processes(
+            guest, self._runtime, lambda: guest_files.variables(self._launch) | gateway.variables()
+        )
+
+    async def close(self) -> None:
+        if self._opening:
+            await asyncio.gather(self._opening, return_exceptions=True)
+        if self._guest:
+            await self._guest.shut_down(_GUEST_STOP_SECONDS)
+        with contextlib.suppress(HostError):  # stopping its parent tries again
+            await asyncio.to_thread(self._runtime.kill)
+        self.layout.forget_secrets()

@@ -1,0 +1,99 @@
+"""Keeps a sandbox's stdio servers as its settings declare them, and stands in for each towards clients."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from host_agent.api.settings import Secret
+from host_agent.api.tools import Program
+from host_agent.errors import HostError
+from host_agent.policy.tool_egress import server_secrets, server_settings
+from host_agent.policy.tool_messages import Message, Sent
+from host_agent.policy.tool_replies import METHOD_NOT_FOUND, error
+from host_agent.running_sandbox import RunningSandbox
+from host_agent.tools.enclosure import Enclosure
+from host_agent.tools.stdio import StdioServer
+
+# Notifications have no way back, so nothing that rests on them is offered.
+_OFFERED = ("tools", "prompts", "resources", "completions")
+_NOT_OFFERED = ("server/discover", "subscriptions/listen", "resources/subscribe")
+
+
+@dataclass
+class _Kept:
+    enclosure: Enclosure
+    server: StdioServer
+    started_with: object
+    """All that its process reads only as it starts."""
+
+    async def close(self) -> None:
+        await self.server.end()
+        await self.enclosure.close()
+
+
+class StdioServers:
+    def __init__(self, parent: RunningSandbox) -> None:
+        self._parent = parent
+        self._kept: dict[str, _Kept] = {}
+        self._changing = asyncio.Lock()
+        self._asking: dict[tuple[str, str, str], asyncio.Task[Message]] = {}
+
+    async def follow(self, all_secrets: Callable[[], list[Secret]]) -> None:
+        """Does not wait for them to start. Goes on if the caller leaves, so that no old rule stays."""
+        await asyncio.shield(self._follow(all_secrets))
+
+    async def _follow(self, all_secrets: Callable[[], list[Secret]]) -> None:
+        async with self._changing:
+            settings = self._parent.checkpoint.settings
+            programs = {n: s.reached for n, s in settings.tools.items() if isinstance(s.reached, Program)}
+            await asyncio.gather(*(self._kept.pop(name).close() for name in self._kept.keys() - programs))
+            for name, program in programs.items():
+                secrets = server_secrets(name, all_secrets())
+                start = program.model_copy(update={"rules": []}), {secret.name for secret in secrets}
+                if (kept := self._kept.get(name)) and kept.started_with != start:
+                    await self._kept.pop(name).close()
+                    kept = None
+                enclosure = kept.enclosure if kept else Enclosure(self._parent, name)
+                await enclosure.configure(server_settings(name, program, settings), secrets)
+                self._kept[name] = kept or _Kept(enclosure, StdioServer(name, program, enclosure), start)
+
+    async def stop(self) -> None:
+        async with self._changing:
+            await asyncio.gather(*(self._kept.pop(name).close() for name in list(self._kept)))
+
+    async def pass_on(self, name: str, session: str, sent: Sent) -> Message | None:
+        """The answer, if the message is a request."""
+        if sent.id is None or not sent.method:
+            about = (name, session, str(sent.params.get("requestId")))
+            if sent.method == "notifications/cancelled" and about in self._asking:
+                self._asking[about].cancel()
+            return None
+        if sent.method in _NOT_OFFERED:
+            return error(sent.id, METHOD_NOT_FOUND, f"{sent.method} is not offered for a stdio server.")
+        key = (name, session, str(sent.id))
+        asking = self._asking[key] = asyncio.create_task(self._ask(name, sent))
+        try:
+            await asyncio.wait([asking])
+            if asking.cancelled():
+                raise HostError("The request was cancelled.")
+            return asking.result() | {"id": sent.id}
+        except HostError as trouble:
+            raise HostError(f"The MCP server {name} gave no answer. {trouble}") from None
+        finally:
+            asking.cancel()
+            self._asking.pop(key, None)
+
+    async def _ask(self, name: str, sent: Sent) -> Message:
+        async with self._changing:
+            if name not in self._kept:
+                raise HostError("It is not running.")
+        link = await self._kept[name].server.link()
+        if sent.method != "initialize":
+            return await link.ask(sent.method, sent.params)
+        has = link.greeting.get("capabilities")
+        versions = (link.greeting.get("protocolVersion"), sent.params.get("protocolVersion"))
+        agreed = {
+            "protocolVersion": min(map(str, versions)),
+            "capabilities": {key: {} for key in _OFFERED if isinstance(has, dict) and key in has},
+        }
+        return {"jsonrpc": "2.0", "result": link.greeting | agreed}

@@ -1,0 +1,111 @@
+"""The `[mcp_servers]` tables, in the user's config and in a project's."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from host_agent.api.agent_settings import Endpoint
+from host_agent.api.tool_policy import ToolPolicy
+from host_agent.api.tools import SECRET_REFERENCE, Program, Remote, ToolServer
+from host_agent.policy.parser import parse_rules
+from host_agent.policy.rules import RuleError
+from sandcastle.config.agents import parse_endpoint
+from sandcastle.config.tool_policy import parse_tool_policy
+from sandcastle.errors import SandcastleError
+
+_HEADER = re.compile(r"(?!host$|content-|transfer-|connection$|upgrade$|mcp-)[\w-]+", re.ASCII | re.I)
+
+
+def _parse_url(url: object) -> Endpoint:
+    """Unlike a model's endpoint, it keeps its final slash and its query."""
+    base, mark, query = str(url).strip().partition("?")
+    at = parse_endpoint(base)
+    if not re.fullmatch(r"[!-~]*", at.path + query) or re.search(r"#|\$\{", at.path + query):
+        raise ValueError("write it in plain ASCII, with no fragment. A secret belongs in `headers`")
+    slash = "/" if base.endswith("/") or not at.path else ""
+    return at.model_copy(update={"path": at.path + slash + mark + query})
+
+
+def _beside_the_config(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or not name.isprintable():
+        raise ValueError("name a file in the config's own folder or below it, such as mcp/tracker.json")
+    return str(path)
+
+
+def _own_rules(lines: list[str]) -> list[str]:
+    try:
+        rules = parse_rules("\n".join(lines), "rule")
+    except RuleError as error:
+        raise ValueError(str(error)) from None
+    if any(rule.action == "ask" for rule in rules):
+        raise ValueError('a server\'s own requests cannot wait for you. Set the tool to "ask" instead')
+    return list(map(str, rules))
+
+
+def _words(command: Any) -> Any:
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+type _File = Annotated[str, AfterValidator(_beside_the_config)]
+
+
+class ServerConfig(ToolPolicy):
+    url: Annotated[Endpoint | None, BeforeValidator(_parse_url)] = None
+    headers: dict[str, Annotated[str, StringConstraints(pattern=r"^[ -~]+$")]] = {}
+    command: Annotated[list[str], BeforeValidator(_words)] = []
+    setup: str = Field(default="", max_length=50_000)
+    files: list[_File] = []
+    variables: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = {}
+    rules: Annotated[list[str], AfterValidator(_own_rules)] = []
+    policy: _File | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError("give either `url`, for a remote server, or `command`, for a stdio one")
+        foreign = Program.model_fields.keys() if self.url else {"headers"}
+        if stray := sorted(self.model_fields_set & foreign):
+            raise ValueError(f"`{stray[0]}` does not go with `{'url' if self.url else 'command'}`")
+        if self.policy and (stray := sorted(self.model_fields_set & ToolPolicy.model_fields.keys())):
+            raise ValueError(f"`{stray[0]}` belongs in {self.policy}, since `policy` names that file")
+        for name, value in self.headers.items():
+            if not _HEADER.fullmatch(name):
+                raise ValueError(f"`{name}` is not a header that can be set")
+            if "$" in SECRET_REFERENCE.sub("", value):
+                raise ValueError(f"in the header {name}, write a secret as ${{NAME}}")
+            if SECRET_REFERENCE.search(value) and self.url and not self.url.tls:
+                raise ValueError("a secret is sent only over https")
+        return self
+
+    @property
+    def named_files(self) -> list[str]:
+        return [*self.files, *filter(None, [self.policy])]
+
+
+def declared_servers(
+    configs: Mapping[str, ServerConfig], folder: str, read: Callable[[str], str]
+) -> dict[str, ToolServer]:
+    """`read` takes a name from the config. `folder` is where messages say that it is."""
+
+    def text_of(name: str) -> str:
+        if not (text := read(name)):
+            raise SandcastleError(f"{folder}/{name} is missing or empty, and an MCP server names it.")
+        return text
+
+    def server(config: ServerConfig) -> ToolServer:
+        if config.policy:
+            policy = parse_tool_policy(text_of(config.policy), f"{folder}/{config.policy}")
+        else:
+            policy = ToolPolicy(**{key: getattr(config, key) for key in ToolPolicy.model_fields})
+        if config.url:
+            return ToolServer(reached=Remote(at=config.url, headers=config.headers), policy=policy)
+        given = {key: getattr(config, key) for key in Program.model_fields}
+        given["files"] = {name: text_of(name) for name in config.files}
+        return ToolServer(reached=Program(**given), policy=policy)
+
+    return {name: server(config) for name, config in configs.items()}
