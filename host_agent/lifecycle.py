@@ -17,6 +17,7 @@ from host_agent.lease.ledger import Ledger
 from host_agent.runtimes.base import Report, Runtime
 from host_agent.runtimes.selection import default_runtime, runtime_of
 from host_agent.supervisor import agent_of, start_in_background, supervisor_of
+from host_agent.tools.places import destroy_servers, kill_servers
 
 _STOP_SECONDS = 15
 
@@ -120,6 +121,7 @@ def _stop(layout: Layout) -> None:
         agent_of(layout).end(signal.SIGKILL, _STOP_SECONDS)
     layout.forget_secrets()
     if launch := _last_launch(layout):
+        kill_servers(layout, launch)
         runtime_of(layout, launch).kill()
     deadlines.end_run(layout)
 
@@ -129,6 +131,7 @@ def destroy(layout: Layout) -> None:
         with locked(layout.lock):
             _stop(layout)
             if launch := _last_launch(layout):
+                destroy_servers(layout, launch)
                 runtime_of(layout, launch).destroy()
             shutil.rmtree(layout.root)
     shutil.rmtree(layout.volatile, ignore_errors=True)

@@ -30,6 +30,7 @@ from host_agent.processes import Processes
 from host_agent.running_sandbox import RunningSandbox
 from host_agent.runtimes.base import Runtime
 from host_agent.scripts.attachment import attach_scripts
+from host_agent.tools.attachment import attach_tools
 
 
 async def bring_online(
@@ -57,7 +58,7 @@ async def bring_online(
         )
 
     async def configure(call: Configure, caller: Caller) -> Done:
-        kept = [secret for name, secret in checkpoint.vault.secrets.items() if name in call.kept_secrets]
+        kept = [secret for secret in gateway.secrets if secret.name in call.kept_secrets]
         await gateway.configure(call.settings, [*call.secrets, *kept])
         for react in sandbox.on_configure:
             await react()
@@ -74,6 +75,7 @@ async def bring_online(
     control.handle(Answer, checkpoint.approvals.answer)
     attach_ports(sandbox)
     attach_editors(sandbox)
+    await attach_tools(sandbox, lambda: gateway.secrets)
     attach_agents(sandbox)
     attach_scripts(sandbox)
     git_access.attach(sandbox)

@@ -16,6 +16,7 @@ from host_agent.errors import HostError
 from host_agent.layout import Layout
 from host_agent.lease import deadlines
 from host_agent.runtimes.base import Runtime
+from host_agent.tools.places import kill_servers
 from host_agent.tracked_process import TrackedProcess
 
 _READY = b"ready"
@@ -94,6 +95,7 @@ def _supervise(
     listener.close()
     layout.forget_secrets()
     runtime.kill()
+    kill_servers(layout, launch)
     deadlines.end_run(layout)
 
 

@@ -9,6 +9,7 @@ from host_agent.api.aws import LentProfile
 from host_agent.api.base import Call, Strict
 from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess
+from host_agent.api.tools import ServerName, ToolServer
 
 
 class RuleLine(Strict):
@@ -33,6 +34,7 @@ class Settings(Strict):
     private_networks: list[IPvAnyNetwork] = []
     variables: dict[str, str] = {}
     agents: AgentSettings = AgentSettings()
+    tools: dict[ServerName, ToolServer] = {}
     tunnel: Tunnel | None = None
     git: GitAccess = GitAccess()
     aws: list[LentProfile] = []

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from host_agent.api.files import write_atomically
 from host_agent.api.settings import Secret, Settings
+from host_agent.api.tools import owner_of
 from host_agent.audit_log import AuditLog
 from host_agent.errors import HostError
 from host_agent.gateway import entrances, trust
@@ -33,8 +34,13 @@ _SETTLING_SECONDS = 3
 class Gateway:
     """Until it is configured, it allows nothing."""
 
-    def __init__(self, layout: Layout, guest: GuestLink, audit: AuditLog) -> None:
+    def __init__(
+        self, layout: Layout, guest: GuestLink, audit: AuditLog, policy: type[Policy] = Policy
+    ) -> None:
         self._layout = layout
+        self._policy_type = policy
+        self.secrets: list[Secret] = []
+        """With those of stdio MCP servers, which are not in this sandbox's vault."""
         self.checkpoint = Checkpoint(audit)
         self.configured = False
         self._authority = Authority(layout.authority, layout.id)
@@ -79,16 +85,17 @@ class Gateway:
         await self._follow_policy()
 
     def _adopt(self, settings: Settings, secrets: list[Secret]) -> None:
+        own = [secret for secret in secrets if not owner_of(secret.name)]
         try:
-            policy = Policy(settings, {secret.name: secret.domains for secret in secrets})
+            policy = self._policy_type(settings, {secret.name: secret.domains for secret in own})
         except RuleError as error:
             raise HostError(str(error)) from None
-        vault = Vault(secrets, self._placeholders_for(secrets))
+        vault = Vault(own, self._placeholders_for(own))
         # Stored first: a restart must never bring back an older, wider policy.
         write_atomically(self._layout.settings, settings.model_dump_json())
         write_atomically(self._layout.secrets, _SECRETS.dump_json(secrets))
         self.checkpoint.adopt(settings, policy, vault)
-        self.configured = True
+        self.secrets, self.configured = secrets, True
 
     def _placeholders_for(self, secrets: list[Secret]) -> dict[str, str]:
         """A name keeps its placeholder, so that running processes outlast a rotation."""

@@ -25,6 +25,13 @@ class RefusalError(Exception):
         self.status = status
 
 
+class AnsweredError(Exception):
+    """Ends an exchange with a gate's own reply. The gate has logged it, and nothing is sent on."""
+
+    def __init__(self, response: http.Response) -> None:
+        self.response = response
+
+
 class Body(Protocol):
     async def peek(self, size: int) -> bytes:
         """The first `size` bytes, or all of a shorter body. They are still sent afterwards."""
@@ -47,6 +54,8 @@ class Exchange:
     """Of that record, once the request has been let through."""
     summary: str = ""
     """What the user is asked to approve, where the method and path do not say enough."""
+    new_body: bytes | None = None
+    """Sent in place of the request's own."""
     withheld: dict[str, str] = field(default_factory=dict)
     """Secrets that must not be swapped in, by name, with the reason."""
     refusal_reply: Callable[[Decision], http.Response] | None = None

@@ -10,7 +10,7 @@ from mitmproxy import http
 from host_agent.audit_log import LogUnavailableError
 from host_agent.gateway import replies
 from host_agent.gateway.checkpoint import Checkpoint, Passage
-from host_agent.gateway.exchange import Body, Exchange, RefusalError, plain_refusal
+from host_agent.gateway.exchange import AnsweredError, Body, Exchange, RefusalError, plain_refusal
 from host_agent.gateway.request_form import Destination, read_request
 from host_agent.gateway.scrubber import Scrubber
 from host_agent.gateway.upstream import ForbiddenAddressError, Upstream
@@ -45,6 +45,8 @@ class Inspection:
                 self._let_through(decision)
                 return None
             self._record(decision)
+        except AnsweredError as answered:
+            return answered.response
         except LogUnavailableError as error:
             return plain_refusal(Decision("deny", str(error).rstrip(".")), 503)
         if self._exchange and self._exchange.refusal_reply:
@@ -102,6 +104,10 @@ class Inspection:
             self._scrubber = Scrubber(swaps.echoes | self._signed)
             request.headers["accept-encoding"] = "identity"
         request.stream = self._body_watcher(vault.bound_to(self.domain)) if swaps.echoes else True
+        if (body := self._exchange.new_body) is not None:
+            request.headers.pop("transfer-encoding", None)
+            request.headers["content-length"] = str(len(body))
+            request.stream = lambda chunk: [] if chunk else [body]
 
     def _body_watcher(self, placeholders: dict[str, str]) -> Callable[[bytes], list[bytes]]:
         """Passes the body on untouched, and tells the log why a placeholder there stayed one."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from host_agent.api.settings import Settings
-from host_agent.policy import token_limits
+from host_agent.policy import token_limits, tool_routes
 from host_agent.policy.aws.keys import is_under_aws
 from host_agent.policy.decision import WEB_PORTS, Decision, Request, place
 from host_agent.policy.inspected import must_inspect
@@ -21,6 +21,7 @@ class Policy:
             raise RuleError(
                 f"There are more than {MAX_RULES} rules. A rule for a domain covers its subdomains."
             )
+        self._settings = settings
         self.rules = [parse_rule(line.text, line.source) for line in settings.rules]
         self._by_domain: dict[str, list[Rule]] = defaultdict(list)
         for rule in self.rules:
@@ -71,6 +72,8 @@ class Policy:
         return _strongest(rules) or _unlisted(domain, port)
 
     def decide(self, request: Request) -> Decision:
+        if self._settings.tools and (ruling := tool_routes.judge_route(request, self._settings)):
+            return ruling
         rules = self._at(request.domain, request.port)
         fitting = [rule for rule in rules if rule.covers_request(request)]
         if fitting:  # a token's limits only narrow what the rules grant

@@ -11,7 +11,7 @@ from host_agent.policy import domains
 from host_agent.policy.paths import readings
 
 
-def _parse_endpoint(url: object) -> Endpoint:
+def parse_endpoint(url: object) -> Endpoint:
     problem = ValueError("write it as a URL with no login or query, such as https://models.example.com/v1")
     try:
         parts = urlsplit(str(url).strip())
@@ -33,7 +33,7 @@ def _parse_endpoint(url: object) -> Endpoint:
 
 class AgentConfig(Strict):
     model: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,200}$")] | None = None
-    endpoint: Annotated[Endpoint | None, BeforeValidator(_parse_endpoint)] = None
+    endpoint: Annotated[Endpoint | None, BeforeValidator(parse_endpoint)] = None
 
 
 class AgentsConfig(Strict):

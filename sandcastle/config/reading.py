@@ -27,11 +27,16 @@ def read_text(path: Path) -> str:
 
 def parse_toml[T: BaseModel](model: type[T], text: str, file: str) -> T:
     try:
-        return model.model_validate(tomllib.loads(text))
+        return validated(model, tomllib.loads(text), file)
     except tomllib.TOMLDecodeError as error:
         number = re.search(r"at line (\d+)", str(error))
         line = "\n  " + text.split("\n")[int(number[1]) - 1][:200] if number else ""
         raise SandcastleError(f"{file} is not valid TOML: {error}.{line}") from None
+
+
+def validated[T: BaseModel](model: type[T], content: object, file: str) -> T:
+    try:
+        return model.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         place = [str(part) for part in problem["loc"] if part != "[key]"]

@@ -7,10 +7,12 @@ from pydantic import IPvAnyNetwork
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
+from host_agent.api.tools import ServerName
 from sandcastle.config.agents import AgentsConfig
 from sandcastle.config.aws import AwsConfig
 from sandcastle.config.belongings import Belonging
 from sandcastle.config.lease import LeaseConfig
+from sandcastle.config.mcp import ServerConfig
 from sandcastle.config.reading import parse_toml, read_text
 from sandcastle.config.templates import Template
 from sandcastle.locations import config_folder
@@ -36,6 +38,7 @@ class UserConfig(Strict):
     web_search: bool = False
     bring: list[Belonging] = []
     agents: AgentsConfig = AgentsConfig()
+    mcp_servers: dict[ServerName, ServerConfig] = {}
     aws: AwsConfig = AwsConfig()
     lease: LeaseConfig = LeaseConfig()
     templates: dict[str, Template] = {}

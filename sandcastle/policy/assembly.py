@@ -2,7 +2,6 @@
 
 from host_agent.api import aws
 from host_agent.api.settings import Configure, Secret, Settings
-from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
 from sandcastle.agents.reach import model_rules
 from sandcastle.aws.profiles import checked_profiles
@@ -11,6 +10,7 @@ from sandcastle.config.user import load_user_config
 from sandcastle.editors.tunnel_login import tunnel_rules, tunnel_secrets
 from sandcastle.errors import SandcastleError
 from sandcastle.policy.rulebook import rule_lines
+from sandcastle.policy.tool_servers import all_servers, checked_policy, server_rules
 from sandcastle.records import Record
 from sandcastle.secrets.store import bindings_for, secrets_for, variables_for
 
@@ -20,11 +20,13 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
     imported = {name: variable.value for name, variable in variables_for(record.repository).items()}
     user = load_user_config()
     agents = user.agents.settings(web_search=user.web_search or project.config.web_search)
+    servers = all_servers(user, project.servers)
     rules = rule_lines(project.rules, record.rules) + model_rules(agents, bindings_for(record.repository))
     lent = checked_profiles(user.aws, record)
     settings = Settings(
         aws=lent,
-        rules=rules + tunnel_rules(record.tunnel),
+        rules=rules + tunnel_rules(record.tunnel) + server_rules(servers),
+        tools=servers,
         tunnel=record.tunnel,
         agents=agents,
         private_networks=user.private_networks,
@@ -36,7 +38,7 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
     secrets = [secret for secret in secrets if record.bundle.includes(secret.name)]
     secrets += tunnel_secrets(record.tunnel)
     try:
-        Policy(settings, {secret.name: secret.domains for secret in secrets})
+        checked_policy(settings, {secret.name: secret.domains for secret in secrets})
     except RuleError as error:
         raise SandcastleError(str(error)) from None
     return Configure(settings=settings, secrets=secrets)

@@ -59,7 +59,8 @@ def add_to_sandbox(record: Record, rules: Sequence[Rule], reporter: Reporter) ->
             t for t in records.load(record.id).rules if replace(parse_rule(t), action="allow") not in replaced
         ]
         own += map(str, rules)
-        policy = policy_of(record.repository, acceptance.accepted_project(record).rules, own)
+        project = acceptance.accepted_project(record)
+        policy = policy_of(record.repository, project.rules, own, servers=project.servers)
         records.update(record, rules=own)
     for rule in rules:
         reporter.note(f"Added for {record.name} alone: {rule}")

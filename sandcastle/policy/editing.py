@@ -54,8 +54,8 @@ def _extend_allowlist(
         edited, accepted = _with_lines(on_disk, lines), _with_lines(accepted, lines_for(accepted))
         if only_narrows(accepted, edited):
             accepted = edited
-        for files in (edited, accepted):
-            policy_of(repository.git_folder, files.parse().rules)
+        for project in (edited.parse(), accepted.parse()):
+            policy_of(repository.git_folder, project.rules, servers=project.servers)
         path = own_path(tree, ALLOWLIST)
         _write(path, appended(path.read_bytes() if path.exists() else b"", lines))
         ledger.accept(tree, accepted)

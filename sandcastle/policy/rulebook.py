@@ -1,11 +1,12 @@
 """The rules that a sandbox follows: the project's, its own, and the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from host_agent.api.editors import Tunnel
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.api.shipped import SHIPPED
+from host_agent.api.tools import ToolServer
 from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_rules
 from host_agent.policy.rules import Rule, RuleError
@@ -13,6 +14,7 @@ from sandcastle.agents.reach import model_rules
 from sandcastle.config.user import load_user_config
 from sandcastle.editors.tunnel_login import tunnel_rules
 from sandcastle.errors import SandcastleError
+from sandcastle.policy.tool_servers import all_servers, checked_policy, server_rules
 from sandcastle.secrets.store import Binding, bindings_for
 
 
@@ -31,12 +33,16 @@ def policy_of(
     own: Sequence[str] = (),
     adding: Sequence[Binding] = (),
     tunnel: Tunnel | None = None,
+    servers: Mapping[str, ToolServer] | None = None,
 ) -> Policy:
     """As the gateway would build it, without fetching any secret. Raises if the rules cannot stand."""
     bound = {binding.name: binding.domains for binding in (*bindings_for(repository).values(), *adding)}
-    agents = load_user_config().agents.settings()
+    user = load_user_config()
+    agents, tools = user.agents.settings(), all_servers(user, servers or {})
     try:
-        lines = rule_lines(rules, own) + model_rules(agents, bound) + tunnel_rules(tunnel)
-        return Policy(Settings(rules=lines, agents=agents), bound)
+        lines = (
+            rule_lines(rules, own) + model_rules(agents, bound) + tunnel_rules(tunnel) + server_rules(tools)
+        )
+        return checked_policy(Settings(rules=lines, agents=agents, tools=tools), bound)
     except RuleError as error:
         raise SandcastleError(str(error)) from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from host_agent.api.tools import owner_of
 from host_agent.policy.parser import parse_rule
 from host_agent.policy.rules import Rule, RuleError
 from sandcastle.errors import SandcastleError
@@ -46,7 +47,7 @@ def destination(
         )
     scope = repository.git_folder if repository else None
     earlier = None if domains else store.bindings_for(scope).get(name)
-    service = WELL_KNOWN.get(name)
+    service = WELL_KNOWN.get(name.rpartition("/")[2])
     rare = service.rare_domains if service and not domains else ()
     if earlier:
         domains = earlier.domains
@@ -63,6 +64,8 @@ def destination(
     )
     # A new value for an old binding must not bring back a line that the user took out.
     is_rotation = earlier and earlier.repository == scope
+    if owner_of(name):  # a stdio MCP server has rules of its own
+        return binding, []
     return binding, [] if is_rotation else [rule for rule in rules if rule.domain not in rare]
 
 
@@ -85,8 +88,10 @@ def save_and_tell(
 ) -> None:
     bindings = [entry for entry in entries if isinstance(entry, Binding)]
     if repository:
-        rules = acceptance.expected_files(repository).parse().rules
-        policy = rulebook.policy_of(repository.git_folder, rules, adding=bindings)
+        project = acceptance.expected_files(repository).parse()
+        policy = rulebook.policy_of(
+            repository.git_folder, project.rules, adding=bindings, servers=project.servers
+        )
         if missing := [rule for rule in wanted if not any(policy.about(rule.domain))]:
             editing.write_rules(repository, missing, reporter)
         for rule in wanted:

@@ -2,6 +2,7 @@
 
 import re
 
+from host_agent.api.tools import SERVER_NAME
 from sandcastle.errors import SandcastleError
 
 MIN_LENGTH = 8
@@ -18,7 +19,7 @@ def check_name(name: str) -> None:
     # The name is not repeated, since a mistyped command may have put the value there.
     if "=" in name:
         raise SandcastleError("Give the name alone. The value is read from a prompt or stdin.")
-    if not is_name(name):
+    if not is_name(re.sub(f"^{SERVER_NAME}/", "", name)):  # a stdio MCP server's own
         raise SandcastleError("A secret is named like a variable: letters, digits and _, as in API_TOKEN.")
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sandcastle.records import Record
 
 _FAULTS_SHOWN = 20
-_DETAILS = ("call", "outcome", "input_tokens", "output_tokens", "dollars", "error")
+_DETAILS = ("from_server", "call", "outcome", "input_tokens", "output_tokens", "dollars", "error")
 _CHANGES = ("added", "removed", "changed_secrets", "changed_settings")
 
 app = options.new_app()

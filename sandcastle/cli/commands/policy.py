@@ -22,8 +22,10 @@ def _in_force(repository: "Repository", sandbox: str | None) -> "Policy":
 
     found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
     own, tunnel = (found[0].rules, found[0].tunnel) if len(found) == 1 else ([], None)
-    rules = acceptance.expected_files(repository).parse().rules
-    return rulebook.policy_of(repository.git_folder, rules, own, tunnel=tunnel)
+    project = acceptance.expected_files(repository).parse()
+    return rulebook.policy_of(
+        repository.git_folder, project.rules, own, tunnel=tunnel, servers=project.servers
+    )
 
 
 def _git_access(repository: "Repository", sandbox: str | None) -> "GitAccess":
