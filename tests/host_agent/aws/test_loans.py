@@ -3,10 +3,19 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from host_agent.api.aws import CONFIG_FILE, CREDENTIALS_FILE, Credentials, LentProfile, Loan, WatchAwsNeeds
+from host_agent.api.aws import (
+    CONFIG_FILE,
+    CREDENTIALS_FILE,
+    ConfigureAws,
+    Credentials,
+    LentProfile,
+    Loan,
+    WatchAwsNeeds,
+)
 from host_agent.aws import loans as loans_module
 from host_agent.aws.loans import Loans, NoCredentialsError
 from host_agent.aws.profiles import profile_files
+from host_agent.lease.keeper import _ONLOOKERS
 
 PROFILES = [LentProfile(name="staging")]
 FAILED = {"staging": Loan(failure="log in again.")}
@@ -67,6 +76,10 @@ def test_they_are_asked_for_ahead_of_expiry_with_no_request_waiting(loans, monke
         newer.cancel()
 
     asyncio.run(lend())
+
+
+def test_renewals_do_not_keep_an_idle_sandbox_running():
+    assert all(call.__name__.startswith(_ONLOOKERS) for call in (WatchAwsNeeds, ConfigureAws))
 
 
 def test_a_lone_profile_is_also_the_default():

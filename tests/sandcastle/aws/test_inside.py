@@ -239,7 +239,7 @@ def test_a_listed_secret_is_given_until_the_profile_is_taken_back(box, lender):
         assert "hunter2" in curl(box, read, "login")
         config.write_text(before.replace("[aws.lend.login]", ""))
         lender.sc("policy", "apply")
-        assert "no longer lent" in curl(box, f"KEY={key}; {read}")
+        assert "is not on the allowlist" in curl(box, f"KEY={key}; {read}")
         assert "login" not in (volatile(lender) / "aws.json").read_text()
     finally:
         config.write_text(before)
