@@ -26,6 +26,7 @@ class Policy:
         self._by_domain: dict[str, list[Rule]] = defaultdict(list)
         for rule in self.rules:
             self._by_domain[rule.domain].append(rule)
+        self._lent_keys = {profile.placeholder for profile in settings.aws}
         bound = {domain: name for name, domains in bindings.items() for domain in domains}
         self._token_limits = {domain: token_limits.limits_for(domain, name) for domain, name in bound.items()}
         self._refuse_hiding(
@@ -80,7 +81,7 @@ class Policy:
             fitting += [r for r in self._token_limits.get(request.domain, ()) if r.covers_request(request)]
         if decision := _strongest(fitting):
             return decision
-        if request.aws_key and is_under_aws(request.domain):  # the AWS gate signs it or refuses it
+        if request.aws_key in self._lent_keys and is_under_aws(request.domain):  # the AWS gate goes on
             return Decision("allow", "it is signed for a lent AWS profile")
         granted = [rule for rule in rules if not rule.restricts]
         if not granted:

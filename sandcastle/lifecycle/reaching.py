@@ -49,7 +49,7 @@ def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
         from sandcastle.lifecycle.launching import reconfigure
 
         reconfigure(control)
-    if status.needs_lender:
+    if not status.offline and (status.needs_lender or not status.configured):
         from sandcastle.aws.lending import lend_aws
 
         lend_aws(host.record, reporter)
