@@ -13,14 +13,16 @@ def set_policy(laptop, policy):
 
 
 def test_unlisted_tools_are_hidden_and_a_rate_outlasts_the_server(offline_laptop):
-    limit = {"counter": "resume_rate", "window": "day", "max": 2, "scope": "grant"}
+    def only_resume(window, most):
+        limit = {"counter": "resume_rate", "window": window, "max": most, "scope": "grant"}
+        return {"version": "1", "default": "deny", "tools": {"resume": {"limits": [limit]}}}
+
     with connected(offline_laptop) as call:
         call("create_session", session="audit")
-        set_policy(
-            offline_laptop, {"version": "1", "default": "deny", "tools": {"resume": {"limits": [limit]}}}
-        )
+        set_policy(offline_laptop, only_resume("minute", 10))
         assert list(call.tools()) == ["resume"]
         assert "list is not in the policy" in call.refused("list")
+        set_policy(offline_laptop, only_resume("day", 2))
         assert [call("resume", session="audit")["runs"] for _ in range(2)] == [[], []]
     with connected(offline_laptop) as call:
         assert "rate limit of 2 per day (resume_rate)" in call.refused("resume", session="audit")

@@ -10,7 +10,7 @@ from host_agent import pinned_tools
 from host_agent.agents.launchers import PROGRAMS
 from tests.lab.agents import model  # noqa: F401
 from tests.lab.mirrors import PYTHON_INDEX
-from tests.lab.model import ANTHROPIC_KEY, Say, Use
+from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Say, Tool
 from tests.lab.supplies import CHECKOUT
 
 
@@ -46,7 +46,7 @@ def test_claude_code_works_in_a_sandbox_and_removes_it_once_the_user_agrees(lapt
         ("remove", {"sandbox": "box"}),
         ("remove", {"sandbox": "box"}),
     ]
-    model.on("count", *(Use(f"mcp__sandcastle__{tool}", given) for tool, given in steps), Say("Counted."))
+    model.on("count", *(Tool("sandcastle", tool, given) for tool, given in steps), Say("Counted."))
     answers = [{"action": "decline"}, {"action": "accept", "content": {"confirm": True}}]
     command = "claude -p --input-format=stream-json --output-format=stream-json --verbose"
     command += " --allowedTools=mcp__sandcastle --permission-mode=default"
@@ -75,3 +75,21 @@ def test_claude_code_works_in_a_sandbox_and_removes_it_once_the_user_agrees(lapt
     assert "[Cut: this is 43,893 bytes" in ran and laptop.git("rev-parse", "sc/box") in pulled
     assert "did not confirm" in declined and '"removed"' in removed
     assert not answers and not laptop.records()
+
+
+def test_codex_works_in_a_sandbox_and_with_nobody_to_ask_removes_nothing(laptop, model, monkeypatch):  # noqa: F811
+    laptop.start("box")
+    laptop.env["CODEX_API_KEY"] = OPENAI_KEY
+    set_up(laptop, "codex", monkeypatch)
+    model.on(
+        "look",
+        Tool("sandcastle", "exec", {"sandbox": "box", "command": "cat README.md"}),
+        Tool("sandcastle", "remove", {"sandbox": "box"}),
+        Say("Looked."),
+    )
+    settings = ["mcp_servers.sandcastle.required=true", "mcp_servers.sandcastle.startup_timeout_sec=120"]
+    settings += [f"features.{name}=false" for name in ("plugins", "apps", "daemon_auto_start")]
+    flags = ["--dangerously-bypass-approvals-and-sandbox", *(f"--config={each}" for each in settings)]
+    assert laptop.run("codex", "exec", *flags, "look").stdout.strip() == "Looked."
+    ran, refused = model.calls[-1].results
+    assert "A shop." in ran and "sc rm box" in refused and laptop.records()
