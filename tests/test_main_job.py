@@ -1,55 +1,71 @@
-"""The README's script, from a wheel installed outside the checkout, on each kind of host."""
+"""The README's script on each kind of host, as an ordinary user who has just installed sandcastle."""
 
 import json
-import subprocess
-import sys
-import sysconfig
-import venv
 
 import pytest
 
+from tests.lab.aws.fixtures import log_in
+from tests.lab.machine import Machine
 from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Run, Say, ScriptedModel
-from tests.lab.supplies import CHECKOUT
+from tests.lab.waiting import wait_until
+from tests.lab.workstation import SOURCE, USER, Workstation, add_user_and_source
 
 VERCEL_TOKEN = "LabVercelToken4567890abc"
+SOURCES = {"wheel": "/srv/dist/sandcastle-*.whl", "git": f"git+file://{SOURCE}"}
+INSTALLERS = {
+    "uv": "/srv/uv/bin/uv tool install {}",
+    "pip": "python3 -m venv ~/venv; ~/venv/bin/pip install --no-compile {}",
+}
+PREPARE = """
+apt-get update -qq; apt-get install -qq --no-install-recommends bubblewrap git tmux
+setsid dockerd >/var/log/dockerd.log 2>&1 </dev/null &
+"""
 
 
 @pytest.fixture(scope="module")
-def installed_sc(sealed_world, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={folder}"]
-    subprocess.run(build, cwd=CHECKOUT, check=True)
-    venv.create(folder / "venv", symlinks=True)
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        f"--python={folder}/venv/bin/python",
-        "install",
-        "--no-deps",
-        "--no-index",
-    ]
-    subprocess.run([*pip, *folder.glob("*.whl")], check=True, env={})
-    # The libraries are borrowed from the tests' own environment. The checkout is not on this path.
-    [site] = folder.glob("venv/lib/*/site-packages")
-    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    return folder / "venv/bin/sc"
+def machine(sealed_world, prepared_disk, tmp_path_factory):
+    """Its disk has Docker and the standard image, which the EC2 case builds from nothing."""
+    machine = Machine(tmp_path_factory.mktemp("workstation"), sealed_world, prepared_disk)
+    machine.boot()
+    try:
+        machine.run(PREPARE)
+        add_user_and_source(machine)
+        machine.run(f"usermod --append --groups docker {USER}")
+        build = (
+            f"python3 -m venv /srv/uv; /srv/uv/bin/pip install uv; /srv/uv/bin/uv build -o /srv/dist {SOURCE}"
+        )
+        Workstation(machine, "builder").run("sh", "-ec", build)
+        wait_until(lambda: machine.run("docker ps", check=False), "the machine's engine", 120)
+        yield machine
+    finally:
+        machine.power_off()
 
 
 @pytest.mark.parametrize(
-    ("fixture", "options", "runtime"),
+    ("installer", "source", "options", "runtime"),
     [
-        pytest.param("laptop", "--on local --runtime bubblewrap", "bubblewrap", id="bubblewrap"),
         pytest.param(
-            "docker_laptop", "--on local --runtime docker", "docker", id="docker", marks=pytest.mark.root
+            "pip", "wheel", "--on local --runtime bubblewrap", "bubblewrap", id="pip-wheel-bubblewrap"
         ),
-        pytest.param("ec2_laptop", "--on ec2", "docker", id="ec2", marks=pytest.mark.root),
+        pytest.param("uv", "wheel", "--on ec2", "docker", id="uv-wheel-ec2"),
+        pytest.param("pip", "git", "", "docker", id="pip-git-docker"),
+        pytest.param("uv", "git", "", "bubblewrap", id="uv-git-no-engine"),
     ],
 )
-def test_the_main_job(installed_sc, world, request, fixture, options, runtime):
-    laptop = request.getfixturevalue(fixture)
-    laptop.command = [installed_sc]
-    del laptop.env["PYTHONPATH"]
+def test_the_main_job(machine, world, request, installer, source, options, runtime):
+    laptop = Workstation(machine, f"{installer}-{source}")
+    laptop.env["PATH"] += f":{laptop.env['HOME']}/venv/bin"
+    laptop.env["XDG_CACHE_HOME"] = "/srv/cache"  # so that each agent is unpacked once
+    if runtime == "bubblewrap" and not options:
+        laptop.env["DOCKER_HOST"] = "unix:///srv/no-engine.sock"
+    if cloud := "ec2" in options and request.getfixturevalue("cloud"):
+        cloud.laptop_address = machine.address
+        log_in(laptop)
+
+    laptop.run("sh", "-ec", INSTALLERS[installer].format(SOURCES[source]))
+    assert any(each.target.endswith("/mitmproxy/") for each in world.seen("python.lab.test"))
+    assert laptop.run("sandcastle", "--version").stdout.startswith("sandcastle ")
+
     head = laptop.commit("unpushed.txt", "Only on the laptop.\n")
     model = ScriptedModel(world)
     for agent in ("claude", "codex"):
@@ -94,4 +110,4 @@ def test_the_main_job(installed_sc, world, request, fixture, options, runtime):
     assert not [name for name, value in keys.items() if value in json.dumps(laptop.log())]
     laptop.sc("rm")
     assert laptop.sandboxes() == []
-    assert fixture != "ec2_laptop" or not laptop.cloud.living()
+    assert not cloud or (cloud.instances and not cloud.living())
