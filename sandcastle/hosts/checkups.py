@@ -1,6 +1,8 @@
 """What `sc doctor` looks at. Each check makes nothing, and returns what it found or raises the fix."""
 
+import re
 import shutil
+import ssl
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from typing import Literal
 
 from sandcastle.config.user import load_user_config, user_config_file
 from sandcastle.errors import SandcastleError
-from sandcastle.git.repository import Repository
+from sandcastle.git.repository import Repository, git
 from sandcastle.hosts.ec2.strays import aws_may_be_in_use
 from sandcastle.hosts.local import run_host_agent
 from sandcastle.hosts.ssh import check_ssh_host
@@ -17,6 +19,7 @@ from sandcastle.locations import state_folder
 from sandcastle.policy.project_files import ProjectFiles
 
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_OLDEST_GIT = (2, 33)  # for `rev-list --no-commit-header`
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,20 @@ def _finding(name: str, check: Callable[[], str], *, needed: bool = True) -> Fin
 def _git() -> str:
     if not (path := shutil.which("git")):
         raise SandcastleError("git is not installed. Install it with your package manager.")
+    version = git(Path("/"), "--version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        raise SandcastleError(f"{path} is {version}. Install {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or later.")
     return path
+
+
+def _certificates() -> str:
+    places = ssl.get_default_verify_paths()
+    if not (place := places.cafile or places.capath):
+        raise SandcastleError(
+            "This Python trusts no certificates, so it cannot check an HTTPS site. On macOS, run "
+            "`Install Certificates.command` in its folder under /Applications. Or set SSL_CERT_FILE."
+        )
+    return place
 
 
 def _config() -> str:
@@ -54,10 +70,27 @@ def _room() -> str:
 
 
 def _runtime(name: str) -> str:
-    if sys.platform != "linux":
-        raise SandcastleError("A sandbox needs a Linux host. Use --on ec2 or --on ssh://USER@HOST.")
     b"".join(run_host_agent(["check", name], b""))
     return "works"
+
+
+def _this_machine(wanted: str | None, *, needed: bool) -> Iterator[Finding]:
+    if sys.platform != "linux":
+        fix = "A sandbox needs a Linux host. Use --on ec2 or --on ssh://USER@HOST."
+        yield Finding("local", "problem" if needed else "note", fix)
+        return
+    runtimes = [_finding(name, lambda: _runtime(name)) for name in ("docker", "bubblewrap")]  # noqa: B023
+    usable = any(each.result == "ok" and wanted in (None, each.check) for each in runtimes)
+    for each in runtimes:
+        excused = each.result == "problem" and (usable or not needed)
+        yield Finding(each.check, "note", each.detail) if excused else each
+    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+        yield Finding(
+            "apparmor",
+            "note",
+            "AppArmor restricts user namespaces here, as on Ubuntu 24.04. bubblewrap then works only with "
+            "a profile that grants `userns` to bwrap. Docker is not affected.",
+        )
 
 
 def findings(on: str | None) -> Iterator[Finding]:
@@ -69,18 +102,8 @@ def findings(on: str | None) -> Iterator[Finding]:
         return
     user = load_user_config()
     on = on or user.host or "local"
-    runtimes = [_finding(name, lambda: _runtime(name)) for name in ("docker", "bubblewrap")]  # noqa: B023
-    usable = any(each.result == "ok" and user.runtime in (None, each.check) for each in runtimes)
-    for each in runtimes:
-        excused = each.result == "problem" and (usable or on != "local")
-        yield Finding(each.check, "note", each.detail) if excused else each
-    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
-        yield Finding(
-            "apparmor",
-            "note",
-            "AppArmor restricts user namespaces here, as on Ubuntu 24.04. bubblewrap then works only with "
-            "a profile that grants `userns` to bwrap. Docker is not affected.",
-        )
+    yield _finding("https", _certificates, needed=on == "ec2")
+    yield from _this_machine(user.runtime, needed=on == "local")
     if on not in ("local", "ec2"):
         yield _finding("ssh", lambda: check_ssh_host(on, user.runtime))
     if on == "ec2" or aws_may_be_in_use():
