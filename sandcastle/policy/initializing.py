@@ -10,6 +10,7 @@ from sandcastle.config.project import ALLOWLIST
 from sandcastle.config.reading import read_text
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
+from sandcastle.lookup import sandboxes_of
 from sandcastle.policy import acceptance, editing, telling
 from sandcastle.policy.project_files import PATHS
 from sandcastle.registries.installers import installers_for
@@ -48,6 +49,16 @@ def initialize(repository: Repository, reporter: Reporter) -> None:
     if (tree / ".env").is_file():
         reporter.note("To give sandboxes the secrets in .env: sc secret import")
     telling.tell_all(repository, reporter)
+    reporter.note(f"\nNext: {_next_step(repository)}")
+
+
+def _next_step(repository: Repository) -> str:
+    """A bare `sc start` would make a second sandbox, and leave the first one without its dependencies."""
+    existing = [record for record in sandboxes_of(repository) if not record.one_shot]
+    waiting = [record for record in existing if "setup" in record.scripts_due]
+    if waiting and acceptance.accepted_files(repository).setup:
+        return f"`sc start {waiting[-1].name}` runs {PATHS['setup']} in the sandbox that you have."
+    return 'sc prompt "TASK"' if existing else "sc start"
 
 
 def _agrees(question: str, reporter: Reporter) -> bool:

@@ -7,6 +7,7 @@ import contextlib
 import os
 import re
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -32,9 +33,11 @@ def _environment_without(working_tree: Path) -> dict[str, str]:
             p.startswith("/") and Path(os.path.realpath(p)).is_relative_to(working_tree) for p in paths
         )
 
+    # Our own pip answers where the machine has none, as on a new Debian.
+    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
     kept = {
         name: [entry for entry in value.split(os.pathsep) if not leads_there(entry)]
-        for name, value in os.environ.items()
+        for name, value in (os.environ | {"PATH": path}).items()
     }
     return {name: os.pathsep.join(entries) for name, entries in kept.items() if entries}
 

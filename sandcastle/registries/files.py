@@ -17,18 +17,20 @@ def project_files(working_tree: Path) -> list[PurePosixPath]:
     return [path for path in paths if "node_modules" not in path.parts]
 
 
+def text_of(working_tree: Path, file: str | PurePosixPath) -> str:
+    """Empty unless it is an ordinary file."""
+    path = working_tree / file
+    if path.is_symlink() or not path.is_file():
+        return ""
+    if path.stat().st_size > MAX_BYTES:
+        raise SandcastleError(f"{file} is over 64 MB, too large to read. Name its domains with `sc allow`.")
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
 def matches(
     working_tree: Path, files: list[PurePosixPath], patterns: Mapping[str, str]
 ) -> Iterator[tuple[re.Match[str], str]]:
     """Each match, and the file that holds it."""
     for name, pattern in patterns.items():
         for file in (file for file in files if file.match(name)):
-            path = working_tree / file
-            if path.is_symlink() or not path.is_file():
-                continue
-            if path.stat().st_size > MAX_BYTES:
-                raise SandcastleError(
-                    f"{file} is over 64 MB, too large to read. Name its domains with `sc allow`."
-                )
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
-            yield from ((match, str(file)) for match in re.finditer(pattern, text))
+            yield from ((match, str(file)) for match in re.finditer(pattern, text_of(working_tree, file)))

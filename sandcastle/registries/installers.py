@@ -1,50 +1,112 @@
 """How a repository's dependencies are installed, going by the files at its root."""
 
+import contextlib
+import re
+import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from sandcastle.registries.files import text_of
+
+_FOR_DEVELOPMENT = ("dev", "test", "tests", "testing")
+_REQUIREMENTS = (
+    "requirements.txt",
+    *(
+        name.format(each)
+        for each in _FOR_DEVELOPMENT
+        for name in ("requirements-{}.txt", "{}-requirements.txt")
+    ),
+    *(f"requirements/{each}.txt" for each in _FOR_DEVELOPMENT),
+)
 
 
 @dataclass(frozen=True)
 class Installer:
-    file: str
     tool: str
+    """Whose registries it uses."""
     commands: tuple[str, ...]
     package: str | None = None
     """The Debian package that brings the tool, where the image lacks it."""
 
 
-def _through_npm(file: str, tool: str, command: str) -> Installer:
-    return Installer(file, tool, (f'npm install --global --prefix "$HOME/.local" {tool}', command))
+def _through_npm(tree: Path, tool: str) -> Installer:
+    """In the version that the project names, since another may refuse its lockfile."""
+    named = re.search(rf'"packageManager"\s*:\s*"{tool}@(\d+\.\d+\.\d+)', text_of(tree, "package.json"), re.A)
+    package, frozen = tool, "--frozen-lockfile"
+    if tool == "yarn" and "\n__metadata:" in text_of(tree, "yarn.lock"):
+        package, frozen = "@yarnpkg/cli-dist", "--immutable"
+    package += f"@{named[1]}" if named else ""
+    getting = f'npm install --global --prefix "$HOME/.local" {package}'
+    return Installer(tool, (getting, f"{tool} install {frozen}"))
 
 
-def _in_venv(file: str, what: str) -> Installer:
-    return Installer(file, "pip", ("python3 -m venv .venv", f".venv/bin/pip install {what}"))
+def _through_pip(program: str) -> tuple[str, ...]:
+    """A bubblewrap sandbox does not see the copy in the user's home folder."""
+    return (
+        f"if ! command -v {program} >/dev/null; then",
+        f"    python3 -m venv ~/.local/{program}",
+        f"    ~/.local/{program}/bin/pip install {program}",
+        f"    mkdir -p ~/.local/bin && ln -sf ../{program}/bin/{program} ~/.local/bin/",
+        "fi",
+    )
+
+
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    return found if isinstance(found := parent.get(key), dict) else {}
+
+
+def _with_pip(tree: Path) -> Installer | None:
+    """With what the tests need, since an agent will run them."""
+    pyproject: dict[str, Any] = {}
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        pyproject = tomllib.loads(text_of(tree, "pyproject.toml"))
+    wanted = [f"-r {name}" for name in _REQUIREMENTS if (tree / name).is_file()]
+    # An application may describe itself under [project], and still be nothing that pip can build.
+    if (
+        "build-system" in pyproject
+        or (tree / "setup.py").is_file()
+        or ("project" in pyproject and not wanted)
+    ):
+        extras = _table(_table(pyproject, "project"), "optional-dependencies")
+        chosen = ",".join(each for each in _FOR_DEVELOPMENT if each in extras)
+        wanted.append(f"-e '.[{chosen}]'" if chosen else "-e .")
+    groups = [
+        f"--group {each}" for each in _FOR_DEVELOPMENT if each in _table(pyproject, "dependency-groups")
+    ]
+    if not (wanted or groups):
+        return None
+    newer_pip = [".venv/bin/pip install 'pip>=25.1'"] if groups else []
+    installing = f".venv/bin/pip install {' '.join([*wanted, *groups])}"
+    activating = "echo 'PATH=/workspace/.venv/bin:$PATH' >> ~/.profile"
+    return Installer("pip", ("python3 -m venv .venv", *newer_pip, installing, activating))
 
 
 # Of each language, the first whose file is there.
-_BY_LANGUAGE = (
-    (
-        _through_npm("pnpm-lock.yaml", "pnpm", "pnpm install --frozen-lockfile"),
-        _through_npm("yarn.lock", "yarn", "yarn install --frozen-lockfile"),
-        _through_npm("bun.lock", "bun", "bun install --frozen-lockfile"),
-        _through_npm("bun.lockb", "bun", "bun install --frozen-lockfile"),
-        Installer("package-lock.json", "npm", ("npm ci",)),
-        Installer("npm-shrinkwrap.json", "npm", ("npm ci",)),
-        Installer("package.json", "npm", ("npm install",)),
-    ),
-    (
-        Installer("uv.lock", "uv", ("uv sync --frozen",)),
-        _in_venv("requirements.txt", "-r requirements.txt"),
-        _in_venv("pyproject.toml", "-e ."),
-    ),
-    (Installer("Cargo.toml", "cargo", ("cargo fetch",), "cargo"),),
-    (Installer("go.mod", "go", ("go mod download",), "golang-go"),),
-    (Installer("pom.xml", "maven", ("mvn --batch-mode dependency:go-offline",), "maven"),),
+_BY_LANGUAGE: tuple[dict[str, Installer | Callable[[Path], Installer | None]], ...] = (
+    {
+        "pnpm-lock.yaml": lambda tree: _through_npm(tree, "pnpm"),
+        "yarn.lock": lambda tree: _through_npm(tree, "yarn"),
+        **dict.fromkeys(("bun.lock", "bun.lockb"), lambda tree: _through_npm(tree, "bun")),
+        **dict.fromkeys(("package-lock.json", "npm-shrinkwrap.json"), Installer("npm", ("npm ci",))),
+        "package.json": Installer("npm", ("npm install --no-package-lock",)),
+    },
+    {
+        "uv.lock": Installer("uv", (*_through_pip("uv"), "uv sync --frozen")),
+        "poetry.lock": Installer("pip", (*_through_pip("poetry"), "poetry install")),
+        "Pipfile.lock": Installer("pip", (*_through_pip("pipenv"), "pipenv sync --dev")),
+        **dict.fromkeys((*_REQUIREMENTS, "pyproject.toml", "setup.py"), _with_pip),
+    },
+    {"Cargo.toml": Installer("cargo", ("cargo fetch",), "cargo")},
+    {"go.mod": Installer("go", ("go mod download",), "golang-go")},
+    {"pom.xml": Installer("maven", ("mvn --batch-mode dependency:go-offline",), "maven")},
 )
 
 
 def installers_for(working_tree: Path) -> list[Installer]:
-    present = (
-        [each for each in language if (working_tree / each.file).is_file()] for language in _BY_LANGUAGE
+    firsts = (
+        next((way for file, way in language.items() if (working_tree / file).is_file()), None)
+        for language in _BY_LANGUAGE
     )
-    return [found[0] for found in present if found]
+    return list(filter(None, (way(working_tree) if callable(way) else way for way in firsts)))

@@ -48,7 +48,8 @@ _INDEX_OPTION = rf"(?m)^[ \t]*(?:-i|-f|--index-url|--extra-index-url|--find-link
 _INDEX_KEY = rf"(?m)^[ \t]*(?:url|index-url|extra-index-url)\s*=\s*\[?\s*[\"']?{URL}"
 _PIP = Tool(
     question="""{ COLUMNS=999 python3 -m pip install --help || COLUMNS=999 pip install --help; } |
-        grep -e '--index-url <'; python3 -m pip config list | grep -e index-url -e find-links""",
+        grep -e '--index-url <'
+        { python3 -m pip config list || pip config list; } | grep -e index-url -e find-links""",
     settings={
         "*requirements*.txt": _INDEX_OPTION,
         "pip.conf": _INDEX_KEY,

@@ -2,6 +2,8 @@ import json
 
 import pexpect
 
+from tests.lab.registries import open_registries
+
 
 def test_init_proposes_rules_and_a_setup_and_can_be_run_again(laptop):
     laptop.env["NPM_CONFIG_REGISTRY"] = "https://mirror.test/"
@@ -43,3 +45,19 @@ def test_a_root_allowlist_that_arrives_later_is_not_adopted_by_a_script(offline_
     offline_laptop.write("allowlist.txt", "evil.test\n")
     assert "Not copied" in offline_laptop.sc("init", "-y").stderr
     assert offline_laptop.sc("policy", "explain", "evil.test").stdout.startswith("deny")
+
+
+def test_a_sandbox_from_before_init_gets_the_dependencies(laptop, world):
+    open_registries(world)
+    laptop.commit(".npmrc", "registry=https://npm.registry.test/\n")
+    laptop.commit("package.json", '{"dependencies": {"pebble": "1.0.0"}}')
+    laptop.start("box")
+    assert "`sc start box` runs .sc/setup.sh" in laptop.sc("init", "-y").stderr
+    laptop.start("box")
+    assert laptop.inside("ls node_modules") == "pebble\n"
+    assert "Next: sc prompt" in laptop.sc("init", "-y").stderr
+
+
+def test_a_program_that_bubblewrap_lacks_is_explained(laptop):
+    laptop.write(".sc/setup.sh", "only-in-my-home-folder\n")
+    assert "none from a home folder" in laptop.refused("start", "-d", "-y")
