@@ -14,6 +14,7 @@ from sandcastle.locations import state_folder
 
 # A version has its own socket, so an upgraded `sc` starts its own daemon, and the old one idles out.
 _VERSION = 3
+_LONGEST_PATH = 103  # of a Unix socket on macOS
 
 
 class SshTarget(Strict):
@@ -67,6 +68,8 @@ class NoLinkError(UnreachableError):
 def socket_path() -> Path:
     """Not in the state folder, whose path may be too long for a socket."""
     owner = hashlib.sha256(bytes(state_folder())).hexdigest()[:12]
-    return (
-        private_folder(Path(tempfile.gettempdir()) / f"sandcastle-{os.getuid()}") / f"{owner}-{_VERSION}.sock"
-    )
+    within = f"sandcastle-{os.getuid()}/{owner}-{_VERSION}.sock"
+    path = Path(tempfile.gettempdir(), within)
+    if len(bytes(path)) > _LONGEST_PATH:
+        path = Path("/tmp", within)
+    return private_folder(path.parent) / path.name

@@ -15,6 +15,7 @@ from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
 from sandcastle.daemon.protocol import Lend, NoLinkError, Opened, Request, Route
 from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.open_files import allow_many_open_files
 
 if TYPE_CHECKING:
     import paramiko
@@ -117,6 +118,7 @@ def main() -> None:
     if os.fork():
         return
     os.setsid()
+    allow_many_open_files()
     from sandcastle.daemon.links import Links  # slow to import, and the caller waits until the fork
     from sandcastle.ports.router import Router
 

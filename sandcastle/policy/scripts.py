@@ -13,6 +13,11 @@ from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
 _COPIES = f"{HOME}/.local/state/sandcastle"
+_NOT_FOUND = 127
+_ONLY_SYSTEM_PROGRAMS = (
+    "A program is missing. bubblewrap has those under the host's /usr, and none from a home folder, as "
+    "nvm's are. Install it there (sudo apt install npm, say), or use --runtime docker.\n"
+)
 
 
 def finish_start(record: Record, control: Control, reporter: Reporter) -> None:
@@ -23,6 +28,8 @@ def finish_start(record: Record, control: Control, reporter: Reporter) -> None:
         for script in records.load(record.id).scripts_due:
             if text := getattr(files, script):
                 _run(script, text, record, control, reporter)
+            elif script == "setup":  # `sc init` may yet write one
+                continue
             records.update(
                 record, scripts_due=[s for s in records.load(record.id).scripts_due if s != script]
             )
@@ -44,8 +51,10 @@ def _run(
                 f"To see what the gateway refused: sc log -s {record.name} --denied"
             )
         if command.exit_code:
+            lacking = command.exit_code == _NOT_FOUND and records.load(record.id).runtime == "bubblewrap"
             raise SandcastleError(
                 f"{name} failed with exit code {command.exit_code}. {record.name} is still running.\n"
+                f"{_ONLY_SYSTEM_PROGRAMS if lacking else ''}"
                 f"  sc shell -s {record.name}         look around inside\n"
                 f"  sc log -s {record.name} --denied  see what the gateway refused\n"
                 f"  sc start {record.name}            run it again (`sc policy apply` accepts an edit)"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Self
 
 from host_agent.api.listeners import announce
+from sandcastle.open_files import allow_many_open_files
 
 type Visit = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 
@@ -19,6 +20,7 @@ class LoopbackPort:
     """In both address families, since `localhost` may mean either. Raises OSError if either is taken."""
 
     def __init__(self, number: int) -> None:
+        allow_many_open_files()
         self.number = number
         self._listeners: list[socket.socket] = []
         with contextlib.ExitStack() as opened:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import fcntl
-import resource
 import threading
 from typing import IO
 
@@ -17,8 +16,6 @@ from sandcastle.ports.streams import Stream
 from sandcastle.ports.visit import Visit
 
 _FIRST_CHOICES = range(7263, 7563)
-# macOS starts a program with 256, and each connection takes up to three.
-_OPEN_FILES = 10240
 
 
 class Router:
@@ -44,9 +41,6 @@ class Router:
                 return
             port = on_failure.enter_context(_open_port())
             router_port.save(port.number)
-            soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-            with contextlib.suppress(ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
             serving = port.serve(lambda reader, writer: Visit(Stream(reader, writer)).run())
             threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
             self._claim = claim

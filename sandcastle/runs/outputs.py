@@ -152,13 +152,13 @@ def _fetch(control: Control, wanted: list[str], scratch: Path) -> dict[str, _Fet
 
 def _deliver(fetched: dict[str, _Fetched], folder: Path, left_out: list[str]) -> list[str]:
     """Follows no link that is already under `folder`. One file's trouble does not hold up the rest."""
-    delivered = []
+    delivered, placed = [], dict[str, int]()
     for name, each in fetched.items():
         try:
             with each.file.open("rb") as opened:
                 content = iter(functools.partial(opened.read, 2**18), b"")
                 stream = itertools.chain([json.dumps(each.entry).encode(), b"\n"], content, [b"null\n"])
-                file_stream.receive(as_file(stream), folder.resolve())
+                file_stream.receive(as_file(stream), folder.resolve(), placed=placed)
             delivered.append(name)
         except (file_stream.StreamError, OSError) as error:
             left_out.append(f"{name} ({error})")

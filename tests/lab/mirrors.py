@@ -7,7 +7,7 @@ import os
 
 from aiohttp import web
 
-from tests.lab import supplies
+from tests.lab import install_supplies, supplies
 
 PYTHON_INDEX = "https://python.lab.test/simple/"
 NPM_REGISTRY = "https://javascript.lab.test/"
@@ -20,7 +20,8 @@ def open_mirrors(world):
 
 
 async def _python(request):
-    files = {file.name: file for folder in supplies.wheel_folders() for file in folder.iterdir()}
+    folders = [*supplies.wheel_folders(), install_supplies.build_wheels()]
+    files = {file.name: file for folder in folders for file in folder.iterdir()}
     if file := files.get(request.url.name):
         return web.FileResponse(file)
     project = request.path.strip("/").rpartition("/")[2].replace("-", "_")

@@ -39,7 +39,7 @@ def cached(name, ingredients, make):
 
 
 def wheel_folders():
-    """Everything that a host may fetch, as built for a Debian 13 host."""
+    """Everything that a host or a laptop may fetch, as built for Debian 13."""
 
     def folder_for(pins, python=_HOST_PYTHON):
         def download(folder):
@@ -55,7 +55,7 @@ def wheel_folders():
                 "--no-deps",
             ]
             pip += [f"--python-version={python}", f"--platform=manylinux2014_{machine}", *platforms]
-            pip += [f"--platform=musllinux_1_1_{machine}"] if pins.stem != "host" else []
+            pip += [f"--platform=musllinux_1_1_{machine}"] if pins.stem not in ("host", "laptop") else []
             subprocess.run([*pip, "--require-hashes", "-r", pins, "--dest", folder], check=True)
 
         suffix = "" if python == _HOST_PYTHON else f"-{python}"
@@ -63,7 +63,8 @@ def wheel_folders():
 
     # The AWS CLI has a compiled dependency, and a local host fetches it with this very Python.
     local = folder_for(CHECKOUT / "host_agent/pins/aws.txt", sysconfig.get_python_version())
-    return [local, *map(folder_for, sorted((CHECKOUT / "host_agent/pins").glob("*.txt")))]
+    locks = [*sorted((CHECKOUT / "host_agent/pins").glob("*.txt")), CHECKOUT / "requirements/laptop.txt"]
+    return [local, *map(folder_for, locks)]
 
 
 def npm_tarballs():

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 from sandcastle.cli import options
-from sandcastle.cli.printing import say
 
 app = options.new_app()
 
@@ -18,4 +17,3 @@ def init(yes: options.Yes = False) -> None:
     from sandcastle.policy.initializing import initialize
 
     initialize(Repository.required_at(Path.cwd()), options.console(yes))
-    say("\nNext: sc start")

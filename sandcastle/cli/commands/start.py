@@ -48,7 +48,8 @@ def start(
     from sandcastle.sandbox import Sandbox
 
     console, name = options.console(yes), options.chosen_name(name, sandbox)
-    existing = [each for each in sandboxes_of(Repository.required_at(Path.cwd())) if not each.one_shot]
+    repository = Repository.required_at(Path.cwd())
+    existing = [each for each in sandboxes_of(repository) if not each.one_shot]
     if (
         name is None
         and not (template or dedicated or from_ref or branch or dirty)
@@ -99,15 +100,19 @@ def start(
     if not detach and opening.has_terminal():
         raise typer.Exit(opening.open_tui(started.name))
     if not record:
-        _suggest(f" -s {started.name}" if others else "")
+        has_project_files = (repository.working_tree / ".sc").exists()
+        _suggest(f" -s {started.name}" if others else "", has_project_files=has_project_files)
 
 
-def _suggest(which: str) -> None:
+def _suggest(which: str, *, has_project_files: bool) -> None:
     steps = {
+        "sc init": "have the project's dependencies installed",
         f"sc shell{which}": "look around inside",
         "sc login claude": "give an agent a key that it can use but not read",
         f'sc prompt{which} "TASK"': "hand it work",
         f"sc pull{which}": "bring its commits here",
     }
+    if has_project_files:
+        del steps["sc init"]
     width = max(map(len, steps))
     say("\nTry next:\n" + "\n".join(f"  {command:{width}}  {purpose}" for command, purpose in steps.items()))

@@ -11,6 +11,7 @@ import os
 import shutil
 import stat
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -121,8 +122,22 @@ def destination(target: Path, name: str) -> Path:
     return target.resolve() / name if target.is_dir() or not name else target.parent.resolve() / target.name
 
 
-def receive(stream: IO[bytes], root: Path, admits: Callable[[Entry, bytes], bool] | None = None) -> None:
-    """No link is followed from `root` down, be it new or already there. `admits` is given a link's target."""
+def _folded(path: str) -> str:
+    """The same for all the names that a Mac's disk takes for one."""
+    return unicodedata.normalize("NFD", path).casefold()
+
+
+def receive(
+    stream: IO[bytes],
+    root: Path,
+    admits: Callable[[Entry, bytes], bool] | None = None,
+    placed: dict[str, int] | None = None,
+) -> None:
+    """No link is followed from `root` down, be it new or already there. `admits` is given a link's target.
+
+    `placed` has the inode of each file written so far, for a copy that takes several calls.
+    """
+    placed, clashes = {} if placed is None else placed, []
     root.parent.mkdir(parents=True, exist_ok=True)
     for entry, content in read(stream, shutil.disk_usage(root if root.is_dir() else root.parent).free):
         target = b"".join(content) if entry.kind == "link" else b""
@@ -130,8 +145,24 @@ def receive(stream: IO[bytes], root: Path, admits: Callable[[Entry, bytes], bool
             continue
         parts = [root.name, *filter(None, entry.path.split("/"))]
         with _folder(root.parent, parts if entry.kind == "folder" else parts[:-1]) as folder:
-            if entry.kind != "folder":
+            if entry.kind == "folder":
+                continue
+            key = _folded(entry.path)
+            if key in placed and placed[key] == _inode(parts[-1], folder):
+                clashes.append(entry.path)
+            else:
                 _place(entry, target or content, parts[-1], folder)
+                placed[key] = _inode(parts[-1], folder)
+    if clashes:
+        names = ", ".join(clashes[:8]) + (" and more" if clashes[8:] else "")
+        raise StreamError(f"this disk ignores case, so it cannot hold {names} beside a file of a like name")
+
+
+def _inode(name: str, folder: int) -> int:
+    try:
+        return os.lstat(name, dir_fd=folder).st_ino
+    except FileNotFoundError:
+        return -1
 
 
 @contextlib.contextmanager
