@@ -10,6 +10,10 @@ from sandcastle.report.network import place_of
 _NOUNS = {"push": "attempt", "tool": "call", "model": "call", "aws": "call"}
 _MICRO = 1_000_000
 _ENDINGS = {"error": "ended in an error", "empty": "came back empty", "aborted": "broke off"}
+_MODEL_ENDINGS = {
+    "aborted": "ended with no count of tokens, so the cost is an estimate",
+    None: "left no outcome in the log, so the cost is not counted",
+}
 
 
 def name_of(call: Entry) -> str:
@@ -118,10 +122,8 @@ class Calls:
         lines = []
         for (kind, name, outcome), seen in (self._failed | unfinished).items():
             calls = counted(seen.totals["calls"], f"{kind} {_NOUNS[kind]}")
-            remark = {"aborted": ", so the cost is an estimate", None: ", so the cost is not counted"}
-            lines.append(
-                Line(name, f"{calls} {ending(outcome)}{remark.get(outcome, '') * (kind == 'model')}", seen)
-            )
+            how = _MODEL_ENDINGS.get(outcome) if kind == "model" else None
+            lines.append(Line(name, f"{calls} {how or ending(outcome)}", seen))
         return lines + [
             Line(model, "has no known price, so its cost is an estimate", seen)
             for model, seen in self._unpriced.items()

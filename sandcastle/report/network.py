@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from host_agent.api.tools import STDIO_DOMAIN
 from host_agent.policy.decision import place
 from sandcastle.audit_copy import Entry
 from sandcastle.git.wording import counted
@@ -25,6 +26,7 @@ class Network:
         self._withheld = defaultdict[tuple[str, str, str], Evidence](Evidence)
         self._failed = defaultdict[tuple[str, str], Evidence](Evidence)
         self._unread = defaultdict[str, Evidence](Evidence)
+        self._broken = defaultdict[tuple[str, str], Evidence](Evidence)
 
     def take(self, entry: Entry) -> None:
         kind, where, reason = entry["kind"], place_of(entry), entry["reason"]
@@ -37,7 +39,10 @@ class Network:
             self._failed[where, reason].add(entry, count=1).ids.append(entry["call"])
             if kind == "connection" and where in self._reached:
                 self._reached[where].add(unanswered=1)
-        elif entry["verdict"] == "allow" and entry["domain"]:
+        elif entry["domain"] == STDIO_DOMAIN and "from_server" in entry and kind == "connection":
+            # What the server printed is for the user, and not for a pull request.
+            self._broken[entry["from_server"], reason.partition(" It said: ")[0]].add(entry)
+        elif entry["verdict"] == "allow" and entry["domain"] not in ("", STDIO_DOMAIN):
             self._take_allowed(entry, where)
         elif entry["verdict"] == "deny" and kind not in ("push", "aws"):  # which have sections
             self._refused[where, reason].add(entry)
@@ -82,10 +87,15 @@ class Network:
             Line(where, f"{counted(len(seen.ids), 'connection')} tunnelled, so the content is unseen", seen)
             for where, seen in self._unread.items()
         ]
-        return unread + [
-            Line(where, f"{counted(seen.totals['count'], 'request')} failed: {reason}", seen)
-            for (where, reason), seen in self._failed.items()
-        ]
+        broken = [Line(server, reason, seen) for (server, reason), seen in self._broken.items()]
+        return (
+            broken
+            + unread
+            + [
+                Line(where, f"{counted(seen.totals['count'], 'request')} failed: {reason}", seen)
+                for (where, reason), seen in self._failed.items()
+            ]
+        )
 
 
 def times(count: int) -> str:

@@ -82,7 +82,7 @@ def test_a_cost_that_is_a_guess_is_a_gap():
     log.add("model_result", "m.test", call=call, model="new", outcome="aborted", dollars=1, unpriced=True)
     log.add("model", "m.test", model="new")
     assert gaps(log) == {
-        "new 1 model call broke off, so the cost is an estimate": "1-2",
+        "new 1 model call ended with no count of tokens, so the cost is an estimate": "1-2",
         "new 1 model call left no outcome in the log, so the cost is not counted": "3",
         "new has no known price, so its cost is an estimate": "2",
     }
@@ -123,7 +123,10 @@ def test_a_stdio_servers_policy_and_traffic_are_told_from_the_sandboxs():
     log.add("policy", afresh=True, added=["a.test", "b.test"])
     log.add("policy", afresh=True, added=["wiki.test"], from_server="notes")
     log.add("request", "wiki.test", from_server="notes")
+    log.add("request", "mcp.sandcastle.internal", server="notes")
+    log.add("connection", "mcp.sandcastle.internal", "deny", "it exited It said: x", from_server="notes")
     report = log.report().as_json()
+    assert (gaps(log), told(report, "refused")) == ({"notes it exited": "5"}, {})
     assert told(report, "policy") == {
         "Started with 2 rules and 0 secrets": "1",
         "The MCP server `notes`: started with 1 rule and 0 secrets": "2",
