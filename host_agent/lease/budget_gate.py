@@ -28,6 +28,7 @@ _DIALECTS: dict[str, Dialect] = {
     "/chat/completions": "chat",
 }
 _SIGNS_OF_A_CALL = ("response.created", "response.completed", "response.incomplete")
+_ENDS_OF_A_CALL = ("error", "response.failed", "response.completed", "response.incomplete")
 _PAYMENT_REQUIRED = 402
 
 
@@ -122,7 +123,7 @@ class BudgetGate:
                     call = waiting[0]
                     call.refused = kind == "error" and not call.answered
                     call.read_event(message)
-                    if call.finished or kind in ("error", "response.failed"):
+                    if call.finished or kind in _ENDS_OF_A_CALL:
                         self._settle(waiting.popleft())
 
         def end() -> None:

@@ -30,12 +30,6 @@ class _LabelledLog:
         return getattr(self._log, name)
 
     def record(self, kind: str, domain: str, decision: Decision, **details: Any) -> int:
-        if kind == "policy":  # its lists would be read as changes to the parent's own policy
-            secrets = ", ".join(details.get("changed_secrets", ()))
-            reason = (
-                f"for the MCP server {self._server}, {decision.reason}{secrets and f'; changed: {secrets}'}"
-            )
-            decision, details = Decision("allow", reason), {}
         return self._log.record(kind, domain, decision, **details, from_server=self._server)
 
     note = AuditLog.note

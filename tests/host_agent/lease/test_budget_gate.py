@@ -56,3 +56,14 @@ def test_an_open_websocket_carries_no_call_that_cannot_be_logged(tmp_path, monke
     monkeypatch.setattr(AuditLog, "has_room", False)
     with pytest.raises(RefusalError, match="audit log"):
         spent_on([ASK], tmp_path)
+
+
+def test_a_reply_with_no_count_of_tokens_still_ends_its_own_call(tmp_path):
+    spent_on(
+        [ASK, BEGUN, ({"type": "response.completed", "response": {}}, False), ASK, BEGUN, DONE], tmp_path
+    )
+    records = map(json.loads, (tmp_path / "audit.jsonl").read_text().splitlines())
+    assert [(each["call"], each["outcome"]) for each in records if "call" in each] == [
+        (1, "aborted"),
+        (3, "ok"),
+    ]
