@@ -72,7 +72,8 @@ def _claude(settings: AgentSettings, login: Login | None, servers: Mapping[str, 
         each = {"type": "http", "timeout": _MCP_CALL_SECONDS * 1000}
         declared = {"mcpServers": {name: each | {"url": url} for name, url in servers.items()}}
         arguments.insert(0, f"--mcp-config={json.dumps(declared)}")
-        variables["MCP_TIMEOUT"] = str(_MCP_START_SECONDS * 1000)
+        waits = ("MCP_TIMEOUT", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS")
+        variables |= dict.fromkeys(waits, str(_MCP_START_SECONDS * 1000))
     return Launcher(arguments, variables, home_keys={".claude.json": state})
 
 
@@ -95,6 +96,8 @@ def _codex(settings: AgentSettings, login: Login | None, servers: Mapping[str, s
         options |= {"model_provider": "own"} | {f"model_providers.own.{k}": v for k, v in provider.items()}
     if model := settings.models.get("codex"):
         options["model"] = model
+    if servers:  # or a first turn goes ahead without a server that is slow to start
+        options["mcp_optional_startup_grace_ms"] = _MCP_START_SECONDS * 1000
     for name, url in servers.items():
         options[f"mcp_servers.{name}.url"] = url
         options[f"mcp_servers.{name}.startup_timeout_sec"] = _MCP_START_SECONDS

@@ -33,6 +33,8 @@ class StdioServer:
         self._life = asyncio.create_task(self._live())
 
     async def link(self) -> StdioLink:
+        if self._ready.done() and isinstance(last := self._ready.result(), StdioLink) and last.ended:
+            await asyncio.wait([self._life])  # its last words are still being read
         if self._life.done():
             self._start()
         if isinstance(found := await asyncio.shield(self._ready), str):

@@ -23,7 +23,7 @@ class StdioLink:
         self._waiting: dict[int, asyncio.Future[Message | None]] = {}
         self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
         self._unread = 0
-        self._ended = False
+        self.ended = False
         self.greeting: Message = {}
         """The server's answer to `initialize`."""
 
@@ -43,7 +43,7 @@ class StdioLink:
         self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             self._send({"id": number, "method": method, "params": params})
-            if self._ended or (answer := await self._waiting[number]) is None:
+            if self.ended or (answer := await self._waiting[number]) is None:
                 raise HostError("It ended without answering.")
             return answer
         except asyncio.CancelledError:
@@ -79,7 +79,7 @@ class StdioLink:
                     if len(held) > INSPECTED_BODY_BYTES:
                         raise HostError(f"It sent a message of over {INSPECTED_BODY_BYTES // MB} MB.")
         finally:
-            self._ended = True
+            self.ended = True
             for waiting in self._waiting.values():
                 if not waiting.done():
                     waiting.set_result(None)

@@ -48,7 +48,7 @@ def _own_rules(lines: list[str]) -> list[str]:
 
 
 def _words(command: Any) -> Any:
-    return shlex.split(command) if isinstance(command, str) else command
+    return shlex.split(command.replace("\xa0", " ")) if isinstance(command, str) else command
 
 
 type _File = Annotated[str, AfterValidator(_beside_the_config)]

@@ -93,3 +93,8 @@ def test_a_narrowing_never_lets_more_through(shared, before, after, old_default,
     for tool in ("a", "A", "ab", "b") if tools_only_narrow(old, new) else ():
         was, now = (_ACTIONS.index(decide_call(policy, tool, {}).verdict) for policy in (old, new))
         assert now >= was
+
+
+def test_a_command_pasted_from_a_page_is_split_at_its_no_break_spaces():
+    config = HEAD + "command = \"npx\xa0wiki 'a b'\""
+    assert ProjectFiles(config=config).parse().servers["t"].reached.command == ["npx", "wiki", "a b"]
