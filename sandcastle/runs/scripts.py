@@ -43,11 +43,12 @@ def script_from(name: str, content: bytes) -> Script:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise SandcastleError(f"{name} is saved as UTF-16. Save it as UTF-8.")
     content = content.removeprefix(codecs.BOM_UTF8)
+    if not content.strip():
+        raise SandcastleError(f"{name} is empty, so there is nothing to run.")
     stem, suffix = PurePath(name).stem, PurePath(name).suffix.lower()
     language, suffix = (_SUFFIXES[suffix], suffix) if suffix in _SUFFIXES else _by_first_line(name, content)
-    # A shell takes the carriage return for part of a word. A file with both line ends means them.
-    if content.count(b"\r\n") == content.count(b"\n"):
-        content = content.replace(b"\r\n" if b"\n" in content else b"\r", b"\n")
+    # A shell takes a carriage return for part of a word.
+    content = content.replace(b"\r\n" if b"\n" in content else b"\r", b"\n")
     return Script(re.sub(r"[^A-Za-z0-9_-]", "_", stem)[:100] + suffix, language, content)
 
 

@@ -15,8 +15,8 @@ from sandcastle.runs.scripts import Script, script_from
     [
         ("a.py", b"\xef\xbb\xbfx\r\ny\r\n", Script("a.py", "python", b"x\ny\n")),
         ("a.sh", b"x\ry\r", Script("a.sh", "shell", b"x\ny\n")),
-        ("a.sh", b"printf 'x\r\n'\n", Script("a.sh", "shell", b"printf 'x\r\n'\n")),
-        ("../My $(job).v2.TS", b"", Script("My___job__v2.ts", "typescript", b"")),
+        ("a.sh", b"x\r\n'\r'\n", Script("a.sh", "shell", b"x\n'\r'\n")),
+        ("../My $(job).v2.TS", b"x", Script("My___job__v2.ts", "typescript", b"x")),
         ("job", b"#!/usr/bin/env python3\n", Script("job.py", "python", b"#!/usr/bin/env python3\n")),
         ("job.txt", b"#!/bin/sh -e\r\n", Script("job.sh", "shell", b"#!/bin/sh -e\n")),
     ],
@@ -30,6 +30,7 @@ def test_a_script_is_read_as_it_was_meant(name, content, expected):
     [
         ("a.rb", b"#!/usr/bin/ruby\n", "End its name in"),
         ("a.py", "print(1)".encode("utf-16"), "UTF-16"),
+        ("a.sh", b"\r\n", "is empty"),
         pytest.param("a.py", b"#" * (MAX_SCRIPT + 1), "at most 8 MB", id="large"),
     ],
 )
