@@ -55,6 +55,10 @@ find_uv() {
 
 make_venv() {
     python=$(find_python) || python=
+    # Debian packages venv apart from Python, and Python projects in a bubblewrap sandbox need it too.
+    if [ "$python" = python3 ] && command -v apt-get >/dev/null && ! python3 -c 'import ensurepip' 2>/dev/null; then
+        install_packages python3-venv || true
+    fi
     [ -z "$python" ] || ! "$python" -m venv --clear "$root/.venv" >/dev/null 2>&1 || return 0
     rm -rf "$root/.venv"
     uv=$(find_uv) && "$uv" venv --quiet --no-project --seed --python "${python:->=3.12}" "$root/.venv" >&2 ||
