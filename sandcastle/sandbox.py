@@ -1,4 +1,7 @@
-"""The Python API. The command line is a thin face on it."""
+"""The Python API. The command line is a thin face on it.
+
+Methods import what they need, since `sc exec` and `sc ls` pay for all that is imported here.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,23 +10,18 @@ from typing import TYPE_CHECKING, Literal, Self, cast
 
 from host_agent.api.commands import Exec
 from host_agent.api.launch import WORKSPACE, RuntimeName
-from sandcastle import audit_copy, lookup, records
+from sandcastle import lookup, records
 from sandcastle.command import Command, Result
 from sandcastle.errors import SandcastleError
-from sandcastle.git import copying, diffing, forking, pulling
-from sandcastle.git.repository import Repository
-from sandcastle.git.starting_point import Wishes
-from sandcastle.hosts import leases
-from sandcastle.hosts.choices import Choices
 from sandcastle.hosts.selection import host_of
-from sandcastle.lifecycle import ending, reaching, starting
-from sandcastle.ports.urls import served_urls
+from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 from sandcastle.shapes import LogEntry, Port, Status
 
 if TYPE_CHECKING:
     from sandcastle.agents.replies import Reply
+    from sandcastle.git.diffing import Diff
 
 type _Folder = str | os.PathLike[str]
 
@@ -69,6 +67,11 @@ class Sandbox:
         reporter: Reporter = Reporter(),
     ) -> Self:
         """Start a new sandbox from the repository's HEAD, or from `from_ref`, or continuing `branch`."""
+        from sandcastle.git.repository import Repository
+        from sandcastle.git.starting_point import Wishes
+        from sandcastle.hosts.choices import Choices
+        from sandcastle.lifecycle import starting
+
         options = starting.StartOptions(
             on=on,
             runtime=runtime,
@@ -98,6 +101,8 @@ class Sandbox:
 
     def status(self) -> Status:
         """What `sc status --json` prints."""
+        from sandcastle.hosts import leases
+
         record = self._record
         state = reaching.state_of(record)
         status = {
@@ -116,18 +121,26 @@ class Sandbox:
 
     def start(self) -> None:
         """Resume it, with its files as they were. Harmless if it is running."""
+        from sandcastle.lifecycle import starting
+
         starting.resume(self._record, self._reporter)
 
     def extend(self, *, ttl: str | None = None, budget: float | str | None = None) -> None:
         """Add time, such as `2h`, or dollars."""
+        from sandcastle.hosts import leases
+
         leases.extend(self._record, ttl, budget)
 
     def stop(self) -> None:
         """End its processes, and keep its files."""
+        from sandcastle.lifecycle import ending
+
         ending.stop(self._record, self._reporter)
 
     def remove(self, *, force: bool = False) -> None:
         """Save its work to the laptop, then delete it. With `force`, also when that cannot be saved."""
+        from sandcastle.lifecycle import ending
+
         ending.remove(self._record, self._reporter, force=force)
 
     def spawn(
@@ -184,16 +197,26 @@ class Sandbox:
 
     def pull(self) -> str:
         """Bring its branch to the laptop's repository. Returns the commit."""
+        from sandcastle.git import pulling
+
         with reaching.reading(self._record, self._reporter) as control:
             return pulling.pull(self._record, control, self._reporter)
 
-    def diff(self, *, binary: bool = False) -> diffing.Diff:
+    def diff(self, *, binary: bool = False) -> "Diff":
         """All that has changed since its start, committed or not. `binary` includes binary files' content."""
+        from sandcastle.git import diffing
+
         with reaching.reading(self._record, self._reporter) as control:
             return diffing.diff(self._record, control, self._reporter, binary=binary)
 
     def fork(self, name: str | None = None) -> Self:
         """Start a new sandbox from this one's present files, on the same kind of host."""
+        from sandcastle.git import forking
+        from sandcastle.git.repository import Repository
+        from sandcastle.git.starting_point import Wishes
+        from sandcastle.hosts.choices import Choices
+        from sandcastle.lifecycle import starting
+
         record = self._record
         with reaching.reading(record, self._reporter) as control:
             wishes = Wishes(forked=forking.capture(record, control))
@@ -204,22 +227,30 @@ class Sandbox:
 
     def copy_in(self, source: _Folder, target: str = ".") -> None:
         """Copy a file or folder into it, as `cp -r` would. `target` is relative to the clone."""
+        from sandcastle.git import copying
+
         with reaching.reading(self._record, self._reporter) as control:
             copying.copy_in(control, os.fspath(source), target)
 
     def copy_out(self, source: str, target: _Folder = ".") -> None:
         """Copy a file or folder out of it. Nothing is written outside `target`."""
+        from sandcastle.git import copying
+
         with reaching.reading(self._record, self._reporter) as control:
             copying.copy_out(control, source, os.fspath(target), self._reporter)
 
     def ports(self) -> list[Port]:
         """The `port` of each server that listens in it, and the `url` at which the laptop reaches it."""
+        from sandcastle.ports.urls import served_urls
+
         record = self._record
         urls = served_urls(record, reaching.connect(record, self._reporter), self._reporter)
         return [{"port": port, "url": url} for port, url in urls.items()]
 
     def log(self, *, follow: bool = False) -> Iterator[LogEntry]:
         """The audit log's records, oldest first."""
+        from sandcastle import audit_copy
+
         record = self._record
         if (host := host_of(record)).is_on():
             audit_copy.catch_up(host)

@@ -8,7 +8,6 @@ from sandcastle import records
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts import spending
-from sandcastle.hosts.choices import typed_limits
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
@@ -45,6 +44,8 @@ def status(record: Record, state: str) -> dict[str, Any]:
 
 
 def extend(record: Record, ttl: str | None, budget: float | str | None) -> None:
+    from sandcastle.hosts.choices import typed_limits
+
     seconds, dollars = typed_limits(ttl, budget)
     if not (seconds or dollars) or 0 in (seconds, dollars):
         raise SandcastleError("Say what to add, as in `sc extend --ttl 2h` or `sc extend --budget 5`.")
@@ -68,6 +69,8 @@ def extend(record: Record, ttl: str | None, budget: float | str | None) -> None:
 
 def set_limits(record: Record, ttl: str | None, budget: float | str | None) -> None:
     """For `sc start` on a sandbox that exists. They replace its own, now and for later starts."""
+    from sandcastle.hosts.choices import typed_limits
+
     seconds, dollars = typed_limits(ttl, budget)
     if seconds is None and dollars is None:
         return

@@ -12,7 +12,6 @@ from sandcastle.hosts.ec2 import machines
 from sandcastle.hosts.ec2.machines import Machine
 from sandcastle.hosts.ec2.prices import disk_monthly
 from sandcastle.hosts.ec2.strays import Stray
-from sandcastle.lifecycle import ending
 from sandcastle.locations import state_folder
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
@@ -48,6 +47,8 @@ def is_abandoned(record: Record) -> bool:
 
 def unfinished_sandboxes() -> list[Leftover]:
     def remove(record: Record) -> None:
+        from sandcastle.lifecycle import ending
+
         if is_abandoned(record):
             ending.remove(record, Reporter(), force=False)
 

@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import re
+import subprocess
+import sys
 import typing
 from pathlib import Path
 
@@ -47,3 +49,10 @@ def test_the_docs_name_each():
         name.rpartition(".")[2] for name, _ in surface() if not name.startswith(("Status.", "LogE", "Port."))
     }
     assert [name for name in names if not name.startswith("_") and not re.search(rf"`{name}\b", page)] == []
+
+
+def test_listing_and_exec_do_not_import_what_starts_and_ends_a_sandbox():
+    program = "import sys, sandcastle.sandbox, sandcastle.hosts.leases, sandcastle.hosts.leftovers\n"
+    loaded = subprocess.check_output([sys.executable, "-c", f"{program}print(*sys.modules)"], text=True)
+    dear = ("lifecycle.starting", "lifecycle.ending", "git.diffing", "config.user", "audit_copy")
+    assert [name for name in dear if f"sandcastle.{name}" in loaded.split()] == []

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from sandcastle import stored
-from sandcastle.config.user import load_user_config
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts.ec2 import machines
-from sandcastle.hosts.ec2.offer import aws_is_set_up
 from sandcastle.locations import state_folder
 from sandcastle.reporter import Reporter
 
@@ -117,9 +115,13 @@ def where_likely(reporter: Reporter) -> list[Stray]:
 
 
 def _config_names_ec2() -> bool:
+    from sandcastle.config.user import load_user_config
+
     config = load_user_config()
     return config.host == "ec2" or "aws" in config.model_fields_set
 
 
 def aws_may_be_in_use() -> bool:
+    from sandcastle.hosts.ec2.offer import aws_is_set_up
+
     return _config_names_ec2() or aws_is_set_up() or bool(machines.load_all())
