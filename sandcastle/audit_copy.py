@@ -38,8 +38,11 @@ def from_host(host: Host, after: int = 0) -> tuple[Link | None, Iterator[bytes]]
     return audit_files.parse_head(head), output
 
 
-def catch_up(host: Host) -> None:
-    """Only ever appends, so whatever is done to the host's file, what was copied stays."""
+def catch_up(host: Host) -> bool:
+    """Only ever appends, so whatever is done to the host's file, what was copied stays.
+
+    False if the host's log has been wound back, so that its new records have old ids and are not copied.
+    """
     path = path_of(host.record)
     with locked(path.with_suffix(".lock")):
         own_head = audit_files.read_head(path) or Link()
@@ -52,6 +55,8 @@ def catch_up(host: Host) -> None:
             copy.writelines(line for line in news if (link_of(line) or Link()).id > last.id)
         copied = link_of(audit_files.last_record(path)[0]) or Link()
         _save_head(path, max(own_head, head or Link(), copied, key=lambda link: link.id))
+    # A head is written after its record, so it can be one behind.
+    return head is None or head.id + 1 >= last.id
 
 
 def _save_head(path: Path, head: Link) -> None:
@@ -73,6 +78,11 @@ def parse(line: bytes) -> Entry | None:
         return entry if tuple(map(type, _COMMON(entry))) == (int, str, str, str, str) else None
     except (ValueError, KeyError, TypeError):
         return None
+
+
+def is_routine(entry: Entry) -> bool:
+    """It tells of no decision and no failure, so a short view of the log leaves it out."""
+    return entry["kind"] in ("changes", "host") or entry.get("outcome") == "ok"
 
 
 def entries(

@@ -29,11 +29,10 @@ def record_changes(record: Record, control: Control, reporter: Reporter) -> bool
         account = {"error": f"git did not answer within {PATIENCE_SECONDS} s"}
     try:
         control.call(RecordChanges(branch=record.branch, base=record.base_commit, **account), Done)
-        audit_copy.catch_up(control.host)
+        return audit_copy.catch_up(control.host)
     except (SandcastleError, OSError) as error:
         reporter.note(f"Its commits and changed files could not be logged: {error}")
         return False
-    return True
 
 
 def _ask(record: Record, control: Control) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def build(
     claims = Claims(statements)
     whole, gaps = _read(chain, topics, claims)
     if not is_current:
-        text = "The host was not reached, so any later records are not here"
+        text = "The host's latest records could not be fetched, so any later ones are not here"
         gaps.append(Line("", text, Evidence(whole.ids[-1:])))
     gaps += [line for topic in topics for line in topic.gaps()]
 

@@ -18,15 +18,21 @@ _MODEL_ENDINGS = {
 
 def name_of(call: Entry) -> str:
     match call["kind"].removesuffix("_result"):
-        case "tool":
+        case "tool" | "approval" if "server" in call:
             return f"{call.get('server', '?')}/{call.get('tool', '?')}"
         case "model":
-            return str(call.get("model", "?"))
-        case "aws":
+            return str(call.get("model") or place_of(call))
+        case "aws" | "approval" if "operation" in call:
             return f"{call.get('service', '?')}:{call.get('operation', '?')}"
         case "push" if "refs" in call:
             return some([ref.removeprefix("refs/heads/") for ref in call["refs"]], 3)
     return f"{call.get('method', '')} {place_of(call)}{call.get('path', '')}".strip()
+
+
+def subject_of(entry: Entry) -> str:
+    """For a line of the log."""
+    name = name_of(entry)
+    return name if entry["kind"] == "request" else f"{entry['kind']} {name}".strip()
 
 
 def ending(outcome: str | None) -> str:

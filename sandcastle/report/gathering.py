@@ -32,8 +32,7 @@ def _refresh(record: Record, reporter: Reporter) -> bool:
         reporter.note(f"{error}\nThe report goes on without a new account of its commits and files.")
     try:
         if (host := host_of(record)).is_on():
-            audit_copy.catch_up(host)
-            return True
+            return audit_copy.catch_up(host)
     except SandcastleError as error:
         reporter.note(f"Its log could not be fetched: {error}")
     return False

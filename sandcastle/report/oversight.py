@@ -23,7 +23,7 @@ class Approvals:
             self._waiting[entry["id"]] = entry
         else:
             question = self._waiting.pop(entry["call"], entry)
-            self._answered[_asked(question), entry["reason"]].add(question, entry, asked=1)
+            self._answered[name_of(question), entry["reason"]].add(question, entry, asked=1)
 
     def sections(self) -> list[Section]:
         lines = [
@@ -34,14 +34,9 @@ class Approvals:
 
     def gaps(self) -> list[Line]:
         return [
-            Line(_asked(question), "was held, and the log has no answer", Evidence().add(question))
+            Line(name_of(question), "was held, and the log has no answer", Evidence().add(question))
             for question in self._waiting.values()
         ]
-
-
-def _asked(question: Entry) -> str:
-    kind = "tool" if "tool" in question else "aws" if "operation" in question else "request"
-    return name_of(question | {"kind": kind})
 
 
 class Policy:

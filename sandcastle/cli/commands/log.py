@@ -34,7 +34,7 @@ def log(
       sc log --denied -f
       sc log --verify
     """
-    from sandcastle import audit_copy
+    from sandcastle import audit_copy, history
     from sandcastle.hosts.selection import host_of
     from sandcastle.lifecycle.reaching import running
     from sandcastle.lookup import find_live_or_removed
@@ -48,8 +48,11 @@ def log(
         _verify(chosen, as_json)
         return
     if isinstance(chosen, Record) and (host := host_of(chosen)).is_on():
-        audit_copy.catch_up(host)
+        if not audit_copy.catch_up(host):
+            say("The host's log has been wound back, so its new records are not here. See `sc log --verify`.")
         control = running(chosen) if follow else None
+    elif not history.has_whole_log(chosen.id):
+        say("This is the laptop's copy. Any records that its host wrote later are not here.")
     for entry in audit_copy.entries(chosen, control, console):
         if denied and entry["verdict"] != "deny":
             continue
@@ -89,15 +92,13 @@ def _verify(chosen: "Record | Label", as_json: bool) -> None:
 
 
 def _describe(entry: dict[str, Any]) -> str:
-    from sandcastle.report.calls import name_of
+    from sandcastle.report.calls import subject_of
 
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%b %d %H:%M:%S")
-    kind, name = entry["kind"], name_of(entry)
     remarks = [entry["reason"]]
     remarks += [f"used {secret}" for secret in entry.get("secrets", ())]
     remarks += [f"{secret} was not swapped: {why}" for secret, why in entry.get("not_swapped", {}).items()]
     remarks += [f"{key.replace('_', ' ')} {entry[key]}" for key in _DETAILS if key in entry]
     if not entry.get("afresh"):
         remarks += [f"{key.replace('_', ' ')} {', '.join(entry[key])}" for key in _CHANGES if key in entry]
-    subject = name if kind == "request" else f"{kind} {name}".strip()
-    return f"{entry['id']:>5}  {when}  {entry['verdict']:5}  {subject}  {'; '.join(remarks)}"
+    return f"{entry['id']:>5}  {when}  {entry['verdict']:5}  {subject_of(entry)}  {'; '.join(remarks)}"

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from sandcastle.audit_copy import is_routine
 from sandcastle.lifecycle import reaching
 from sandcastle.mcp_server.call import Call
 from sandcastle.mcp_server.outputs import Link
@@ -46,7 +47,7 @@ class Log(Tool):
     last: int = Field(20, ge=1, le=10_000)
 
     def run(self, call: Call) -> Logged:
-        entries = call.sandbox(self.sandbox).log()
+        entries = (each for each in map(dict, call.sandbox(self.sandbox).log()) if not is_routine(each))
         latest = deque((each for each in entries if not self.denied or each["verdict"] == "deny"), self.last)
         return Logged(records=call.outputs.first("log.jsonl", list(reversed(latest))))
 

@@ -7,6 +7,8 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+from host_agent.api.tools import STDIO_DOMAIN
+from sandcastle.audit_copy import is_routine
 from sandcastle.errors import SandcastleError
 from sandcastle.tui.state.link import RETRY_SECONDS, Link
 from sandcastle.tui.state.place import Place
@@ -29,6 +31,7 @@ class Decisions:
     def __init__(self, link: Link) -> None:
         self.place = Place()
         self.last_id = 0
+        self._count = 0
         self._link = link
         self._following = False
         self._lock = threading.Lock()
@@ -61,8 +64,11 @@ class Decisions:
             if entry["id"] <= self.last_id:
                 return
             self.last_id = entry["id"]
+            if is_routine(entry):
+                return
             self._latest.append(entry)
-            if domain and entry["verdict"] == "deny":
+            self._count += 1
+            if _refuses_a_domain(entry):
                 count = self._denied[domain].count if domain in self._denied else 0
                 self._denied[domain] = Denied(domain, count + 1, entry["reason"], entry.get("missing_rule"))
                 if len(self._denied) > MAX_DOMAINS:
@@ -77,6 +83,14 @@ class Decisions:
         with self._lock:
             return list(self._denied.values())
 
-    def latest(self) -> list[dict[str, Any]]:
+    def latest(self) -> tuple[int, list[dict[str, Any]]]:
+        """How many came before them, and the entries."""
         with self._lock:
-            return list(self._latest)
+            return self._count - len(self._latest), list(self._latest)
+
+
+def _refuses_a_domain(entry: dict[str, Any]) -> bool:
+    """A stdio MCP server has rules of its own, so what it lacks must not be offered for the sandbox."""
+    if entry["kind"] in ("tool", "secret") or entry.keys() & {"from_server", "call"}:
+        return False
+    return entry["verdict"] == "deny" and entry["domain"] not in ("", STDIO_DOMAIN)

@@ -10,9 +10,9 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.strip import Strip
 
-from host_agent.policy.decision import place
 from sandcastle.policy import changes
 from sandcastle.policy.acceptance import repository_of
+from sandcastle.report.calls import subject_of
 from sandcastle.reporter import Reporter
 from sandcastle.tui.drawing.lines import draw, hanging, one_line, row
 from sandcastle.tui.drawing.look import Look
@@ -41,11 +41,10 @@ class NetworkView(View):
     def redraw(self) -> None:
         decisions = self.box.decisions
         decisions.follow()
-        denied, latest = decisions.denied(), decisions.latest()
+        denied, (first, latest) = decisions.denied(), decisions.latest()
         self._refused.say(("Refused", "bold"), ("" if denied else "  nothing so far", "$muted"))
         self._domains.show([(each.domain, _domain_row(each)) for each in denied])
         self._heading.say(("Decisions", "bold"), ("" if latest else "  none so far", "$muted"))
-        first = latest[-1]["id"] + 1 - len(latest) if latest else 0
         items = range(first, first + len(latest))
         self.decisions.show(decisions.place, items, lambda n, *how: _decision_lines(latest[n - first], *how))
 
@@ -90,8 +89,11 @@ def _domain_row(denied: Denied) -> Content:
 def _decision_lines(entry: dict[str, Any], width: int, look: Look) -> list[Strip]:
     verdict, reason = entry["verdict"], one_line(entry["reason"], 1000)
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%H:%M:%S ")
-    where = place(entry["domain"], entry.get("port", 443)) + entry.get("path", "")
-    subject = one_line(f"{entry.get('method', entry['kind'])} {where}".strip())
+    subject = one_line(subject_of(entry))
+    if server := entry.get("from_server"):
+        reason += f" (from the MCP server {one_line(server)})"
+    if "call" in entry:  # it tells how an earlier one ended, and decides nothing
+        verdict = ""
     head = (
         (when, look.muted),
         (f"{verdict:6}", {"allow": look.good, "deny": look.bad}.get(verdict, look.accent)),

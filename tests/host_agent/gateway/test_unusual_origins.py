@@ -51,6 +51,41 @@ def test_the_reply_gets_through(fence, origin, reply):
     assert fence.run(f"{CURL} http://raw.test/") == "ok"
 
 
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (b"", "the server gave no whole reply"),
+        (OK[:-1], "the server gave no whole reply"),
+        (b"HTTP/1.1 500 No\r\n\r\nwhy", "the server answered with status 500"),
+    ],
+    ids=["none", "cut short", "error"],
+)
+def test_a_reply_that_fails_is_logged_against_its_request(fence, origin, reply, reason):
+    async def serve(reader, writer):
+        await reader.readuntil(END_OF_HEAD)
+        writer.write(reply)
+        writer.close()
+
+    origin(serve)
+    fence.run(f"! {CURL} --fail http://raw.test/")
+    request, ending = fence.news()
+    assert (ending["call"], ending["port"], ending["reason"]) == (request["id"], 80, reason)
+
+
+def test_a_request_that_is_not_waited_for_is_logged_as_such(fence, origin):
+    arrived = []
+
+    async def serve(reader, writer):
+        arrived.append(await reader.readuntil(END_OF_HEAD))
+        await reader.read()
+
+    origin(serve)
+    with fence.spawn(f"{CURL} http://raw.test/"):
+        wait_until(lambda: arrived, "the request")
+        fence.run("pkill -x curl")
+        wait_until(lambda: "the client left before a reply" in fence.reasons(), "the record")
+
+
 def test_an_early_refusal_ends_an_upload(fence, origin):
     async def serve(reader, writer):
         await reader.readuntil(END_OF_HEAD)

@@ -69,7 +69,7 @@ def test_what_the_log_itself_lacks_is_a_gap():
         "This version cannot report records of the kind `teleport`": "4",
         "Records of the kind `tool_result` lack what they should hold": "5",
         "The audit log has reached 1 MB": "6",
-        "The host was not reached, so any later records are not here": "6",
+        "The host's latest records could not be fetched, so any later ones are not here": "6",
         "The log has no account of commits or changed files": "",
         "GET a.test/ was held, and the log has no answer": "3",
     }
@@ -96,6 +96,20 @@ def test_a_domain_that_never_answered_was_not_reached():
     report = log.report().as_json()
     assert told(report, "reached") == told(report, "refused") == {}
     assert gaps(log) == {"down.test 1 request failed: it could not be reached": "1-2"}
+
+
+def test_a_domain_whose_reply_was_withheld_was_reached():
+    log = Log()
+    call = log.add("request", "a.test", method="POST")
+    log.add("connection", "a.test", "deny", "its reply cannot be checked", call=call, method="POST")
+    assert told(log.report().as_json(), "reached") == {"a.test 1 request": "1"}
+
+
+def test_a_held_tool_call_is_named_by_its_tool():
+    log = Log()
+    asked = log.add("approval", "mcp.test", "ask", server="tracker", tool="close")
+    log.add("answer", "mcp.test", "ask", "the user said no", call=asked)
+    assert told(log.report().as_json(), "approvals") == {"tracker/close asked once: the user said no": "1-2"}
 
 
 def test_an_account_that_is_stale_cut_short_or_withheld_is_a_gap():
