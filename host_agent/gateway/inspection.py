@@ -143,6 +143,11 @@ class Inspection:
         self._checkpoint.note_refusal(self.domain, decision.reason, call=call, **self._details)
         return plain_refusal(decision, refusal.status)
 
+    def note_bad_reply(self, reason: str, **details: Any) -> None:
+        if self._exchange and (call := self._exchange.record_id):
+            details |= {"call": call, "port": self._exchange.target.port}
+            self._checkpoint.note("reply", self.domain, Decision("allow", reason), **details)
+
     def scrub(self, data: bytes) -> bytes:
         return self._scrubber.whole(data) if self._scrubber else data
 
@@ -150,8 +155,7 @@ class Inspection:
         """Raises RefusalError for a reply that cannot be checked."""
         assert self._exchange
         if (status := response.status_code) >= 400:
-            error = Decision("allow", f"the server answered with status {status}")
-            self._checkpoint.note("reply", self.domain, error, call=self._exchange.record_id, status=status)
+            self.note_bad_reply(f"the server answered with status {status}", status=status)
         response.headers.pop("alt-svc", None)  # HTTP/3 has no way out
         response.stream = True
         if self._scrubber and not (self._exchange.is_stored_data and self._exchange.is_stored_data(response)):

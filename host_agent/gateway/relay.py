@@ -22,7 +22,7 @@ async def relay(checkpoint: Checkpoint, domain: str, port: int, client: Stream, 
         return checkpoint.policy.decide_connection(domain, port)
 
     decision = await checkpoint.settle(domain, f"{kind} to port {port}", port, decide, port=port)
-    checkpoint.audit.record(kind, domain, decision, port=port)
+    record = checkpoint.audit.record(kind, domain, decision, port=port)
     if decision.verdict != "allow":
         return
     upstream, task = checkpoint.new_upstream(), asyncio.current_task()
@@ -36,7 +36,7 @@ async def relay(checkpoint: Checkpoint, domain: str, port: int, client: Stream, 
         try:
             origin = await upstream.dial(domain, port)
         except OSError as error:
-            checkpoint.note_refusal(domain, str(error), port=port)
+            checkpoint.note_refusal(domain, str(error), port=port, call=record)
             return
         try:
             origin[1].write(already_read)

@@ -20,8 +20,7 @@ def halt(host: Host, reporter: Reporter) -> None:
     host.ask_agent("down", reporter)
     if host.record.state == "running":
         records.update(host.record, state="stopped")
-    audit_copy.catch_up(host)
-    history.save_label(host.record, has_whole_log=True)
+    history.save_label(host.record, has_whole_log=audit_copy.catch_up(host))
 
 
 def stop(record: Record, reporter: Reporter) -> None:

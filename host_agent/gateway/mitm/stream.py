@@ -144,6 +144,11 @@ class InspectedStream(HttpStream):
     def handle_protocol_error(
         self, event: message.RequestProtocolError | message.ResponseProtocolError
     ) -> Steps:
+        if self.state_errored not in (self.client_state, self.server_state):
+            if isinstance(event, message.ResponseProtocolError) and self.server_state != self.state_done:
+                self.inspection.note_bad_reply("the server gave no whole reply")
+            elif self.server_state == self.state_wait_for_response_headers:
+                self.inspection.note_bad_reply("the client left before a reply")
         if event.message == "server closed connection":
             event.code = message.ErrorCode.KILL  # clients retry a closed keep-alive, and not a 502
         # mitmproxy quotes what it could not parse, and that could be an echoed secret.
