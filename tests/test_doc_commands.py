@@ -5,6 +5,7 @@ import shlex
 
 import pexpect
 import pytest
+from aiohttp import web
 
 from tests.lab.git_server import TOKEN
 from tests.lab.github import GitHub
@@ -12,8 +13,8 @@ from tests.lab.manual import PAGES, blocks, steps_of
 from tests.lab.model import ScriptedModel, give_keys
 from tests.lab.ports import run_dev_server
 
-# Other tests run these: the scripts are this suite, and the rest are what the install tests do.
-ELSEWHERE = re.compile(r"\S*scripts/|uv tool |pip |git clone |cd ")
+# This suite's own scripts, what the install tests do, and the set-up of other makers' programs.
+ELSEWHERE = re.compile(r"\S*scripts/|uv tool |pip |git clone |cd |claude mcp |codex mcp |code --add-mcp ")
 UNTIL_INTERRUPTED = re.compile(r"sc (forward|shell|claude|codex|log .*-f\b)|sc$")
 NEEDS_DOCKER = re.compile(r"--root|--ssh")
 ANSWERS = {r"\[Y/n\]:? $|\[y/N\]:? $": "y", r"(?i)(value|key|token)[^\n]*: $": TOKEN}
@@ -41,7 +42,14 @@ def fixture_for(page):
     )
 
 
-def furnish(laptop):
+def furnish(laptop, world):
+    async def index(request):
+        return web.Response(
+            text='<a href="https://files.example.com/pip-1.whl">pip</a>', content_type="text/html"
+        )
+
+    world.sites["index.example.com"] = index
+    laptop.env["PIP_INDEX_URL"] = "https://index.example.com/simple/"
     programs = {
         "sc": f'exec {shlex.join(laptop.command)} "$@"',
         "gh": f"echo {TOKEN}",
@@ -100,7 +108,7 @@ def test_a_pages_commands_work(page, world, request, tmp_path):
     ScriptedModel(world)
     GitHub(world, tmp_path / "github").host(laptop)
     give_keys(laptop)
-    furnish(laptop)
+    furnish(laptop, world)
     for steps in scripts_of(page):
         starts = [step for step in steps[:4] if step.command.startswith("sc start") and page != "project.md"]
         if not starts and not laptop.records():

@@ -30,7 +30,13 @@ def test_every_command_has_examples_that_it_accepts():
 def test_help_imports_no_slow_library(offline_laptop, arguments):
     offline_laptop.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.split("|")[-1].strip() for line in offline_laptop.sc(*arguments).stderr.splitlines()}
-    assert "typer" in imported and not imported & {"pydantic", "boto3", "paramiko", "textual", "mcp"}
+    assert "typer" in imported and not imported & {
+        "sandcastle.records",
+        "boto3",
+        "paramiko",
+        "textual",
+        "mcp",
+    }
 
 
 def test_a_mistyped_command_gets_a_suggestion(offline_laptop):
