@@ -17,6 +17,7 @@ from sandcastle.daemon.protocol import NoLinkError, Request, SshTarget
 from sandcastle.errors import SandcastleError, UnreachableError
 
 _PATIENCE = 10
+_PACKET_BYTES = 128 * 1024
 _LOGIN_SECONDS = 60
 """For each stage of a login. A host that is booting or busy is slow, and is not dead."""
 _HEARTBEAT_SECONDS = 15
@@ -63,13 +64,25 @@ def _as_the_user_would(client: paramiko.SSHClient, target: SshTarget) -> dict[st
     }
 
 
+def _fast_transport(sock: socket.socket, **options: Any) -> paramiko.Transport:
+    """paramiko pays by the packet, and would choose a cipher that takes a second pass for its MAC."""
+    transport = paramiko.Transport(sock, default_max_packet_size=_PACKET_BYTES, **options)
+    security = transport.get_security_options()
+    security.ciphers = sorted(security.ciphers, key=lambda name: "gcm" not in name)
+    return transport
+
+
 def _connect(target: SshTarget) -> paramiko.Transport:
     client = paramiko.SSHClient()
     client.set_missing_host_key_policy(_RefuseStrangers())
     try:
         options = (_pinned if target.host_key else _as_the_user_would)(client, target)
         client.connect(
-            **options, timeout=_PATIENCE, banner_timeout=_LOGIN_SECONDS, auth_timeout=_LOGIN_SECONDS
+            **options,
+            transport_factory=_fast_transport,
+            timeout=_PATIENCE,
+            banner_timeout=_LOGIN_SECONDS,
+            auth_timeout=_LOGIN_SECONDS,
         )
     except BaseException as error:
         client.close()
