@@ -10,20 +10,23 @@ from aiohttp import web
 from tests.lab.git_server import TOKEN
 from tests.lab.github import GitHub
 from tests.lab.manual import PAGES, blocks, steps_of
-from tests.lab.model import ScriptedModel, give_keys
+from tests.lab.mirrors import NPM_REGISTRY
+from tests.lab.model import ANTHROPIC_KEY, ScriptedModel, give_keys
 from tests.lab.ports import run_dev_server
 
 # This suite's own scripts, what the install tests do, and the set-up of other makers' programs.
 ELSEWHERE = re.compile(r"\S*scripts/|uv tool |pip |git clone |cd |claude mcp |codex mcp |code --add-mcp ")
-UNTIL_INTERRUPTED = re.compile(r"sc (forward|shell|claude|codex|log .*-f\b)|sc$")
+UNTIL_INTERRUPTED = re.compile(r"sc (forward|shell|claude|codex|log .*-f\b)|sc$|.* run dev")
 NEEDS_DOCKER = re.compile(r"--root|--ssh")
-ANSWERS = {r"\[Y/n\]:? $|\[y/N\]:? $": "y", r"(?i)(value|key|token)[^\n]*: $": TOKEN}
+ANSWERS = {r"\[Y/n\]:? $|\[y/N\]:? $": "y", r"(?i)(value|key|token)[^\n]*: $": ANTHROPIC_KEY}
 FILES = {
     "notes.md": "Notes\n",
     "data/rows.csv": "1\n",
     ".env": "CLOUDFLARE_TOKEN=made-up-Cloudflare7Token\n",
 }
-WORK = "mkdir dist docs; echo page > dist/index.html; git add .; git commit -qm Build; echo >> README.md"
+MANIFEST = '{"scripts": {"test": "true", "dev": "echo ready; sleep 60"}}'
+WORK = """mkdir dist docs; echo page > dist/index.html; git add .; git commit -qm Build
+echo >> README.md; curl -s https://example.com"""
 
 
 def scripts_of(page):
@@ -49,7 +52,7 @@ def furnish(laptop, world):
         )
 
     world.sites["index.example.com"] = index
-    laptop.env["PIP_INDEX_URL"] = "https://index.example.com/simple/"
+    laptop.env |= {"PIP_INDEX_URL": "https://index.example.com/simple/", "npm_config_registry": NPM_REGISTRY}
     programs = {
         "sc": f'exec {shlex.join(laptop.command)} "$@"',
         "gh": f"echo {TOKEN}",
@@ -63,6 +66,7 @@ def furnish(laptop, world):
     laptop.env |= {"PATH": f"{folder}:{laptop.env['PATH']}", "BROWSER": "browser"}
     for name, text in FILES.items():
         laptop.write(name, text)
+    laptop.commit("package.json", MANIFEST)
 
 
 def type_in(laptop, step):
@@ -92,7 +96,7 @@ def type_in(laptop, step):
 
 def gist(text):
     """Without what differs from one run to the next."""
-    return re.sub(r"[A-Z][a-z]{2} \d\d|\d+|\s+", "", text)
+    return re.sub(r"\x1b\[[\d;]*m|[A-Z][a-z]{2} \d\d|\d+|\s+", "", text)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +118,8 @@ def test_a_pages_commands_work(page, world, request, tmp_path):
         if not starts and not laptop.records():
             laptop.start("fix")
             laptop.inside(WORK)
-            run_dev_server(laptop, "fix", 3000)
+            if "sc open" in PAGES[page].read_text():
+                run_dev_server(laptop, "fix", 3000)
         for step in steps:
             type_in(laptop, step)
     for record in laptop.records():
