@@ -64,9 +64,10 @@ def _as_the_user_would(client: paramiko.SSHClient, target: SshTarget) -> dict[st
     }
 
 
-def _fast_transport(sock: socket.socket, **options: Any) -> paramiko.Transport:
+def _fast_transport(*arguments: Any, **options: Any) -> paramiko.Transport:
     """paramiko pays by the packet, and would choose a cipher that takes a second pass for its MAC."""
-    transport = paramiko.Transport(sock, default_max_packet_size=_PACKET_BYTES, **options)
+    transport = paramiko.Transport(*arguments, **options)
+    transport.default_max_packet_size = _PACKET_BYTES
     security = transport.get_security_options()
     security.ciphers = sorted(security.ciphers, key=lambda name: "gcm" not in name)
     return transport
