@@ -7,7 +7,8 @@ from pydantic import AwareDatetime, Field
 
 from host_agent.api.base import Call, Reply, Strict
 
-PLACEHOLDER_PREFIX = "AKIASC"
+# Real ids are base32, which has no zero, so none can be taken for a placeholder.
+PLACEHOLDER_PREFIX = "AKIASC00"
 CONFIG_FILE = "aws-config"
 CREDENTIALS_FILE = "aws-credentials"
 VARIABLES = {
@@ -26,7 +27,7 @@ class LentProfile(Strict):
     def placeholder(self) -> str:
         """The access key id inside. It says only which profile a request means."""
         return (
-            PLACEHOLDER_PREFIX + base64.b32encode(hashlib.sha256(self.name.encode()).digest()).decode()[:14]
+            PLACEHOLDER_PREFIX + base64.b32encode(hashlib.sha256(self.name.encode()).digest()).decode()[:12]
         )
 
 

@@ -5,12 +5,15 @@ import gzip
 import importlib.util
 import json
 import re
+import threading
 from pathlib import Path
 from typing import IO, Any
 
 from host_agent.policy.aws.services import Service, read_service
 
 _HEAD = 4096
+# Parallel first requests would each parse the same model, and EC2's is several megabytes.
+_LOADING = threading.Lock()
 
 
 def _open(folder: Path, name: str) -> IO[str]:
@@ -53,7 +56,8 @@ def _service(folder: Path) -> Service:
 
 
 def services_signed_as(name: str) -> list[Service]:
-    return [_service(folder) for folder, signing_name in catalogue().items() if signing_name == name]
+    with _LOADING:
+        return [_service(folder) for folder, signing_name in catalogue().items() if signing_name == name]
 
 
 def services_called(name: str) -> list[Service]:

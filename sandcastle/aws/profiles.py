@@ -4,26 +4,24 @@ import difflib
 from pathlib import Path
 
 from host_agent.api.aws import LentProfile
-from sandcastle.config.aws import AwsConfig, Lending
+from sandcastle.config.aws import AwsConfig
 from sandcastle.config.user import user_config_file
 from sandcastle.errors import SandcastleError
 from sandcastle.records import Record
 
 
 def lent_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:
+    return lent_in(config, record.repository, record.working_tree)
+
+
+def lent_in(config: AwsConfig, git_folder: Path, working_tree: Path) -> list[LentProfile]:
+    own = (working_tree, git_folder.parent if git_folder.name == ".git" else git_folder)
     return [
         LentProfile(name=name, allow=lending.allow, deny=lending.deny)
         for name, lending in config.lend.items()
-        if _reaches(lending, record)
+        if lending.repositories is None
+        or any(Path(folder).expanduser().resolve() in own for folder in lending.repositories)
     ]
-
-
-def _reaches(lending: Lending, record: Record) -> bool:
-    if lending.repositories is None:
-        return True
-    git_folder = record.repository
-    own = (record.working_tree, git_folder.parent if git_folder.name == ".git" else git_folder)
-    return any(Path(folder).expanduser().resolve() in own for folder in lending.repositories)
 
 
 def checked_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:

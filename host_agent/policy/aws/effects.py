@@ -17,22 +17,24 @@ _OTHER_READS = {"cloudformation:ValidateTemplate", "ecr:BatchCheckLayerAvailabil
 _SECRET_NAME = re.compile(
     r"(?:Batch)?(?:Get|Create|Generate|Request|Reset)\w*"
     r"(?:Credentials?|(?<!Change)Token|Password|SecretValue|Presigned\w*|LoginUrl|Upload(?:Url|URL)|StreamKey)"
-    r"|Assume\w+"
+    r"|Assume\w+|Create\w*StreamingURL|GetResourceDashboard|(?:Admin)?Set\w*Password|Send\w*SSHPublicKey"
 )
 _SECRET_FIELD = re.compile(
     r"(?:secretaccesskey|secretkey|password|passworddata|passphrase|privatekey(?:base64)?|plaintext|apikey"
     r"|secret(?:string|binary|value)?|streamkey|presharedkey|authkey|authcode|basicauthcredentials"
+    r"|activationcode|secretcode|unlockcode|^appkey|^appskey"
     r"|(?<!public)(?<!wrapped)keymaterial|(?:embed|authorized|upload)url|^tokenvalue"
     r"|(?:session|access|refresh|auth|authorization|bearer|identity|join|task|mount|participant|secret|security"
-    r"|activation|hec|^id)token)$"
+    r"|activation|billing|gateway|hec|^id)token)$"
 )
-# By model: fields that are named like secrets, but that AWS masks, leaves out, or fills with a reference.
+# By model: fields named like secrets that AWS masks, mostly leaves out, or fills with a reference.
 _HARMLESS_FIELDS = {
     **dict.fromkeys(("rds", "docdb", "neptune", "redshift", "lightsail"), "masteruserpassword"),
     **dict.fromkeys(("fsx", "dms", "datasync", "appstream"), r"\w*(?:password|secret)"),
     **dict.fromkeys(("mediaconvert", "mediapackage-vod"), r"\w+secret"),
     "appmesh": "privatekey",
     "cognito-sync": "syncsessiontoken",
+    "eks": "activationcode",
     "elbv2": "clientsecret",
     "emr": r"\w+password",
     "iot": "secretkey",
@@ -42,22 +44,32 @@ _HARMLESS_FIELDS = {
 }
 # Their replies' fields do not give them away, or the caller chooses the credential.
 _OTHER_SECRETS = {
+    "amplify": "CreateWebhook GetWebhook ListWebhooks UpdateWebhook DeleteWebhook",
     "apigateway": "CreateApiKey GetApiKey GetApiKeys UpdateApiKey GetUsagePlanKey GetUsagePlanKeys",
     "appsync": "CreateApiKey ListApiKeys UpdateApiKey",
     "codebuild": "CreateWebhook UpdateWebhook",
-    "ec2": "GetVpnConnectionDeviceSampleConfiguration",
+    "cognito-identity": "GetOpenIdTokenForDeveloperIdentity",
+    "devicefarm": "CreateTestGridUrl",
+    "directconnect": "DescribeRouterConfiguration",
+    "ec2": "GetVpnConnectionDeviceSampleConfiguration DescribeInstanceAttribute GetLaunchTemplateData",
+    "emr-serverless": "GetDashboardForJobRun",
+    "evs": "GetDepotUrl",
     "gamelift": "GetInstanceAccess",
+    "gameliftstreams": "CreateStreamUrl GetStreamUrl ListStreamUrls",
     "glue": "GetConnection GetConnections GetDashboardUrl",
     "iam": "CreateLoginProfile UpdateLoginProfile UploadSSHPublicKey UploadSigningCertificate "
     "CreateVirtualMFADevice",
     "ivs": "CreateChannel",
+    "ivs-realtime": "CreateStage",
     "kinesis-video-archived-media": "GetDASHStreamingSessionURL GetHLSStreamingSessionURL",
-    "lightsail": "GetRelationalDatabaseMasterUserPassword",
+    "kms": "ReEncrypt",
     "location": "CreateKey DescribeKey",
     "m2": "GetSignedBluinsightsUrl",
+    "pinpoint": "GetBaiduChannel GetGcmChannel DeleteBaiduChannel DeleteGcmChannel",
     "redshift": "GetClusterCredentialsWithIAM",
     "ssm": "GetParameter GetParameters GetParametersByPath GetParameterHistory",
     "storagegateway": "DescribeChapCredentials",
+    "support": "GetAttachmentUploadLinks",
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from host_agent.api.aws import PLACEHOLDER_PREFIX
 
-_KEY = re.compile(PLACEHOLDER_PREFIX + "[A-Z2-7]{14}")
+_KEY = re.compile(PLACEHOLDER_PREFIX + "[A-Z2-7]{12}")
 _SIGV4 = re.compile(
     r"AWS4-HMAC-SHA256 +Credential=\w+/\d{8}"
     r"/(?P<region>[a-z0-9-]{1,40})/(?P<service>[\w.-]{1,60})/aws4_request"

@@ -58,7 +58,10 @@ def operations_of(request: AwsRequest, services: Sequence[Service]) -> list[Oper
             "the gateway cannot tell which one operation AWS would take this for. "
             "If it is a new one, upgrade sandcastle"
         )
-    return [_without_decryption(operation, request) for operation in found]
+    return [
+        dataclasses.replace(each, effect="read") if _leaves_secret_out(each, request) else each
+        for each in found
+    ]
 
 
 def _by_target(request: AwsRequest, services: Sequence[Service]) -> list[Operation]:
@@ -112,6 +115,8 @@ def _by_route(request: AwsRequest, service: Service) -> list[Operation]:
     if service.model == "s3":
         place = endpoints.S3.fullmatch(request.domain)
         segments = [place["bucket"], *segments] if place and place["bucket"] else segments
+        if segments and segments[0].endswith("--ol-s3"):
+            raise UnsignableError("an Object Lambda access point hands the request to its owner's code")
     elif {".", ".."} & set(segments) or "" in segments[:-1]:
         return []  # other services resolve these first
     elif request.content_type.startswith(_FORM) and request.method != "PUT":
@@ -136,11 +141,13 @@ def _by_route(request: AwsRequest, service: Service) -> list[Operation]:
     return [each for each in found if each.effect != "unknown" or each.spellings not in sure]
 
 
-def _without_decryption(operation: Operation, request: AwsRequest) -> Operation:
-    """Parameter Store gives away a secret only when asked to decrypt it."""
+def _leaves_secret_out(operation: Operation, request: AwsRequest) -> bool:
+    """These give away a secret only when a parameter asks for it."""
+    if str(operation) == "ec2:DescribeInstanceAttribute":
+        parameters = unquote(request.target + request.body.decode("latin-1"))
+        return "userdata" not in re.sub("[^a-z]", "", parameters.lower())
     if str(operation).startswith("ssm:GetParameter") and operation.effect == "secret":
         fields = read_object(request.body) if "content-encoding" not in request.headers else None
         asked = [value for key, value in (fields or {}).items() if key.lower() == "withdecryption"]
-        if fields is not None and all(value is False for value in asked):
-            return dataclasses.replace(operation, effect="read")
-    return operation
+        return fields is not None and all(value is False for value in asked)
+    return False

@@ -8,8 +8,15 @@ from typing import Any
 from host_agent.policy.aws import effects, endpoints
 from host_agent.policy.aws.routes import Route, read_route
 
-# An SDK picks these for a large file by itself.
-_MULTIPART = ("CreateMultipartUpload", "UploadPart", "CompleteMultipartUpload", "AbortMultipartUpload")
+# An SDK picks the first for a large file, or for many, where the user thinks of the second.
+_S3_FORMS = {
+    "CreateMultipartUpload": "PutObject",
+    "UploadPart": "PutObject",
+    "CompleteMultipartUpload": "PutObject",
+    "AbortMultipartUpload": "PutObject",
+    "UploadPartCopy": "CopyObject",
+    "DeleteObjects": "DeleteObject",
+}
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def read_service(name: str, signing_name: str, model: Any, endpoint_rules: Any) 
         fields = _fields(shapes, each["output"]["shape"], "", set()) if "output" in each else ()
         effect = effects.effect_of(name, key, each["http"]["method"], fields, readonly="readonly" in each)
         names = sharing[routes[key].identity] if routes else [key]
-        names = [*names, "PutObject"] if name == "s3" and key in _MULTIPART else names
+        names = [*names, _S3_FORMS[key]] if name == "s3" and key in _S3_FORMS else names
         obstacle = _obstacle(each, metadata, inputs[key], shapes)
         return Operation(
             signing_name, key, effect, _spellings(name, signing_name, names), routes.get(key), obstacle

@@ -158,7 +158,7 @@ def test_uploads_stream_and_objects_come_back_as_they_are(box, lender):
 def test_a_change_waits_for_the_user(box, lender, world):
     script = CURL % "shop" + (
         f"signed sqs https://sqs.{REGION}.amazonaws.com/ -H 'x-amz-target: AmazonSQS.CreateQueue' "
-        """-H 'content-type: application/x-amz-json-1.0' -d '{"QueueName":"new"}'"""
+        """-H 'content-type: application/x-amz-json-1.0' -d '{"QueueName":"new","tags":{"a":"+"}}'"""
     )
     queues = lender.accounts.backend("sqs", SHOP).queues
     for answer, made in (("deny", False), ("approve", True)):
@@ -166,7 +166,8 @@ def test_a_change_waits_for_the_user(box, lender, world):
             [question] = wait_until(
                 lambda: json.loads(lender.sc("approvals", "ls", "--json").stdout), "a question"
             )
-            assert question["request"] == f'sqs:CreateQueue as shop ({SHOP}): {{"QueueName":"new"}}'
+            body = '{"QueueName":"new","tags":{"a":"+"}}'
+            assert question["request"] == f"sqs:CreateQueue as shop ({SHOP}): {body}"
             assert question["seconds_left"] <= 50  # an SDK hangs up at 60
             assert world.requests == []
             lender.sc("approvals", answer, str(question["id"]))
@@ -280,7 +281,8 @@ def test_another_key_or_none_needs_the_allowlist_and_rules_still_narrow(box, len
     assert ["AKIAOTHER" in seen.headers.get("authorization", "") for seen in world.requests] == [True, False]
     assert not any("x-amz-security-token" in seen.headers for seen in world.requests)
     lender.sc("deny", "--only", f"={S3} GET /private/*")
-    assert "denied by" in curl(box, f"signed s3 https://{S3}/private/a")
+    refusal = curl(box, f"signed s3 https://{S3}/private/a")
+    assert "<Code>AccessDenied</Code>" in refusal and "denied by" in refusal
     assert len(world.requests) == 2
 
 

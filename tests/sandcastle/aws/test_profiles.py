@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -37,6 +38,14 @@ def test_a_mistake_is_named(line, message):
     with pytest.raises(SandcastleError) as error:
         lent(f"[aws.lend.staging]\n{line}")
     assert message in str(error.value)
+
+
+def test_policy_show_lists_what_is_lent_to_this_repository(offline_laptop):
+    tables = '[aws.lend.staging]\ndeny = ["s3:*"]\n[aws.lend.other]\nrepositories = ["/elsewhere"]'
+    offline_laptop.configure(tables=tables)
+    shown = json.loads(offline_laptop.sc("policy", "show", "--json").stdout)
+    assert shown["aws"] == [{"name": "staging", "allow": [], "deny": ["s3:*"]}]
+    assert offline_laptop.sc("policy", "show").stdout.split()[-3:] == ["staging", "reads", "s3:*"]
 
 
 def test_a_repository_cannot_lend_and_a_key_cannot_be_a_secret(offline_laptop):

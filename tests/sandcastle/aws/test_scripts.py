@@ -42,10 +42,21 @@ await new STS({{ profile: "shop" }}).getSessionToken().catch((e) => console.log(
 }
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
-def test_a_script_totals_two_accounts_and_uploads_in_parts(lender, world, name):
+@pytest.mark.parametrize(
+    ("name", "runtime"),
+    [
+        pytest.param("total.py", "docker", marks=pytest.mark.root),
+        ("total.sh", "bubblewrap"),
+        ("total.ts", "bubblewrap"),
+    ],
+)
+def test_a_script_totals_two_accounts_and_uploads_in_parts(
+    lender, world, name, runtime, request, monkeypatch
+):
+    if runtime == "docker":
+        monkeypatch.setitem(lender.env, "DOCKER_HOST", request.getfixturevalue("docker_engine"))
     lender.write(name, SCRIPTS[name])
-    result = lender.sc("run", "-y", "--script", name)
+    result = lender.sc("run", "-y", "--runtime", runtime, "--script", name)
     total, refusal = result.stdout.split("\n", 1)
     queues = [len(lender.accounts.backend("sqs", account).queues) for account in (SHOP, DEPOT)]
     assert total == str(sum(queues)) and all(queues), result.stderr

@@ -1,14 +1,13 @@
 """Words a refusal as the service would word an error, so that an SDK shows it."""
 
+import functools
 import json
 import struct
-from collections.abc import Sequence
 from xml.sax.saxutils import escape
 
 from mitmproxy import http
 
-from host_agent.gateway.exchange import plain_refusal, refusal_text
-from host_agent.policy.aws.services import Service
+from host_agent.gateway.exchange import Exchange, plain_refusal, refusal_text
 from host_agent.policy.decision import Decision
 
 _XML = {
@@ -18,18 +17,23 @@ _XML = {
 }
 
 
-def dialect_of(request: http.Request, services: Sequence[Service]) -> str:
+def word_refusals(exchange: Exchange, code: str = "AccessDenied") -> None:
+    exchange.refusal_reply = functools.partial(aws_error, dialect_of(exchange.request), code)
+
+
+def dialect_of(request: http.Request) -> str:
+    """From the request alone, since a rule may refuse it before any model is loaded."""
+    words = request.host.replace("-", ".").split(".")
     if "smithy-protocol" in request.headers:
         return "cbor"
     if "x-amz-target" in request.headers:
         return "json"
-    if not services:
-        return "s3" if "s3" in request.host.replace("-", ".").split(".") else "json"
-    if services[0].model in ("s3", "ec2"):
-        return services[0].model
-    protocols = {protocol for each in services for protocol in each.protocols}
-    is_query = "query" in protocols and request.path.partition("?")[0] == "/"
-    return "xml" if is_query or "rest-xml" in protocols else "json"
+    if "s3" in words:
+        return "xml" if ".s3-control" in f".{request.host}" else "s3"
+    if words[0] == "ec2":
+        return "ec2"
+    is_form = "x-www-form-urlencoded" in request.headers.get("content-type", "")
+    return "xml" if is_form or "Action" in request.query or words[0] in ("route53", "cloudfront") else "json"
 
 
 def aws_error(dialect: str, code: str, decision: Decision) -> http.Response:

@@ -1,19 +1,18 @@
 """Holds a request that carries a lent profile's placeholder to `policy/aws/`, and has it signed."""
 
 import asyncio
-import functools
 import hashlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from urllib.parse import unquote_plus
+from urllib.parse import unquote, unquote_plus
 
 from host_agent.api.aws import Credentials, LentProfile
 from host_agent.api.aws_models import services_signed_as
 from host_agent.aws.loans import Loans, NoCredentialsError
 from host_agent.gateway.exchange import Exchange, RefusalError
 from host_agent.gateway.gates.aws import signing
-from host_agent.gateway.gates.aws.errors import aws_error, dialect_of
+from host_agent.gateway.gates.aws.errors import word_refusals
 from host_agent.policy.aws import access, keys
 from host_agent.policy.aws.keys import Scope, UnsignableError
 from host_agent.policy.aws.reading import AwsRequest, operations_of
@@ -26,7 +25,6 @@ _SHOWN_BODY = 160
 
 async def judge_and_sign(exchange: Exchange, loans: Loans) -> Decision:
     exchange.kind = "aws"
-    _word_refusals(exchange, [])
     profile = _profile(exchange, loans)
     exchange.details |= {"profile": profile.name, "account": loans.account(profile.name)}
     try:
@@ -35,7 +33,7 @@ async def judge_and_sign(exchange: Exchange, loans: Loans) -> Decision:
         target = exchange.target
         headers = {name.lower(): value for name, value in exchange.request.headers.items()}
         request = AwsRequest(target.domain, target.method, target.target, headers, body)
-        readings = operations_of(request, services)
+        readings = await asyncio.to_thread(operations_of, request, services)  # a large form takes seconds
     except UnsignableError as error:
         return Decision("deny", str(error))
     operation = readings[0]
@@ -46,7 +44,7 @@ async def judge_and_sign(exchange: Exchange, loans: Loans) -> Decision:
     try:
         credentials = await loans.awaited(profile.name)
     except NoCredentialsError as error:
-        _word_refusals(exchange, services, "ExpiredToken")
+        word_refusals(exchange, "ExpiredToken")
         return Decision("deny", str(error))
     exchange.details["account"] = credentials.account
     if credentials.from_access_key and scope.service == "iam":
@@ -70,10 +68,6 @@ async def judge_and_sign(exchange: Exchange, loans: Loans) -> Decision:
     return decision
 
 
-def _word_refusals(exchange: Exchange, services: Sequence[Service], code: str = "AccessDenied") -> None:
-    exchange.refusal_reply = functools.partial(aws_error, dialect_of(exchange.request, services), code)
-
-
 def _profile(exchange: Exchange, loans: Loans) -> LentProfile:
     for profile in loans.profiles():
         if profile.placeholder == exchange.target.aws_key:
@@ -88,7 +82,6 @@ async def _destination(exchange: Exchange) -> tuple[Scope, list[Service]]:
     exchange.details["service"] = scope.service
     known = await asyncio.to_thread(services_signed_as, scope.service)
     services = [each for each in known if each.endpoints.fullmatch(target.domain)]
-    _word_refusals(exchange, services or known)
     if not services:
         raise UnsignableError(
             f"{target.domain} is not one of AWS's own endpoints for {scope.service} that sandcastle knows, "
@@ -135,6 +128,8 @@ def _summary(
     operation: Operation, profile: LentProfile, credentials: Credentials, request: AwsRequest
 ) -> str:
     what = request.target if operation.route else request.body[: _SHOWN_BODY + 1].decode(errors="replace")
-    what = "".join(each if each.isprintable() else " " for each in unquote_plus(what or request.target))
+    if "x-amz-target" not in request.headers:  # JSON is shown as it is
+        what = (unquote if operation.route else unquote_plus)(what or request.target)
+    what = "".join(each if each.isprintable() else " " for each in what)
     cut = len(what) > _SHOWN_BODY or (not operation.route and len(request.body) > _SHOWN_BODY)
     return f"{operation} as {profile.name} ({credentials.account}): {what[:_SHOWN_BODY]}{'…' * cut}"

@@ -1,8 +1,8 @@
 import pytest
 
 from host_agent.api.aws import LentProfile
-from host_agent.api.aws_models import services_signed_as
-from host_agent.policy.aws import access, keys
+from host_agent.api.aws_models import services_called, services_signed_as
+from host_agent.policy.aws import access, effects, keys
 from host_agent.policy.aws.keys import UnsignableError
 from host_agent.policy.aws.reading import AwsRequest, operations_of
 from tests.lab.aws.sdk import sent_by
@@ -42,6 +42,19 @@ def verdict(readings, **lists):
         ("ec2.get_password_data", {}, "ec2:GetPasswordData", "deny"),
         ("ec2.create_key_pair", {}, "ec2:CreateKeyPair", "deny"),
         ("ec2.describe_vpn_connections", {}, "ec2:DescribeVpnConnections", "deny"),
+        (
+            "ec2.describe_instance_attribute",
+            {"Attribute": "kernel"},
+            "ec2:DescribeInstanceAttribute",
+            "allow",
+        ),
+        (
+            "ec2.describe_instance_attribute",
+            {"Attribute": "userData"},
+            "ec2:DescribeInstanceAttribute",
+            "deny",
+        ),
+        ("eks.describe_cluster", {"name": "a"}, "eks:DescribeCluster", "allow"),
         ("sts.get_caller_identity", {}, "sts:GetCallerIdentity", "allow"),
         ("sts.get_session_token", {}, "sts:GetSessionToken", "deny"),
         ("sts.assume_role", {}, "sts:AssumeRole", "deny"),
@@ -85,6 +98,34 @@ def verdict(readings, **lists):
 def test_what_the_sdk_sends_is_named_and_judged(call, parameters, name, expected):
     readings = read_call(call, **parameters)
     assert (str(readings[0]), verdict(readings)) == (name, expected)
+
+
+# Nearly all are in public lists of the actions that expose credentials, or have one in botocore's model.
+HANDING_OUT = """
+    appstream:CreateStreamingURL athena:GetResourceDashboard codeartifact:GetAuthorizationToken
+    codepipeline:PollForJobs cognito-identity:GetOpenIdTokenForDeveloperIdentity
+    cognito-idp:AdminSetUserPassword connect:GetFederationToken ec2-instance-connect:SendSSHPublicKey
+    ecr-public:GetAuthorizationToken gamelift:GetComputeAuthToken gamelift:RequestUploadCredentials
+    iam:ResetServiceSpecificCredential iotwireless:GetWirelessDevice lightsail:DownloadDefaultKeyPair
+    lightsail:GetBucketAccessKeys lightsail:GetInstanceAccessDetails
+    lightsail:GetRelationalDatabaseMasterUserPassword managedblockchain:GetAccessor
+    mediapackage:RotateIngestEndpointCredentials redshift:GetClusterCredentials snowball:GetJobUnlockCode
+    ssm:CreateActivation sts:GetFederationToken
+""".split()  # noqa: SIM905
+
+
+def test_each_known_way_to_a_credential_is_in_the_models_and_is_a_secret():
+    by_name = [f"{model}:{name}" for model, names in effects._OTHER_SECRETS.items() for name in names.split()]
+    for entry in HANDING_OUT + by_name:
+        model, name = entry.split(":")
+        [service] = [each for each in services_called(model) if each.model == model]
+        assert service.operations[name].effect == "secret", entry
+
+
+def test_a_real_key_id_is_never_taken_for_a_placeholder():
+    lent = LentProfile(name="staging").placeholder
+    for key, found in ((lent, lent), ("AKIASC" + "EXAMPLE" * 2, None)):
+        assert keys.placeholder_in("shop.s3.amazonaws.com", "", f"/a?X-Amz-Credential={key}%2F") == found
 
 
 def test_cloudwatch_is_read_in_each_of_its_protocols():
@@ -131,6 +172,7 @@ def test_cloudwatch_is_read_in_each_of_its_protocols():
         ("lambda", "GET /2015-03-31/functions?Action=DeleteFunction"),
         ("lambda", "GET /2015-03-31/functions", {"x-amz-target": "Lambda.DeleteFunction"}),
         ("lambda", "GET /2099-01-01/novelties"),
+        ("s3", "GET /shop-abc--ol-s3/key"),
         ("s3", "POST /shop", {"content-type": "multipart/form-data"}),
     ],
 )
@@ -144,6 +186,7 @@ def test_a_request_that_could_be_read_in_two_ways_or_none_is_refused(request_):
     [
         (("ec2", "GET /?Action=DescribeNovelties"), "ask"),
         (("ec2", "GET /?Action=GetNoveltyCredentials"), "deny"),
+        (("ec2", "GET /?Action=DescribeInstanceAttribute&Attribute=%55ser%44ata"), "deny"),
         (("s3", "GET /shop?novelty"), "ask"),
         (("s3", "PUT /shop/key?acl&tagging"), "ask"),
         (("s3", "GET /shop?%73ession&location"), "deny"),
@@ -175,6 +218,8 @@ def test_the_lists_widen_and_narrow():
     assert verdict(read_call("s3.get_object", **OBJECT), deny=["s3:Get*"]) == "deny"
     assert verdict(read_call("s3.put_object_acl", **OBJECT), allow=["s3:PutObject"]) == "ask"
     assert verdict(read_call("s3.create_multipart_upload", **OBJECT), allow=["s3:PutObject"]) == "allow"
+    many = by_hand("s3", "POST /shop?delete")
+    assert verdict(many, allow=["s3:*"], deny=["s3:DeleteObject"]) == "deny"
     assert verdict(read_call("cloudwatch.delete_alarms"), allow=["cloudwatch:DeleteAlarms"]) == "allow"
     assert verdict(secret, allow=["secretsmanager:*"]) == "deny"
     assert verdict(secret, allow=["secretsmanager:GetSecretValue"]) == "allow"
