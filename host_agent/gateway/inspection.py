@@ -11,6 +11,7 @@ from host_agent.audit_log import LogUnavailableError
 from host_agent.gateway import replies
 from host_agent.gateway.checkpoint import Checkpoint, Passage
 from host_agent.gateway.exchange import AnsweredError, Body, Exchange, RefusalError, plain_refusal
+from host_agent.gateway.gates.aws.errors import word_refusals
 from host_agent.gateway.request_form import Destination, read_request
 from host_agent.gateway.scrubber import Scrubber
 from host_agent.gateway.upstream import ForbiddenAddressError, Upstream
@@ -59,6 +60,8 @@ class Inspection:
         self.domain, self._details["port"] = target.domain, target.port
         exchange = self._exchange = Exchange(request, target, body, checkpoint.settings, checkpoint.vault)
         self._ending.callback(lambda: [action() for action in exchange.on_end])
+        if target.aws_key:
+            word_refusals(exchange)
 
         async def settle(decide: Callable[[], Decision]) -> Decision:
             summary = exchange.summary or f"{','.join(sorted(target.methods))} {target.path}"

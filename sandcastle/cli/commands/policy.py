@@ -61,6 +61,8 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
       sc policy show
     """
     from host_agent.policy.token_limits import limits_for
+    from sandcastle.aws.profiles import lent_in
+    from sandcastle.config.user import load_user_config
     from sandcastle.secrets.store import bindings_for
 
     repository = chosen_repository(sandbox)
@@ -69,10 +71,16 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     reachable = [(domain, b.name) for b in bindings for domain in b.domains if any(policy.about(domain))]
     rules = [*policy.rules, *(rule for domain, name in reachable for rule in limits_for(domain, name))]
     waiting = _waiting(repository)
+    lent = lent_in(load_user_config().aws, repository.git_folder, repository.working_tree)
     if as_json:
-        show_json({"rules": [{"rule": str(r), "source": r.source} for r in rules], "unapplied": waiting})
+        listed = [{"rule": str(rule), "source": rule.source} for rule in rules]
+        show_json({"rules": listed, "aws": [each.model_dump() for each in lent], "unapplied": waiting})
         return
     show_table([("RULE", "FROM"), *((rule, rule.source) for rule in rules)])
+    if lent:
+        rows = [(each.name, " ".join(["reads", *each.allow]), " ".join(each.deny)) for each in lent]
+        show("")
+        show_table([("AWS PROFILE", "ALLOW", "DENY"), *rows])
     if waiting:
         say(f"\nNot in force until `sc policy apply`:\n{waiting}")
 
