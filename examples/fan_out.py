@@ -42,6 +42,8 @@ def main(task: str) -> None:
 
 
 if __name__ == "__main__":
+    if not sys.argv[1:]:
+        sys.exit(__doc__)
     try:
         main(" ".join(sys.argv[1:]))
     except SandcastleError as error:

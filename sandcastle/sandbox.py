@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Self, cast
 from host_agent.api.commands import Exec
 from host_agent.api.launch import WORKSPACE, RuntimeName
 from sandcastle import lookup, records
+from sandcastle.arguments import check_command
 from sandcastle.command import Command, Result
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts.selection import host_of
@@ -153,6 +154,9 @@ class Sandbox:
         root: bool = False,
     ) -> Command:
         """Start a command in a login environment. `tty` gives it a terminal of so many rows and columns."""
+        check_command(argv, env)
+        if not argv:
+            raise SandcastleError("The command is empty. Say what to run.")
         command = Exec(argv=list(argv), env=dict(env or {}), cwd=cwd, tty=tty, root=root)
         return reaching.connect(self._record, self._reporter).spawn(command)
 
@@ -165,6 +169,7 @@ class Sandbox:
         cwd: str = WORKSPACE,
     ) -> Result:
         """Run a command to its end."""
+        check_command(argv, env, stdin)
         with self.spawn(argv, env=env, cwd=cwd) as command:
             command.feed(stdin)
             return command.result()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from host_agent.api.launch import RuntimeName
+from sandcastle.arguments import check_command
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
 from sandcastle.git.starting_point import Wishes
@@ -51,8 +52,7 @@ def run(
     `on_event` gets each `Output` and `Progress`, in the calling thread. `timeout` is in seconds, from the
     command's start. Another thread can end the run by setting `cancel`. The rest is as for `Sandbox.create`.
     """
-    if isinstance(argv, str):
-        raise SandcastleError('Give the command as a list of words, such as ["sh", "-c", "make test"].')
+    check_command(argv, env, stdin)
     if not argv and script is None:
         raise SandcastleError("Say what to run: `sc run -- COMMAND` or `sc run --script FILE`.")
     if timeout is not None and not timeout > 0:

@@ -1,11 +1,13 @@
 """What is refused before any sandbox is made, and how scripts are read."""
 
 import json
+from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
 from host_agent.api.scripts import MAX_SCRIPT
-from sandcastle import SandcastleError
+from sandcastle import Sandbox, SandcastleError, run
 from sandcastle.cli.run_view import seconds_in
 from sandcastle.runs.scripts import Script, script_from
 
@@ -37,6 +39,23 @@ def test_a_script_is_read_as_it_was_meant(name, content, expected):
 def test_a_script_that_cannot_run_is_refused(name, content, cause):
     with pytest.raises(SandcastleError, match=cause):
         script_from(name, content)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"argv": "ls -l"}, "list of strings"),
+        ({"argv": ["cat", Path("a")]}, "list of strings"),
+        ({"argv": []}, "Say what to run"),
+        ({"argv": ["env"], "env": {"PORT": 3000}}, "must be strings"),
+        ({"argv": ["cat"], "stdin": "text"}, "as bytes"),
+    ],
+)
+def test_a_programs_mistake_is_named_before_anything_starts(given, cause, tmp_path):
+    with pytest.raises(SandcastleError, match=cause):
+        run(**given, repo=tmp_path / "absent")
+    with pytest.raises(SandcastleError, match=cause):
+        Sandbox(MagicMock(), MagicMock()).exec(**given)
 
 
 def test_time_outs():

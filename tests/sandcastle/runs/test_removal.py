@@ -53,12 +53,6 @@ def test_a_signal_is_passed_on_and_then_the_sandbox_goes(laptop, how):
     assert (laptop.repo / "out/told").exists() and not left_behind(laptop)
 
 
-def test_a_time_out_gives_124(laptop):
-    result = laptop.sc("run", "--timeout", "0.5", "--", "sh", "-c", STUBBORN, check=False)
-    assert result.returncode == 124 and "--timeout" in result.stderr
-    assert not left_behind(laptop)
-
-
 @pytest.mark.parametrize("stage", ["set-up", "command"])
 def test_the_lease_can_end_it_at_any_stage(laptop, stage):
     script = "mkdir -p ~/output; touch ~/output/early; echo ready; sleep 1000"
@@ -100,14 +94,19 @@ def test_a_start_that_has_outlived_its_sc_makes_nothing(laptop):
     assert b"interrupted" in result.stderr and not left_behind(laptop)
 
 
-@pytest.mark.parametrize("command", ["gc -y", "run true"])
-def test_a_later_command_removes_it_if_the_guard_died_too(laptop, command):
+@pytest.mark.parametrize("later", ["gc", "a run that times out"])
+def test_a_later_command_removes_it_if_the_guard_died_too(laptop, later):
     with stubborn_run(laptop):
         [record] = laptop.records()
         assert json.loads(laptop.sc("gc", "--json").stdout) == []
         os.kill(guard_of(record["id"]), signal.SIGKILL)
     assert [each["name"] for each in laptop.sandboxes()] == [record["name"]]
-    laptop.sc(*command.split())
+    if later == "gc":
+        laptop.sc("gc", "-y")
+    else:
+        result = laptop.sc("run", "--timeout", "0.5", "--", "sleep", "1000", check=False)
+        assert result.returncode == 124 and "--timeout" in result.stderr
+        assert all(each["name"] == record["name"] for each in laptop.records())
     wait_until(lambda: not left_behind(laptop), "its removal")
 
 
@@ -118,6 +117,20 @@ def test_neither_a_failed_set_up_nor_a_wrecked_clone_keeps_it(laptop):
     result = laptop.sc("run", "--", "echo", "ran", check=False)
     assert (result.returncode, result.stdout) == (125, "") and "code 9, so nothing was run" in result.stderr
     assert not left_behind(laptop)
+
+
+def test_work_that_cannot_be_saved_keeps_it_until_it_can_be(laptop):
+    script = "git commit -qm Precious --allow-empty; echo ready; read word"
+    with laptop.spawn("run", "--branch", "job", "--", "sh", "-c", script) as sc:
+        assert sc.stdout.readline() == "ready\n"
+        [record] = laptop.records()
+        moved = laptop.repo.rename(laptop.folder / "moved")
+        assert "stopped, and kept" in sc.communicate("\n")[1]
+    moved.rename(laptop.repo)
+    wait_until(lambda: not guard_of(record["id"]), "the guard to finish")
+    assert [each["state"] for each in laptop.sandboxes()] == ["stopped"]
+    laptop.sc("rm", record["name"])
+    assert laptop.git("log", "-1", "--format=%s", "job") == "Precious" and not left_behind(laptop)
 
 
 def test_a_kill_leaves_no_ec2_host(warm_ec2_laptop):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
 WORK = r"""
@@ -45,38 +44,27 @@ def test_a_run_has_the_repositorys_policy_and_its_log_outlives_it(laptop, world)
     assert "other.test" in laptop.sc("log", "-s", result["name"], "--denied").stdout
 
 
-def test_a_commit_is_saved_and_a_file_past_the_limit_fails_the_run(laptop):
-    script = "git commit -qm Kept --allow-empty; cd $SC_OUTPUT; truncate -s 1T huge; echo 1 > small"
-    result = laptop.sc("run", "--branch", "job", "--output", "out", "--", "sh", "-c", script, check=False)
+def test_a_session_is_resumed_with_its_files(laptop):
+    """Its first run also commits and passes a limit, and its second streams, since each run is dear."""
+    first = "git commit -qm Kept --allow-empty; cd $SC_OUTPUT; truncate -s 1T huge; echo one | tee kept todo"
+    flags = ("--session", "audit", "--branch", "job", "--output", "out")
+    result = laptop.sc("run", *flags, "--", "sh", "-c", first, check=False)
     assert result.returncode == 125 and "huge (past the limit" in result.stderr
-    assert [each.name for each in (laptop.repo / "out").iterdir()] == ["small"]
+    assert sorted(each.name for each in (laptop.repo / "out").iterdir()) == ["kept", "todo"]
     assert laptop.git("log", "-1", "--format=%s", "job") == "Kept"
 
+    second = "cd $SC_OUTPUT; cat kept; rm todo; read word; echo $word | tee more; exit 4"
+    with laptop.spawn("run", "--session", "audit", "--", "sh", "-c", second) as sc:
+        assert sc.stdout.readline() == "one\n"
+        assert len(laptop.sandboxes()) == 1
+        assert "has no sandbox" in laptop.refused("exec", "--", "true")
+        assert sc.communicate("two\n")[0] == "two\n"
 
-def test_a_session_is_resumed_with_its_files(laptop):
-    def run(script):
-        return laptop.sc(
-            "run", "--session", "audit", "--", "sh", "-c", f"cd $SC_OUTPUT; {script}", check=False
-        )
-
-    run("echo one > kept; touch todo; exit 4")
-    assert run("cat kept; rm todo; echo two > more").stdout == "one\n"
     [session] = json.loads(laptop.sc("run", "--list", "--json").stdout)
     assert [(each["exit_code"], each["files"]) for each in session["runs"]] == [
-        (4, ["kept", "todo"]),
-        (0, ["more"]),
+        (125, ["kept", "todo"]),
+        (4, ["more"]),
     ]
     assert sorted(each.name for each in Path(session["folder"]).iterdir()) == ["kept", "more"]
     assert session["runs"][1]["name"] in laptop.sc("run", "--list", "--session", "audit").stdout
     assert json.loads(laptop.sc("run", "--list", "--json", cwd=laptop.home).stdout) == []
-
-
-def test_a_run_goes_unnoticed_by_other_commands_and_streams(laptop):
-    laptop.start("box")
-    with laptop.spawn(
-        "run", "--", "sh", "-c", "echo first; read word; echo $word", stderr=subprocess.DEVNULL
-    ) as sc:
-        assert sc.stdout.readline() == "first\n"
-        assert len(laptop.sandboxes()) == 2
-        assert laptop.inside("echo $SC_SANDBOX") == "box\n"
-        assert sc.communicate("second\n")[0] == "second\n"

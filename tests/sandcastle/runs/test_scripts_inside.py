@@ -26,6 +26,7 @@ sys.exit(7)
     "who am I.SH": """\ufeffset -e\r
 echo "$(aws sts get-caller-identity --query Account --output text) $1"\r
 if (echo >> "$0" || rm -f "$0") 2>/dev/null; then exit 1; fi\r
+python3 -c 'import os, botocore; assert os.statvfs(botocore.__file__).f_flag & os.ST_RDONLY'\r
 exit 7\r
 """,
     "who.ts": """import { STS } from "@aws-sdk/client-sts";
@@ -58,6 +59,8 @@ def test_each_language_has_its_sdk(anywhere, world):
     anywhere.write(".sc/config.toml", VARIABLES)
     anywhere.commit("node_modules/own-package/index.js", 'exports.greeting = "hello";')
     for name, text in SCRIPTS.items():
+        if name == "who.py" and anywhere.kind != "bubblewrap":  # the shell script uses the same SDK
+            continue
         anywhere.write(name, text)
         result = anywhere.sc("run", "-y", "--script", name, "--", "--two words", check=False)
         if (name, anywhere.kind) == ("who.ts", "ssh"):  # that machine has no Node
