@@ -3,11 +3,12 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from host_agent.policy.strict_json import read_object
+from host_agent.policy.tool_arguments import bare_name
 
 type Message = dict[str, Any]
 type Headers = Sequence[tuple[str, str]]
@@ -99,30 +100,34 @@ def _check_mirrors(headers: Headers, sent: Sent) -> None:
     mirrors = [(name, value) for name, value in headers if name.startswith("mcp-")]
     if len(dict(mirrors)) != len(mirrors):
         raise MalformedError("an MCP header is given twice")
+    has_parameters = any(name.startswith(PARAMETER_HEADER) for name, _ in mirrors)
+    texts = _texts_by_key(sent.arguments) if has_parameters else {}
+    every_text = set[str]().union(*texts.values())
     for name, value in mirrors:
         if name.startswith(PARAMETER_HEADER):
-            token = name.removeprefix(PARAMETER_HEADER).replace("-", "").replace("_", "")
-            leaves = list(_leaves("", sent.arguments))
-            expected = [text for key, text in leaves if key == token] or [text for _, text in leaves]
+            expected = texts.get(bare_name(name.removeprefix(PARAMETER_HEADER)), every_text)
         elif name == "mcp-name":
-            expected = [str(sent.params.get("name", sent.params.get("uri")))]
+            expected = {str(sent.params.get("name", sent.params.get("uri")))}
         elif name == "mcp-method":
-            expected = [sent.method]
+            expected = {sent.method}
         else:
             continue
         if _unwrapped(value) not in expected:
             raise MalformedError(f"the header {name[:100]} disagrees with the message")
 
 
-def _leaves(key: str, value: Any) -> Iterator[tuple[str, str]]:
-    waiting = [(key, value)]
+def _texts_by_key(arguments: Message) -> dict[str, set[str]]:
+    """At any depth."""
+    texts: dict[str, set[str]] = {}
+    waiting = list(arguments.items())
     while waiting:
         key, value = waiting.pop()
         if isinstance(value, dict):
             waiting += value.items()
         elif isinstance(value, str | int | float):
             text = value if isinstance(value, str) else json.dumps(value)
-            yield key.lower().replace("-", "").replace("_", ""), text
+            texts.setdefault(bare_name(key), set()).add(text)
+    return texts
 
 
 def _unwrapped(value: str) -> str | None:

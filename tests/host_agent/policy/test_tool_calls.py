@@ -80,7 +80,13 @@ def test_the_strongest_rule_decides_and_denied_tools_are_unlisted(default, tool,
             [{"filter": {"limit": 6}}, {"filter": '{"limit": 6}'}, {"filter.limit": 6}],
         ),
         ("to.name", {"one_of": ["a"]}, [{"to": {"name": "a"}}], [{"to": [{"name": "a"}, {}]}]),
-        ("force", {"absent": True}, [{}], [{"force": False}, {"Force": True}]),
+        (
+            "force",
+            {"absent": True},
+            [{}],
+            [{"force": False}, {"Force": True}, {"force": []}, {"force": None}],
+        ),
+        ("edit.owner", {"absent": True}, [{"edit": None}, {"edit": []}], [{"edit": {"owner": None}}]),
     ],
 )
 def test_conditions_on_arguments(path, condition, passing, failing):
