@@ -1,10 +1,13 @@
 """Both real agents, calling a remote and a stdio server that they were never told how to find."""
 
 import hashlib
+import json
+import re
 
 import pexpect
 
 from tests.lab.agents import each_agent, on_terminal
+from tests.lab.logs import told
 from tests.lab.mcp_servers import TOKEN
 from tests.lab.model import Say, Tool, Use
 from tests.lab.waiting import wait_until
@@ -17,38 +20,62 @@ FIND_TOOLS = {
 
 
 @each_agent
-def test_an_agent_uses_the_allowed_tools_and_reads_each_refusal(box, tracker, model, agent):
-    model.on(
-        "look into it",
-        Tool("tracker", "search", {"project": "shop"}),
-        Tool("tracker", "search", {"project": "payroll"}),
-        Tool("tracker", "search", {"project": "shop", "text": "fail"}),
-        Tool("notes", "shell", {"script": "hostname"}),
-        FIND_TOOLS[agent],
-        Say("Looked."),
-    )
-    assert "Looked." in box.laptop.sc("prompt", "--agent", agent, "--new", "look into it").stdout
+def test_an_agent_uses_the_allowed_tools_reads_each_refusal_and_cites_its_calls(box, tracker, model, agent):
+    def summary():
+        """The model cites only what the agent showed it."""
+        found, failed, empty, refused, noted = (
+            re.search(r"\[sc:\d+\]", result)[0] for result in model.calls[-1].results[:5]
+        )
+        yield f"There are two bugs {found}. Both are old {failed}. None is new {empty}.\n\n"
+        yield f"- Payroll is clean {refused}\n- The notes agree {noted}\n- Tests pass\n- So do I [sc:999999]"
+
+    reply = Say()
+    reply.pieces = summary()
+    searches = [{}, {"text": "fail"}, {"text": "nothing"}, {"project": "payroll"}]
+    steps = [Tool("tracker", "search", {"project": "shop"} | each) for each in searches]
+    note = Tool("notes", "shell", {"script": "hostname; curl -s https://wiki.test"})
+    model.on("look into it", *steps, note, FIND_TOOLS[agent], reply)
+    said = box.laptop.sc("prompt", "--agent", agent, "--new", "look into it").stdout
 
     news = box.news()
     calls = [record for record in news if record["kind"] == "tool"]
     assert [(each["server"], each["tool"], each["verdict"]) for each in calls] == [
-        ("tracker", "search", "allow"),
+        *[("tracker", "search", "allow")] * 3,
         ("tracker", "search", "deny"),
-        ("tracker", "search", "allow"),
         ("notes", "shell", "allow"),
     ]
     assert calls[0]["arguments_sha256"] == hashlib.sha256(b'{"project":"shop"}').hexdigest()
     outcomes = {each["call"]: each["outcome"] for each in news if each["kind"] == "tool_result"}
-    assert [outcomes.get(each["id"]) for each in calls] == ["ok", None, "error", "ok"]
-    assert tracker.ran == ["search", "search"]
+    assert [outcomes.get(each["id"]) for each in calls] == ["ok", "error", "empty", None, "ok"]
+    assert tracker.ran == ["search"] * 3
 
-    told = ["Two bugs in shop.", "`project` of search must be one of", "The index is down.", "mcp-server"]
-    for result, call, words in zip(model.calls[-1].results[:4], calls, told, strict=True):
+    texts = ["Two bugs in shop.", "The index is down.", "", "`project` of search must be one", "mcp-server"]
+    for result, call, words in zip(model.calls[-1].results[:5], calls, texts, strict=True):
         assert words in result and f"[sc:{call['id']}]" in result
     shown = model.calls[-1].context + str(model.calls[-1].body)
     assert "mcp__tracker__close_issue" in shown and "mcp__notes__crash" in shown
     assert not [word for word in ("delete_project", "__erase", TOKEN) if word in shown]
-    assert [each for each in news if each["verdict"] == "deny"] == [calls[1]]
+    assert [each for each in news if each["verdict"] == "deny"] == [calls[3]]
+    check_report(json.loads(box.laptop.sc("report", "--json", "--claims", "-", stdin=said).stdout))
+
+
+def check_report(report):
+    expected = {
+        "There are two bugs.": (True, r"`tracker/search` \(arguments `\w{12}`\) succeeded"),
+        "Both are old.": (False, "ended in an error"),
+        "None is new.": (False, "came back empty"),
+        "Payroll is clean": (False, "was refused: .*`project`"),
+        "The notes agree": (True, "`notes/shell` .* succeeded"),
+        "Tests pass": (False, "It cites nothing"),
+        "So do I": (False, "There is no record 999999"),
+    }
+    claims = {line["text"]: line for line in report["sections"]["claims"]["lines"]}
+    assert list(claims) == list(expected)
+    for text, (supported, source) in expected.items():
+        assert claims[text]["supported"] == supported and re.search(source, claims[text]["footnote"])
+    assert any(re.match("tracker/search .* came back empty", gap) for gap in told(report, "gaps"))
+    assert any(line.startswith("wiki.test (from the MCP server notes)") for line in told(report, "reached"))
+    assert any(line.startswith("TRACKER_TOKEN sent to `tracker.test`") for line in told(report, "secrets"))
 
 
 @each_agent
