@@ -63,8 +63,13 @@ class Enclosure:
         guest_files.publish(self.layout, self._launch)
         self._runtime.start(lambda _: None)
 
-    async def _open(self) -> Processes:
+    def _drop_gateway(self) -> None:
+        if self._gateway:
+            self._gateway.close()
         self._guest = self._gateway = None
+
+    async def _open(self) -> Processes:
+        self._drop_gateway()
         await asyncio.to_thread(self._start_guest)
         try:
             guest = await GuestLink.accept(self.layout.public, _GUEST_START_SECONDS)
@@ -83,6 +88,7 @@ class Enclosure:
             await asyncio.gather(self._opening, return_exceptions=True)
         if self._guest:
             await self._guest.shut_down(_GUEST_STOP_SECONDS)
+        self._drop_gateway()
         with contextlib.suppress(HostError):  # stopping its parent tries again
             await asyncio.to_thread(self._runtime.kill)
         self.layout.forget_secrets()

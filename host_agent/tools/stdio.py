@@ -26,6 +26,7 @@ class StdioServer:
         self._program = program
         self._enclosure = enclosure
         self._said = b""
+        self._stopped = False
         self._start()
 
     def _start(self) -> None:
@@ -35,6 +36,8 @@ class StdioServer:
     async def link(self) -> StdioLink:
         if self._ready.done() and isinstance(last := self._ready.result(), StdioLink) and last.ended:
             await asyncio.wait([self._life])  # its last words are still being read
+        if self._stopped:  # started again, it would run on under rules that nothing updates
+            raise HostError("It was stopped.")
         if self._life.done():
             self._start()
         if isinstance(found := await asyncio.shield(self._ready), str):
@@ -42,6 +45,7 @@ class StdioServer:
         return found
 
     async def end(self) -> None:
+        self._stopped = True
         self._life.cancel()
         await asyncio.wait([self._life])
         if not self._ready.done():
@@ -89,6 +93,7 @@ class StdioServer:
         digest = hashlib.sha256(json.dumps([program.setup, program.files]).encode()).hexdigest()
         done = json.dumps({"format": 1, "sha256": digest})
         if program.setup and not (mark.exists() and mark.read_text() == done):
+            mark.unlink(missing_ok=True)  # one that fails may have undone the last
             script = ["bash", "-ec", f"exec >&2\n{program.setup}"]
             async with self._spawned(processes, script) as process:
                 process.close_stdin()

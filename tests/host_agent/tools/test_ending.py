@@ -1,0 +1,53 @@
+import asyncio
+import socket
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from host_agent.api.tools import Program
+from host_agent.errors import HostError
+from host_agent.gateway.entrances import Entrances
+from host_agent.tools.stdio import StdioServer
+
+
+def test_a_stopped_server_is_not_started_by_a_late_message():
+    started = []
+
+    async def processes():
+        started.append(True)
+        raise HostError("No room.")
+
+    async def ask_after_the_end():
+        enclosure = SimpleNamespace(processes=processes, log=SimpleNamespace(note=lambda *_: None))
+        server = StdioServer("notes", Program(command=["notes"]), enclosure)
+        for _ in range(2):
+            with pytest.raises(HostError, match="could not start"):
+                await server.link()
+        await server.end()
+        with pytest.raises(HostError, match="was stopped"):
+            await server.link()
+
+    asyncio.run(ask_after_the_end())
+    assert len(started) == 2
+
+
+def test_a_closed_gateway_leaves_no_thread_or_task():
+    async def listen(address, port, udp=False):
+        return socket.socket(type=socket.SOCK_DGRAM) if udp else socket.create_server(("127.0.0.1", 0))
+
+    async def open_and_close():
+        before = set(threading.enumerate())
+        entrances = Entrances(SimpleNamespace(listen=listen), lambda _: {5432}, None)
+        await entrances.open()
+        await entrances.follow_policy(["db.test"])
+        threads = set(threading.enumerate()) - before
+        await asyncio.sleep(0)
+        entrances.close()
+        await asyncio.sleep(0)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+        for thread in threads:
+            thread.join(10)
+        assert [thread.is_alive() for thread in threads] == [False] * 4
+
+    asyncio.run(open_and_close())
