@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -98,3 +100,20 @@ def test_a_narrowing_never_lets_more_through(shared, before, after, old_default,
 def test_a_command_pasted_from_a_page_is_split_at_its_no_break_spaces():
     config = HEAD + "command = \"npx\xa0wiki 'a b'\""
     assert ProjectFiles(config=config).parse().servers["t"].reached.command == ["npx", "wiki", "a b"]
+
+
+def test_policy_show_lists_each_servers_rules(offline_laptop):
+    offline_laptop.configure(tables='[mcp_servers.mine]\ncommand = "x"\nrules = ["a.test GET"]')
+    rule = '{arguments.n = {max = 5, optional = true}, limits = [{max = 2, window = "day"}]}'
+    offline_laptop.write(".sc/config.toml", f'{REMOTE}headers.Key = "plain-key"\ntools.find = {rule}')
+    text, as_json = (offline_laptop.sc("policy", "show", *flags).stdout for flags in ([], ["--json"]))
+    assert [" ".join(line.split()) for line in text.splitlines()[-4:]] == [
+        "mine (any other) deny",
+        "mine (its network) a.test GET",
+        "t find allow; n is a number of at most 5, or left out; at most 2 per day",
+        "t (any other) deny",
+    ]
+    mine, remote = json.loads(as_json)["mcp_servers"]
+    assert (mine["rules"], remote["url"]) == (["a.test GET"], "https://t.test/mcp")
+    assert ToolPolicy(**remote["policy"]).tools["find"].limits[0].max == 2
+    assert "plain-key" not in text + as_json
