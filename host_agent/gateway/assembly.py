@@ -71,6 +71,9 @@ class Gateway:
         await self._entrances.open()
         await self._follow_policy()
 
+    def close(self) -> None:
+        self._entrances.close()
+
     async def _follow_policy(self) -> None:
         await self._entrances.follow_policy(rule.domain for rule in self.checkpoint.policy.rules if rule.port)
 

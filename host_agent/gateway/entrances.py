@@ -39,13 +39,24 @@ class Entrances:
         self._arrive = arrive
         self._extra: dict[tuple[str, int], socket.socket] = {}
         self._changing = asyncio.Lock()
+        self._fixed: list[socket.socket] = []
+        self._dns: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         for place in ((GATEWAY_ADDRESS, PROXY_PORT), *(("0.0.0.0", port) for port in WEB_PORTS)):
-            self._accept_from(await self._guest.listen(*place))
+            self._fixed.append(await self._guest.listen(*place))
+            self._accept_from(self._fixed[-1])
         self._dns = asyncio.create_task(
             self._serve_dns(await self._guest.listen(GATEWAY_ADDRESS, 53, udp=True))
         )
+
+    def close(self) -> None:
+        """Each listener's thread then closes it, and ends."""
+        for listener in (*self._fixed, *self._extra.values()):
+            with contextlib.suppress(OSError):
+                listener.shutdown(socket.SHUT_RDWR)
+        if self._dns:
+            self._dns.cancel()
 
     async def follow_policy(self, named: Iterable[str]) -> None:
         """Open and close the listeners for rules with ports. `named` are the domains in those rules."""

@@ -49,7 +49,10 @@ def verify(record: Record, reporter: Reporter) -> Report:
             *gateway.check_record(trial),
         ]
         writable = confinement.writable_folders(trial)
-    policy = policy_of(record.repository, accepted_project(record).rules, record.rules, tunnel=record.tunnel)
+    project = accepted_project(record)
+    policy = policy_of(
+        record.repository, project.rules, record.rules, tunnel=record.tunnel, servers=project.servers
+    )
     bindings = bindings_for(record.repository).values()
     lent = lent_profiles(load_user_config().aws, record)
     return Report(

@@ -63,6 +63,7 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     from host_agent.policy.token_limits import limits_for
     from sandcastle.aws.profiles import lent_in
     from sandcastle.config.user import load_user_config
+    from sandcastle.policy import tool_listing
     from sandcastle.secrets.store import bindings_for
 
     repository = chosen_repository(sandbox)
@@ -72,15 +73,20 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     rules = [*policy.rules, *(rule for domain, name in reachable for rule in limits_for(domain, name))]
     waiting = _waiting(repository)
     lent = lent_in(load_user_config().aws, repository.git_folder, repository.working_tree)
+    servers = tool_listing.servers_in_force(repository)
     if as_json:
         listed = [{"rule": str(rule), "source": rule.source} for rule in rules]
-        show_json({"rules": listed, "aws": [each.model_dump() for each in lent], "unapplied": waiting})
+        more = {"aws": [each.model_dump() for each in lent], "mcp_servers": tool_listing.as_json(servers)}
+        show_json({"rules": listed, **more, "unapplied": waiting})
         return
     show_table([("RULE", "FROM"), *((rule, rule.source) for rule in rules)])
     if lent:
         rows = [(each.name, " ".join(["reads", *each.allow]), " ".join(each.deny)) for each in lent]
         show("")
         show_table([("AWS PROFILE", "ALLOW", "DENY"), *rows])
+    if servers:
+        show("")
+        show_table(tool_listing.as_table(servers))
     if waiting:
         say(f"\nNot in force until `sc policy apply`:\n{waiting}")
 
