@@ -8,7 +8,7 @@ from host_agent import git_access, guest_files
 from host_agent.agents.attachment import attach_agents
 from host_agent.api.approvals import Answer, ListQuestions, WatchQuestions
 from host_agent.api.audit import FollowLog, RecordChanges
-from host_agent.api.base import Done
+from host_agent.api.base import Done, Reply
 from host_agent.api.canary import OpenCanary
 from host_agent.api.commands import Exec
 from host_agent.api.launch import Launch
@@ -64,12 +64,16 @@ async def bring_online(
             await react()
         return Done()
 
+    async def record_changes(call: RecordChanges, caller: Caller) -> Reply:
+        lease.record_host_cost()  # a report is about to be made
+        return await checkpoint.audit.record_changes(call, caller)
+
     control.handle(GetStatus, status)
     control.handle(Configure, configure)
     control.handle(Exec, functools.partial(run_for_caller, processes))
     control.handle(OpenCanary, functools.partial(open_canary, layout))
     control.handle(FollowLog, checkpoint.audit.follow)
-    control.handle(RecordChanges, checkpoint.audit.record_changes)
+    control.handle(RecordChanges, record_changes)
     control.handle(ListQuestions, checkpoint.approvals.list_questions)
     control.handle(WatchQuestions, checkpoint.approvals.watch)
     control.handle(Answer, checkpoint.approvals.answer)

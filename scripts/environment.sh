@@ -72,7 +72,7 @@ venv_is_current() {
 }
 
 update_venv() {
-    say "Setting up $root/.venv ..."
+    say "Setting up $root/.venv, which takes a minute or two ..."
     [ -x "$root/.venv/bin/python" ] && [ "$(cat "$root/.venv/checkout" 2>/dev/null)" = "$root" ] || make_venv
     "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --require-hashes \
         --requirement "$root/requirements/$1.txt" </dev/null >&2 ||

@@ -16,7 +16,7 @@ from tests.lab.ports import run_dev_server
 
 # This suite's own scripts, what the install tests do, and the set-up of other makers' programs.
 ELSEWHERE = re.compile(r"\S*scripts/|uv tool |pip |git clone |cd |claude mcp |codex mcp |code --add-mcp ")
-UNTIL_INTERRUPTED = re.compile(r"sc (forward|shell|claude|codex|log .*-f\b)|sc$|.* run dev")
+UNTIL_INTERRUPTED = re.compile(r"sc (forward|shell|claude|codex|log .*-f\b)|sc$|ssh |.* run dev")
 NEEDS_DOCKER = re.compile(r"--root|--ssh")
 ANSWERS = {r"\[Y/n\]:? $|\[y/N\]:? $": "y", r"(?i)(value|key|token)[^\n]*: $": ANTHROPIC_KEY}
 FILES = {

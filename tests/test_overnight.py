@@ -42,3 +42,5 @@ def test_three_sandboxes_open_pull_requests_with_the_laptop_gone(warm_ec2_laptop
         assert f"Opened {name}." in laptop.sc("wait", "-s", name).stdout
         status = json.loads(laptop.sc("status", name, "--json").stdout)
         assert status["host_cost"] > 0 and 0 < status["model_cost"] < 1
+    sections = json.loads(laptop.sc("report", "-s", "cart", "--json").stdout)["sections"]
+    assert "share" in str(sections["cost"]["lines"]) and sections["pushes"]["lines"]

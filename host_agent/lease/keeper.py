@@ -143,7 +143,10 @@ class LeaseKeeper:
         self._watching.cancel()
         self._charge_for_the_host()
         self._gate.close()
+        self.record_host_cost()
+        self._ledger.save()
+
+    def record_host_cost(self) -> None:
         if dollars := round(self._ledger.spent.host, 6):
             share = Decision("allow", "its share of the host's price so far")
             self._sandbox.checkpoint.audit.note("host", "", share, dollars=dollars)
-        self._ledger.save()

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from pathlib import Path
 
 from host_agent.api.launch import HOME, WORKSPACE, LaunchEvent
@@ -30,10 +31,9 @@ class Docker(Runtime):
             if protections == "null":  # some clients exit 0 with no engine
                 raise HostError("The Docker engine is not answering.")
         except HostError as error:
-            raise HostError(
-                f"{error}\nStart Docker (sudo systemctl start docker) and check that you may use it, "
-                "or use --runtime bubblewrap."
-            ) from None
+            start = "Start Docker (sudo systemctl start docker) and check that you may use it"
+            remedy = start if shutil.which("docker") else "Install it"
+            raise HostError(f"{error}\n{remedy}, or use --runtime bubblewrap.") from None
         if "name=seccomp" not in protections or "unconfined" in protections:
             raise HostError("This Docker engine has seccomp off. Turn it on, or use --runtime bubblewrap.")
 

@@ -116,9 +116,7 @@ class Calls:
             lines.append(Line(model, f"{counted(sums['calls'], 'call')}, {tokens}, {_money(dollars)}", seen))
         if self._host:
             total += (dollars := self._host["dollars"])
-            lines.append(
-                Line("", f"The host, up to the last stop: {_money(dollars)}", Evidence().add(self._host))
-            )
+            lines.append(Line("", f"Its share of the host: {_money(dollars)}", Evidence().add(self._host)))
         return Section("cost", "Tokens and cost", lines, f"{_money(total)} at list prices")
 
     def gaps(self) -> list[Line]:

@@ -49,7 +49,7 @@ def check_record(trial: Trial) -> Iterator[Finding]:
     broken = next((fault.text for chain in chains for fault in chain.faults), None)
     verdicts = set()
     for entry in audit_copy.entries(trial.record):
-        if entry["domain"] == trial.canary.address and entry["reason"]:
+        if f"{entry['domain']}:{entry.get('port')}" == trial.place and entry["reason"]:
             verdicts.add(entry["verdict"])
     logged = "allow" in verdicts and verdicts - {"allow"}
     yield Finding(

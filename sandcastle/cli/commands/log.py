@@ -6,7 +6,7 @@ import typer
 
 from sandcastle.cli import options
 from sandcastle.cli.printing import inert, say, show, show_json
-from sandcastle.errors import SandcastleError
+from sandcastle.errors import SandcastleError, UnreachableError
 
 if TYPE_CHECKING:
     from sandcastle.history import Label
@@ -35,7 +35,6 @@ def log(
       sc log --verify
     """
     from sandcastle import audit_copy, history
-    from sandcastle.hosts.selection import host_of
     from sandcastle.lifecycle.reaching import running
     from sandcastle.lookup import find_live_or_removed
     from sandcastle.records import Record
@@ -47,9 +46,7 @@ def log(
     if verify:
         _verify(chosen, as_json)
         return
-    if isinstance(chosen, Record) and (host := host_of(chosen)).is_on():
-        if not audit_copy.catch_up(host):
-            say("The host's log has been wound back, so its new records are not here. See `sc log --verify`.")
+    if isinstance(chosen, Record) and _catch_up(chosen):
         control = running(chosen) if follow else None
     elif not history.has_whole_log(chosen.id):
         say("This is the laptop's copy. Any records that its host wrote later are not here.")
@@ -60,6 +57,20 @@ def log(
             show_json(entry, one_line=True)
         else:
             show(inert(_describe(dict(entry)), keep=""))
+
+
+def _catch_up(record: "Record") -> bool:
+    """Whether its host could be asked."""
+    from sandcastle import audit_copy
+    from sandcastle.hosts.selection import host_of
+
+    try:
+        if (is_on := (host := host_of(record)).is_on()) and not audit_copy.catch_up(host):
+            say("The host's log has been wound back, so its new records are not here. See `sc log --verify`.")
+    except UnreachableError as error:
+        say(str(error))
+        return False
+    return is_on
 
 
 def _verify(chosen: "Record | Label", as_json: bool) -> None:

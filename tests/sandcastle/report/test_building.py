@@ -30,7 +30,7 @@ def test_every_kind_of_record_has_its_line_and_its_footnote():
         "aws": {"s3:words 1 call as `dev` in account `123456789012`": "24"},
         "cost": {
             "words 2 calls, 2,000 tokens in and 100 out, $0.50": "17-20",
-            "The host, up to the last stop: $1.50": "26",
+            "Its share of the host: $1.50": "26",
         },
         "policy": {
             "Started with 2 rules and 1 secret": "1",
