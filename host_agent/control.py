@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from host_agent.api import wire
-from host_agent.api.base import Call, Reply
+from host_agent.api.base import BackgroundCall, Call, Reply
 from host_agent.api.wire import Frame
 from host_agent.errors import HostError
 
@@ -57,8 +57,6 @@ class ControlServer:
     def __init__(self, token: str) -> None:
         self._token = token
         self._handlers: dict[str, tuple[type[Call], Handler[Any]]] = {}
-        self.onlookers: tuple[str, ...] = ()
-        """How the names begin of calls that do not count as use of the sandbox."""
         self._calls_in_progress = 0
         self._last_call = time.monotonic()
 
@@ -116,7 +114,7 @@ class ControlServer:
         except ValidationError as error:
             field = ".".join(map(str, error.errors()[0]["loc"]))
             raise HostError(f"The host agent does not understand `{field}`. {_RESTART}") from None
-        if envelope["call"].startswith(self.onlookers):
+        if isinstance(call, BackgroundCall):
             return await handler(call, caller)
         self._calls_in_progress += 1
         try:

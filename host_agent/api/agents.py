@@ -6,7 +6,7 @@ from pydantic import Field
 
 from host_agent.api.agent_events import MAX_PROMPT, AnyEvent, Asked, Outcome
 from host_agent.api.agent_settings import AgentName
-from host_agent.api.base import Call, Reply
+from host_agent.api.base import BackgroundCall, Call, Reply
 
 type Activity = Literal["working", "waiting", "finished"]
 
@@ -55,11 +55,11 @@ class Conversations(Reply):
     logged_in: list[AgentName] = []
 
 
-class ListConversations(Call):
+class ListConversations(BackgroundCall):
     """Also answered by a sandbox that was started only to be read."""
 
 
-class WatchConversations(Call):
+class WatchConversations(BackgroundCall):
     """Sends `Conversations` now, and when anything in it changes but `last_event`."""
 
 
@@ -81,7 +81,7 @@ class Queued(Reply):
     """Follow from here to see what comes of the message."""
 
 
-class FollowConversation(Call):
+class FollowConversation(BackgroundCall):
     """Sends `Events`: those after a number, and then new ones. A sandbox that is only read answers too."""
 
     conversation: int

@@ -1,6 +1,6 @@
 """Requests that wait for the user's decision."""
 
-from host_agent.api.base import Call, Reply
+from host_agent.api.base import BackgroundCall, Call, Reply
 
 HOLD_SECONDS = 60
 
@@ -22,11 +22,11 @@ class Questions(Reply):
     questions: list[Question]
 
 
-class ListQuestions(Call):
+class ListQuestions(BackgroundCall):
     pass
 
 
-class WatchQuestions(Call):
+class WatchQuestions(BackgroundCall):
     """Sends `Questions` at every change. While it is open, unlisted requests are held and not refused."""
 
 

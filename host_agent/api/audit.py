@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from host_agent.api.base import Call, Strict
+from host_agent.api.base import BackgroundCall, Call, Strict
 
 FORMAT = 1
 MOST_LISTED = 200
@@ -47,7 +47,7 @@ def follows(previous: Link, line: bytes, link: Link) -> bool:
     return _digest(previous.hash, line[:-_END_SIZE]) == link.hash
 
 
-class FollowLog(Call):
+class FollowLog(BackgroundCall):
     """Sends the lines after this record as STDOUT frames, and goes on as the log grows."""
 
     after: int

@@ -5,7 +5,7 @@ import hashlib
 
 from pydantic import AwareDatetime, Field
 
-from host_agent.api.base import Call, Reply, Strict
+from host_agent.api.base import BackgroundCall, Reply, Strict
 
 # Real ids are base32, which has no zero, so none can be taken for a placeholder.
 PLACEHOLDER_PREFIX = "AKIASC00"
@@ -50,11 +50,11 @@ class Loan(Strict):
     """Why there are none, with the fix. The sandbox is told this."""
 
 
-class ConfigureAws(Call):
+class ConfigureAws(BackgroundCall):
     loans: dict[str, Loan]
 
 
-class WatchAwsNeeds(Call):
+class WatchAwsNeeds(BackgroundCall):
     """Replies at once, then whenever credentials are due. Each need waits for its `ConfigureAws`."""
 
 

@@ -16,6 +16,10 @@ class Call(Strict):
     """
 
 
+class BackgroundCall(Call):
+    """One that does not count as use of the sandbox, so it puts off no idle stop."""
+
+
 class Reply(BaseModel):
     """Tolerates unknown fields, so an older `sc` can read a newer host agent."""
 

@@ -1,6 +1,6 @@
 """How long a sandbox may run, and what it may spend. Money is in dollars, and None means no limit."""
 
-from host_agent.api.base import Call, Reply, Strict
+from host_agent.api.base import BackgroundCall, Call, Reply, Strict
 
 SET_UP_SECONDS = 1800
 """How long a host stays on for a sandbox that is starting and has no host agent yet."""
@@ -35,7 +35,7 @@ class Spending(Reply):
         return self.host + self.models
 
 
-class GetLease(Call):
+class GetLease(BackgroundCall):
     pass
 
 

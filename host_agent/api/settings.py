@@ -6,7 +6,7 @@ from pydantic import Field, IPvAnyNetwork
 
 from host_agent.api.agent_settings import AgentSettings
 from host_agent.api.aws import LentProfile
-from host_agent.api.base import Call, Strict
+from host_agent.api.base import BackgroundCall, Strict
 from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess
 from host_agent.api.tools import ServerName, ToolServer
@@ -40,7 +40,7 @@ class Settings(Strict):
     aws: list[LentProfile] = []
 
 
-class Configure(Call):
+class Configure(BackgroundCall):
     """Replace the settings and secrets together, or change nothing."""
 
     settings: Settings

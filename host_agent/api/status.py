@@ -1,9 +1,9 @@
 """What every command asks first."""
 
-from host_agent.api.base import Call, Reply
+from host_agent.api.base import BackgroundCall, Reply
 
 
-class GetStatus(Call):
+class GetStatus(BackgroundCall):
     pass
 
 

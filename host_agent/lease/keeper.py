@@ -19,8 +19,6 @@ from host_agent.running_sandbox import RunningSandbox
 
 _TICK_SECONDS = 1
 _SAVE_SECONDS = 60
-# `sc ls`, `sc log -f` and the like look on without using the sandbox.
-_ONLOOKERS = ("Get", "List", "Watch", "Follow", "Configure")
 _TELL_TERMINALS = """for socket in /tmp/tmux-*/*; do
     tmux -S "$socket" list-clients -F '#{client_name}' | while read -r client; do
         tmux -S "$socket" display-message -d 30000 -c "$client" "sandcastle: $1"
@@ -53,7 +51,6 @@ class LeaseKeeper:
             now, ttl = time.time(), self._terms.ttl_seconds
             self._adopt(_Run(began=now, ends_at=ttl and now + ttl, budget=self._terms.budget))
         sandbox.checkpoint.gates.append(self._gate)
-        sandbox.control.onlookers = _ONLOOKERS
         sandbox.control.handle(GetLease, self._report)
         sandbox.control.handle(SetLimits, self._set_limits)
         self._watching = asyncio.create_task(self._watch())

@@ -12,10 +12,10 @@ from host_agent.api.aws import (
     Loan,
     WatchAwsNeeds,
 )
+from host_agent.api.base import BackgroundCall
 from host_agent.aws import loans as loans_module
 from host_agent.aws.loans import Loans, NoCredentialsError
 from host_agent.aws.profiles import profile_files
-from host_agent.lease.keeper import _ONLOOKERS
 
 PROFILES = [LentProfile(name="staging")]
 FAILED = {"staging": Loan(failure="log in again.")}
@@ -79,7 +79,7 @@ def test_they_are_asked_for_ahead_of_expiry_with_no_request_waiting(loans, monke
 
 
 def test_renewals_do_not_keep_an_idle_sandbox_running():
-    assert all(call.__name__.startswith(_ONLOOKERS) for call in (WatchAwsNeeds, ConfigureAws))
+    assert all(issubclass(call, BackgroundCall) for call in (WatchAwsNeeds, ConfigureAws))
 
 
 def test_a_lone_profile_is_also_the_default():
