@@ -29,7 +29,7 @@ class Call(Reporter):
         self.settled = list(job.settled)
         self.outputs = Outputs(job.project)
         self.notes: list[str] = []
-        self.step_output = Capture("steps.txt", self.outputs)
+        self.streams = {name: Capture(f"{name}.txt", self.outputs) for name in ("steps", "stdout", "stderr")}
         self._send = send
         self._next_glimpse = 0.0
         self._may_wake = False
@@ -80,7 +80,7 @@ class Call(Reporter):
         self.notes.append(text)
 
     def output(self, data: bytes) -> None:
-        self.step_output.write(data)
+        self.streams["steps"].write(data)
         self.glimpse(data)
 
     def cancel(self) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import socket
 import subprocess
 import sys
@@ -21,32 +20,19 @@ _QUIET_SECONDS = 15
 _GIT_SETTINGS = {"core.hooksPath": "/dev/null", "core.fsmonitor": "false"}
 
 
-def _start_worker(job: Job, link: socket.socket) -> None:
-    command, environment = python_module("sandcastle.mcp_server.worker")
-    numbers = itertools.count(int(environment.get("GIT_CONFIG_COUNT") or 0))
-    for (key, value), number in zip(_GIT_SETTINGS.items(), numbers, strict=False):
-        environment[f"GIT_CONFIG_KEY_{number}"], environment[f"GIT_CONFIG_VALUE_{number}"] = key, value
-        environment["GIT_CONFIG_COUNT"] = str(number + 1)
-    # Not asyncio's, which would kill it in mid-cleanup. Its own session also keeps git off the terminal.
-    worker = subprocess.Popen(
-        command,
-        stdin=link.fileno(),
-        stdout=sys.stderr,
-        cwd=job.project.folder,
-        env=environment,
-        start_new_session=True,
-    )
-    threading.Thread(target=worker.wait, daemon=True).start()
+class Workers:
+    """Each is forked from one parent, which saves a second of imports at every call."""
 
+    def __init__(self) -> None:
+        self._parent: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
 
-async def delegate(job: Job, report: Callable[[str], Awaitable[None]]) -> Ending:
-    """Cancelling this cancels the call."""
-    near, far = socket.socketpair()
-    with far:
+    async def delegate(self, job: Job, report: Callable[[str], Awaitable[None]]) -> Ending:
+        """Cancelling this cancels the call."""
+        near, far = socket.socketpair()
         reader, writer = await asyncio.open_unix_connection(sock=near, limit=_MAX_LINE)
         try:
-            _start_worker(job, far)
-            far.close()
+            await asyncio.to_thread(self._fork, far)
             writer.write(job.model_dump_json().encode() + b"\n")
             while line := await _next_line(reader, report):
                 message = _MESSAGE.validate_json(line)
@@ -57,7 +43,27 @@ async def delegate(job: Job, report: Callable[[str], Awaitable[None]]) -> Ending
             return Failed(error=f"sandcastle could not run the call: {error}")
         finally:
             writer.transport.abort()
-    return Failed(error="sandcastle failed unexpectedly. The client's log of this server has the cause.")
+        return Failed(error="sandcastle failed unexpectedly. The client's log of this server has the cause.")
+
+    def _fork(self, link: socket.socket) -> None:
+        with self._lock, link:
+            if not self._parent or self._parent.poll() is not None:
+                self._orders, far = socket.socketpair()
+                with far:
+                    self._parent = _start_parent(far)
+            socket.send_fds(self._orders, [b"."], [link.fileno()])
+            self._orders.recv(1)  # macOS can lose a socket that is closed on its way
+
+
+def _start_parent(orders: socket.socket) -> subprocess.Popen[bytes]:
+    command, environment = python_module("sandcastle.mcp_server.worker")
+    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    for number, (key, value) in enumerate(_GIT_SETTINGS.items(), first):
+        environment[f"GIT_CONFIG_KEY_{number}"], environment[f"GIT_CONFIG_VALUE_{number}"] = key, value
+        environment["GIT_CONFIG_COUNT"] = str(number + 1)
+    return subprocess.Popen(
+        command, stdin=orders.fileno(), stdout=sys.stderr, env=environment, start_new_session=True
+    )
 
 
 async def _next_line(reader: asyncio.StreamReader, report: Callable[[str], Awaitable[None]]) -> bytes:

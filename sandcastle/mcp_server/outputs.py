@@ -81,9 +81,10 @@ class Outputs:
         return file
 
     def link(self, files: Sequence[Path]) -> None:
-        links = [{"name": file.name, "uri": file.as_uri()} for file in files]
+        # Validation would refuse a name that is not UTF-8.
+        links = [Link.model_construct(name=file.name, uri=file.as_uri()) for file in files]
         shown = self.first("links.jsonl", links)
-        self.links += [Link.model_construct(name=each["name"], uri=each["uri"]) for each in shown]
+        self.links += shown
 
     def text(self, name: str, whole: str) -> str:
         capture = Capture(name, self)
@@ -91,8 +92,8 @@ class Outputs:
         return capture.text()
 
     def first[T](self, name: str, items: Sequence[T]) -> list[T]:
-        """As many JSON values as fit. If that is not all, the file has one on each line."""
-        lines, size = [json.dumps(item) for item in items], 0
+        """As many JSON values or models as fit. If that is not all, the file has one on each line."""
+        lines, size = [json.dumps(item, default=BaseModel.model_dump) for item in items], 0
         for count, line in enumerate(lines):
             if (size := size + len(line)) > MAX_SHOWN:
                 self.save(name, "".join(f"{line}\n" for line in lines).encode())

@@ -1,9 +1,10 @@
-"""Runs one call, in a process and session of its own, with a socket to the server as its stdin.
+"""Forks for each socket that the server sends to its stdin. The child runs one call, in a session of its own.
 
-When the socket closes, the call is cancelled. So it also ends, and cleans up, if the server is killed.
+When its socket closes, the call is cancelled. So it also ends, and cleans up, if the server is killed.
 """
 
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -23,6 +24,7 @@ from sandcastle.mcp_server.tools import TOOLS
 def perform(job: Job, call: Call) -> Ending:
     try:
         tool = TOOLS[job.tool].given(job.arguments)
+        os.chdir(job.project.folder)
         job.project.check_unchanged()
         # With the defaults filled in, so that leaving an argument out gets round no condition.
         governing.admit(call, governing.load_policy(TOOLS), job.tool, tool.model_dump(exclude_none=True))
@@ -31,8 +33,10 @@ def perform(job: Job, call: Call) -> Ending:
         return unconfirmed.asking
     except (SandcastleError, OSError) as error:
         said = call.outputs.text("error.txt", "\n".join([*call.notes, str(error)]))
-        output = call.step_output.text()
-        return Failed(error=f"{said}\nOutput:\n{output}" if output else said)
+        printed = [
+            f"Output ({name}):\n{text}" for name, each in call.streams.items() if (text := each.text())
+        ]
+        return Failed(error="\n".join([said, *printed]))
     result.notes = call.outputs.text("notes.txt", "\n".join(call.notes))
     result.links = call.outputs.links
     return Finished(result=_as_text(result.model_dump()))
@@ -47,10 +51,25 @@ def _as_text(value: Any) -> Any:
     return inert(value) if isinstance(value, str) else value
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # the client may have had it ignored
-    link = socket.socket(fileno=os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+def _forked_for_a_call() -> socket.socket | None:
+    """Returns in each child. In the parent, which must start no thread, only once the server has gone."""
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with socket.socket(fileno=os.dup(0)) as orders, contextlib.suppress(ConnectionError):
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        while received := socket.recv_fds(orders, 1, 1)[1]:
+            link = socket.socket(fileno=received[0])
+            if not os.fork():
+                os.setsid()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                signal.signal(signal.SIGINT, signal.default_int_handler)  # the client may have had it ignored
+                return link
+            link.close()
+            orders.sendall(b".")
+    return None
+
+
+def _answer(link: socket.socket) -> None:
     incoming, sending = link.makefile("rb"), threading.Lock()
     if not (line := incoming.readline()).endswith(b"\n"):
         return
@@ -75,4 +94,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     with contextlib.suppress(KeyboardInterrupt):
-        main()
+        if link := _forked_for_a_call():
+            _answer(link)

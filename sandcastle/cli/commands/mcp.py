@@ -26,9 +26,10 @@ def mcp(
       sc mcp --project ~/code/shop
     """
     from sandcastle.mcp_server.project import ServedProject
-    from sandcastle.mcp_server.server import serve
 
     served = ServedProject.at(project)
+    from sandcastle.mcp_server.server import serve
+
     if options.console().attended:
         say("Waiting for an MCP client. To set one up: claude mcp add sandcastle -- sc mcp")
     serve(served)

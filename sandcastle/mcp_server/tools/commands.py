@@ -7,7 +7,6 @@ from pydantic import Field
 from sandcastle.command import Command
 from sandcastle.errors import UnreachableError
 from sandcastle.mcp_server.call import Call
-from sandcastle.mcp_server.outputs import Capture
 from sandcastle.mcp_server.tools.base import MAX_INPUT, Result, SandboxName, Seconds, Tool
 
 _GRACE_SECONDS = 5
@@ -30,7 +29,7 @@ class Exec(Tool):
     timeout_seconds: Seconds = 600
 
     def run(self, call: Call) -> Ran:
-        streams = {name: Capture(f"{name}.txt", call.outputs) for name in ("stdout", "stderr")}
+        streams = call.streams
         with call.sandbox(self.sandbox).spawn(["bash", "-c", self.command]) as command:
             killer = _Killer(command, self.timeout_seconds)
             with call.cancelled_by(killer.kill):

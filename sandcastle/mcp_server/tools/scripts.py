@@ -6,7 +6,6 @@ from pydantic import Field
 from sandcastle.hosts.choices import Choices
 from sandcastle.mcp_server import placing
 from sandcastle.mcp_server.call import Call
-from sandcastle.mcp_server.outputs import Capture
 from sandcastle.mcp_server.tools.base import MAX_INPUT, Name, Seconds, Tool
 from sandcastle.mcp_server.tools.commands import Ran
 from sandcastle.runs.events import Output, Progress
@@ -47,7 +46,7 @@ class RunScript(Tool):
             Choices(self.template),
             instead=f"save the script as {script.name} and run: {typed.removesuffix(' --')}",
         )
-        streams = {name: Capture(f"{name}.txt", call.outputs) for name in ("stdout", "stderr")}
+        streams = call.streams
 
         def listen(event: Output | Progress) -> None:
             if isinstance(event, Output):

@@ -54,7 +54,11 @@ class List(Tool):
 
     def run(self, call: Call) -> Sandboxes:
         sessions = [session.name for session in list_sessions(call.project.folder)]
-        return Sandboxes.model_validate({"sandboxes": _statuses(call), "sessions": sessions})
+        sandboxes = [Summary.model_validate(status) for status in _statuses(call)]
+        return Sandboxes(
+            sandboxes=call.outputs.first("sandboxes.jsonl", sandboxes),
+            sessions=call.outputs.first("sessions.jsonl", sessions),
+        )
 
 
 class Status(Tool):
@@ -89,7 +93,8 @@ class Costs(Tool):
 
     def run(self, call: Call) -> Bill:
         costs = [Cost.model_validate(status) for status in _statuses(call)]
-        return Bill(total=round(sum(each.cost for each in costs), 4), sandboxes=costs)
+        total = round(sum(each.cost for each in costs), 4)
+        return Bill(total=total, sandboxes=call.outputs.first("costs.jsonl", costs))
 
 
 class Offer(BaseModel, defer_build=True):
@@ -109,13 +114,12 @@ class Templates(Tool):
 
     def run(self, call: Call) -> Offers:
         config, on = placing.accepted_config(call.project.found), placing.usual_host()
-        return Offers(
-            templates=[
-                Offer(
-                    name=name,
-                    settings=template.model_dump(mode="json", exclude_defaults=True),
-                    needs_confirmation=bool(placing.grants_of(template, config, on)),
-                )
-                for name, template in placing.templates_of(call.project.found).items()
-            ]
-        )
+        offers = [
+            Offer(
+                name=name,
+                settings=template.model_dump(mode="json", exclude_defaults=True),
+                needs_confirmation=bool(placing.grants_of(template, config, on)),
+            )
+            for name, template in placing.templates_of(call.project.found).items()
+        ]
+        return Offers(templates=call.outputs.first("templates.jsonl", offers))

@@ -1,28 +1,23 @@
-import pytest
-
-from tests.lab.sc_mcp import ERAS, NO, YES, connected
+from tests.lab.sc_mcp import NO, YES, connected
 
 
-@pytest.mark.parametrize("era", ERAS)
-def test_removal_needs_a_yes_about_that_very_sandbox(laptop, era):
-    laptop.start("box")
-    with connected(laptop, era=era, can_ask=False) as call:
-        assert call.refused("remove", sandbox="box").endswith("run: sc rm box")
+def test_removal_needs_a_yes_about_that_very_sandbox(laptop):
+    def replace_it_and_agree():
+        call.answer = NO
+        other("remove", sandbox="box")
+        other("start", name="box")
+        return YES
 
-    with connected(laptop, era=era) as call:
-
-        def replace_it_and_agree():
-            call.answer = NO
-            laptop.sc("rm")
-            laptop.start("box")
-            return YES
-
-        call.answer = replace_it_and_agree
-        assert "did not confirm" in call.refused("remove", sandbox="box")
-        assert len(call.questions) == 2 and call.questions[0].startswith("Remove the sandbox box of shop?")
-        laptop.inside("echo unsaved > file")
-        call.answer = YES
-        assert "/uncommitted" in call("remove", sandbox="box")["notes"]
+    with connected(laptop, era="legacy") as legacy, connected(laptop) as modern:
+        modern("start", name="box")
+        for call, other in [(legacy, modern), (modern, legacy)]:
+            call.answer, call.questions, other.answer = replace_it_and_agree, [], YES
+            assert "did not confirm" in call.refused("remove", sandbox="box")
+            assert len(call.questions) == 2
+            assert call.questions[0].startswith("Remove the sandbox box of shop?")
+        modern("exec", sandbox="box", command="echo unsaved > file")
+        modern.answer = YES
+        assert "/uncommitted" in modern("remove", sandbox="box")["notes"]
     saved = laptop.git("for-each-ref", "--format=%(refname)", "refs/sandcastle")
     assert not laptop.records() and laptop.git("show", f"{saved}:file") == "unsaved"
 

@@ -74,7 +74,7 @@ def test_a_failed_set_up_shows_its_output_and_a_cancel_ends_the_script(laptop):
     laptop.sc("policy", "apply")
 
     def is_sleeping():
-        return laptop.sc("exec", "--", "pgrep", "-x", "sleep", check=False).returncode == 0
+        return call("exec", sandbox="box", command="pgrep -x sleep")["exit_code"] == 0
 
     with connected(laptop) as call:
         said = call.refused("start", name="box")

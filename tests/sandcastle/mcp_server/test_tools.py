@@ -37,8 +37,8 @@ def inside(call, command, **arguments):
     return call("exec", sandbox="box", command=command, **arguments)
 
 
-def is_sleeping(shop):
-    return shop.sc("exec", "-s", "box", "--", "pgrep", "-x", "sleep", check=False).returncode == 0
+def is_sleeping(call):
+    return inside(call, "pgrep -x sleep")["exit_code"] == 0
 
 
 def test_exec_returns_both_streams_and_has_only_its_own_input(call):
@@ -56,31 +56,36 @@ def test_long_output_is_cut_and_linked(call):
     assert call.read(link.uri).split() == [str(number) for number in range(1, 100_001)]
 
 
-def test_a_time_out_and_a_cancel_kill_the_command(call, shop):
+def test_a_time_out_and_a_cancel_kill_the_command(call):
     ran = inside(call, STUBBORN, timeout_seconds=1)
-    assert ran["exit_code"] is None and "killed after 1 s" in ran["notes"] and not is_sleeping(shop)
+    assert ran["exit_code"] is None and "killed after 1 s" in ran["notes"] and not is_sleeping(call)
     call.progress.clear()
     running = call.begin("exec", sandbox="box", command=STUBBORN)
-    wait_until(lambda: "begun" in call.progress and is_sleeping(shop), "the command")
+    wait_until(lambda: "begun" in call.progress and is_sleeping(call), "the command")
     assert call("status", sandbox="box")["state"] == "running", "other calls go on meanwhile"
     running.cancel()
-    wait_until(lambda: not is_sleeping(shop), "the command to end")
+    wait_until(lambda: not is_sleeping(call), "the command to end")
 
 
-def test_a_killed_server_takes_its_command_with_it(call, shop):
+def test_a_client_that_cannot_ask_removes_nothing_and_a_killed_server_ends_its_command(call, shop):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
-    arguments = {"sandbox": "box", "command": STUBBORN}
-    messages = [
-        {"id": 1, "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/call", "params": {"name": "exec", "arguments": arguments}},
-    ]
     with shop.spawn("mcp", start_new_session=True) as server:
-        for message in messages:
+
+        def send(**message):
             print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
-        wait_until(lambda: is_sleeping(shop), "the command")
+
+        def begin(number, tool, **arguments):
+            send(id=number, method="tools/call", params={"name": tool, "arguments": arguments})
+
+        send(id=1, method="initialize", params=hello)
+        server.stdout.readline()
+        send(method="notifications/initialized")
+        begin(2, "remove", sandbox="box")
+        assert json.loads(server.stdout.readline())["result"]["content"][0]["text"].endswith("run: sc rm box")
+        begin(3, "exec", sandbox="box", command=STUBBORN)
+        wait_until(lambda: is_sleeping(call), "the command")
         os.killpg(server.pid, signal.SIGKILL)
-    wait_until(lambda: not is_sleeping(shop), "the command to end")
+    wait_until(lambda: not is_sleeping(call), "the command to end")
 
 
 def test_work_comes_back_to_its_branch_and_no_hook_runs(call, shop):
@@ -176,6 +181,7 @@ def test_another_projects_sandbox_is_out_of_reach(call, shop):
     shop.git("clone", ".", "../other")
     with connected(shop, cwd=shop.folder / "other") as other:
         assert other("list")["sandboxes"] == other("costs")["sandboxes"] == []
+        assert "no session named audit" in other.refused("resume", session="audit")
         for name, tool in other.tools().items():
             if "sandbox" in (required := tool.input_schema.get("required", ())):
                 assert "no sandbox named box" in other.refused(name, **dict.fromkeys(required, "box"))
@@ -183,8 +189,11 @@ def test_another_projects_sandbox_is_out_of_reach(call, shop):
 
 
 def test_a_stopped_sandbox_is_resumed_by_name(call):
-    inside(call, "echo kept > file")
+    running = call.begin("exec", sandbox="box", command="echo kept | tee file; sleep 1000")
+    wait_until(lambda: "kept" in call.progress, "the command")
     assert call("stop", sandbox="box")["state"] == "stopped"
+    cut_short = running.result()
+    assert cut_short.is_error and cut_short.content[0].text.endswith("Output (stdout):\nkept\n")
     assert "is stopped" in call.refused("exec", sandbox="box", command="true")
     assert "`ttl` is for a new sandbox" in call.refused("start", name="box", ttl="off")
     assert call("start", name="box")["state"] == "running"
