@@ -38,7 +38,7 @@ def remove(record: Record, reporter: Reporter, *, force: bool) -> None:
         record = records.load(record.id)
         host = host_of(record)
         if record.state in ("running", "stopped"):
-            (save_what_can_be if force else _save_or_refuse)(host, reporter)
+            (_save_what_can_be if force else _save_or_refuse)(host, reporter)
         delete(host, reporter, force=force)
 
 
@@ -88,12 +88,11 @@ def _save_or_refuse(host: Host, reporter: Reporter) -> None:
         raise SandcastleError(f"{name} is stopped, and was not removed. `sc cp` copies files out of it.")
 
 
-def save_what_can_be(host: Host, reporter: Reporter) -> None:
+def _save_what_can_be(host: Host, reporter: Reporter) -> None:
     try:
         _save(host, reporter)
     except (SandcastleError, OSError) as error:
-        why = "" if host.record.one_shot else ", as --force asks"
-        reporter.note(f"{error}\nWhat could not be saved is discarded{why}.")
+        reporter.note(f"{error}\nWhat could not be saved is discarded, as --force asks.")
 
 
 def _put_to_rest(host: Host, reporter: Reporter) -> None:

@@ -17,7 +17,7 @@ from sandcastle.reporter import Reporter
 from sandcastle.runs import claims, guard, outputs, places, removal
 from sandcastle.runs.job import Job
 from sandcastle.runs.results import RunResult
-from sandcastle.runs.scripts import Script, read_script
+from sandcastle.runs.scripts import read_script
 from sandcastle.runs.sessions import open_session
 from sandcastle.runs.streaming import Listener
 
@@ -27,7 +27,7 @@ type _Path = str | os.PathLike[str]
 def run(
     argv: Sequence[str] = (),
     *,
-    script: _Path | Script | None = None,
+    script: _Path | None = None,
     output: _Path | None = None,
     session: str | None = None,
     stdin: bytes | Iterable[bytes] = b"",
@@ -57,8 +57,7 @@ def run(
         raise SandcastleError("Say what to run: `sc run -- COMMAND` or `sc run --script FILE`.")
     if timeout is not None and not timeout > 0:
         raise SandcastleError("The time-out must be above zero.")
-    if not (script is None or isinstance(script, Script)):
-        script = read_script(script)
+    checked_script = None if script is None else read_script(script)
     if output == "":
         raise SandcastleError("The output folder's name is empty. For the current one, write a dot.")
     if destination := None if output is None else Path(output).absolute():
@@ -67,7 +66,7 @@ def run(
     repository = _repository(folder, wishes, reporter)
     job = Job(
         argv=argv,
-        script=script,
+        script=checked_script,
         output=destination,
         session=None if session is None else open_session(session, folder),
         stdin=stdin,

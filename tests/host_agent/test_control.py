@@ -3,8 +3,9 @@ import threading
 
 import pytest
 
-from host_agent.api import settings, wire
+from host_agent.api import wire
 from host_agent.api.base import Call, Done
+from host_agent.api.status import GetStatus
 from host_agent.api.wire import Frame
 from sandcastle.channel import Channel
 from sandcastle.control import Control
@@ -42,9 +43,7 @@ def test_a_stranger_at_the_port_never_sees_the_token(fence):
     with socket.create_server((wire.CONTROL_ADDRESS, 0)) as listener:
         (stranger := threading.Thread(target=imitate)).start()
         with pytest.raises(UnreachableError, match="Another program"):
-            Control(fence.control.host, listener.getsockname()[1], "the-token").call(
-                settings.GetStatus(), Done
-            )
+            Control(fence.control.host, listener.getsockname()[1], "the-token").call(GetStatus(), Done)
         stranger.join()
     assert len(heard[0]) == wire.HEADER.size + 16  # the nonce alone
 
@@ -60,4 +59,4 @@ def test_an_unknown_policy_field_is_refused_and_not_ignored(fence):
 def test_another_version_is_told_how_to_go_on(fence, monkeypatch):
     monkeypatch.setattr(wire, "VERSION", 99)
     with pytest.raises(SandcastleError, match="`sc stop`, then `sc start`"):
-        fence.control.call(settings.GetStatus(), Done)
+        fence.control.call(GetStatus(), Done)

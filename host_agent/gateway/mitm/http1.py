@@ -16,21 +16,39 @@ from host_agent.gateway.mitm.stream import Steps
 
 _REQUEST_START = re.compile(rb"[\r\n]*(?:[A-Za-z-]{1,20} [\x21-\xff]|[A-Za-z-]{0,20} ?\Z)")
 _INTERIM_REPLY = re.compile(rb"HTTP/1\.[01] 1(?!01)\d\d")
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+
+
+def _head_too_long() -> RefusalError:
+    return RefusalError(f"the request's headers are over {limits.HEADER_BYTES // 1024} KB", 431)
 
 
 class BoundedHttp1Server(_http1.Http1Server):
+    _refused_bytes = 0
+
     def read_headers(self, event: events.ConnectionEvent) -> Steps:
         waiting = bytes(self.buf)
+        if self._refused_bytes:
+            self._discard_refused_head(waiting, ended=isinstance(event, events.ConnectionClosed))
+            return
         if waiting.startswith(b"PRI * ") or not _REQUEST_START.match(waiting):
             raise RefusalError("it is not HTTP. Other protocols need a rule such as `tcp DOMAIN:PORT`")
         limit = limits.HEADER_BYTES + limits.TARGET_BYTES
-        if len(waiting) > limit and not re.search(rb"\n\r?\n", waiting[:limit]):
-            refusal = RefusalError(f"the request's headers are over {limits.HEADER_BYTES // 1024} KB", 431)
+        if len(waiting) > limit and not _END_OF_HEAD.search(waiting, 0, limit):
+            refusal = _head_too_long()
             yield commands.SendData(
                 self.conn, assemble_response(plain_refusal(refusal.decision, refusal.status))
             )
-            raise refusal
+            self._discard_refused_head(waiting, ended=False)
+            return
         yield from super().read_headers(event)
+
+    def _discard_refused_head(self, waiting: bytes, *, ended: bool) -> None:
+        """Closing while the client still sends would reset the connection, and lose it the refusal."""
+        self._refused_bytes += len(waiting)
+        if ended or self._refused_bytes > limits.MB or _END_OF_HEAD.search(waiting):
+            raise _head_too_long()
+        self.buf.maybe_extract_at_most(len(waiting) - 2)
 
 
 class _PatientHttp1Client(_http1.Http1Client):

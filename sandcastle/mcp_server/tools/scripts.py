@@ -10,7 +10,6 @@ from sandcastle.mcp_server.tools.base import MAX_INPUT, Name, Seconds, Tool
 from sandcastle.mcp_server.tools.commands import Ran
 from sandcastle.runs.events import Output, Progress
 from sandcastle.runs.running import run
-from sandcastle.runs.scripts import script_from
 from sandcastle.runs.sessions import find_session
 
 _FILES = {"python": "script.py", "typescript": "script.ts", "shell": "script.sh"}
@@ -35,7 +34,7 @@ class RunScript(Tool):
     timeout_seconds: Seconds = 600
 
     def run(self, call: Call) -> ScriptRan:
-        script = script_from(_FILES[self.language], self.script.encode())
+        script = call.outputs.folder / _FILES[self.language]
         if self.session is not None:
             find_session(self.session, call.project.folder)
         flags = [f"--{k}={v}" for k, v in self.model_dump(include={"session", "template"}).items() if v]
@@ -55,6 +54,7 @@ class RunScript(Tool):
                 count = f"{event.done:g}/{event.total:g} " if event.total else ""
                 call.progress(f"{count}{event.text}".strip())
 
+        script.write_bytes(self.script.encode())
         result = run(
             self.args,
             script=script,
