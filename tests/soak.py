@@ -46,7 +46,7 @@ def sizes(instance, agent_pid):
 
     def look():
         found = {}
-        for name, pid in {"host agent": agent_pid, "guest": "$(pgrep -nf guest.py)"}.items():
+        for name, pid in {"host agent": agent_pid, "guest": "$(pgrep -nf '[g]uest.py')"}.items():
             script = f"cd /proc/{pid}; awk '/^(RssAnon|Threads)/ {{print $2}}' status; ls fd | wc -l"
             kilobytes, threads, descriptors = map(int, instance.run(script).split())
             found |= {
