@@ -18,6 +18,7 @@ _QUIET_SECONDS = 60
 # The sandbox must not be able to run the laptop's credential process in a tight loop.
 _QUIET_WHEN_WANTED = 3
 _PATIENCE = 25
+_TIME_TO_SEND = 5
 _TICK = 0.5
 
 
@@ -64,14 +65,15 @@ class Loans:
         credentials = self.by_profile.get(name, Loan()).credentials
         return credentials.account if credentials else None
 
-    def usable(self, name: str) -> Credentials | None:
+    def usable(self, name: str, seconds: float = 0) -> Credentials | None:
         credentials = self.by_profile.get(name, Loan()).credentials
-        expired = credentials and credentials.expires and credentials.expires.timestamp() <= time.time()
+        until = time.time() + seconds
+        expired = credentials and credentials.expires and credentials.expires.timestamp() <= until
         return None if expired else credentials
 
     async def awaited(self, name: str) -> Credentials:
         """Asks the laptop if there are none, so that a retry works as soon as the user has logged in."""
-        if not self.usable(name) and self.lender:
+        if not self.usable(name, _TIME_TO_SEND) and self.lender:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.setdefault(name, asyncio.Event()).wait(), _PATIENCE)
         if credentials := self.usable(name):

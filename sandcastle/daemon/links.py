@@ -170,7 +170,7 @@ class Links:
         self, request: Request, open_on: Callable[[paramiko.Transport], paramiko.Channel]
     ) -> paramiko.Channel:
         target = request.target
-        for _ in range(2):  # a link may have died while the laptop slept
+        for _ in range(3):  # a link may have died while the laptop slept
             with self._connecting[target]:
                 link = self._transports.get(target)
                 if not (link and link.is_active()):
@@ -186,5 +186,5 @@ class Links:
                 if link.is_active() and "Timeout" not in str(error):
                     # Two refusals at once: paramiko kept the reason of only one.
                     raise paramiko.ChannelException(paramiko.common.OPEN_FAILED_CONNECT_FAILED, "") from None
-                link.close()
+                _ping(link, _PATIENCE)  # closing a link that is only busy would end every command on it
         raise UnreachableError(f"The SSH link to {target.host} is not answering.")

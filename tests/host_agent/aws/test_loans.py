@@ -86,3 +86,15 @@ def test_a_lone_profile_is_also_the_default():
     files = profile_files(PROFILES, lasting(60))
     assert files[CONFIG_FILE] == "[profile staging]\nregion = eu-west-1\n[default]\nregion = eu-west-1\n"
     assert files[CREDENTIALS_FILE].count(PROFILES[0].placeholder) == 2
+
+
+def test_credentials_that_would_expire_on_the_way_are_renewed_first(loans):
+    async def lend():
+        loans.lender = Laptop()
+        loans.take(lasting(2))
+        waiting = asyncio.create_task(loans.awaited("staging"))
+        await asyncio.sleep(0)
+        loans.take(lasting(3600, "newer"))
+        assert (await waiting).token == "newer"
+
+    asyncio.run(lend())

@@ -311,7 +311,7 @@ def test_expiry_names_the_fix_and_a_retry_works_after_logging_in(box, lender, wo
     assert "<Code>ExpiredToken</Code>" in error and "aws sso login --profile login" in error
     assert str(lender.login) not in error  # what the credential process said stays outside
 
-    first = lender.log_in(seconds=15)
+    first = lender.log_in(seconds=20)
     assert SHOP in curl(box, WHO, "login")
     assert world.seen(STS)[-1].headers["x-amz-security-token"] == first["SessionToken"]
     second = lender.log_in()
