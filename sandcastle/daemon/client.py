@@ -71,10 +71,10 @@ def _start() -> socket.socket:
             path.chmod(0o600)
             listener.listen(128)
             command, environment = python_module("sandcastle.daemon.server")
-            subprocess.run(
-                command, stdin=listener.fileno(), stdout=log, stderr=log, env=environment, cwd="/", check=True
+            daemon = subprocess.run(
+                command, stdin=listener.fileno(), stdout=log, stderr=log, env=environment, cwd="/"
             )
-            connection = _connect()
+            connection = None if daemon.returncode else _connect()
     if not connection:
         raise SandcastleError(f"sandcastle's daemon did not start. See {state_folder() / 'daemon.log'}")
     return connection
