@@ -96,7 +96,7 @@ def test_a_kill_after_any_step_loses_nothing(laptop):
     laptop.inside(WORK)
     prefix = prefix_of(laptop)
     steps = [
-        "sandcastle.lifecycle.ending._halt",
+        "sandcastle.lifecycle.ending.halt",
         "sandcastle.lifecycle.ending.launch_offline",
         "sandcastle.git.receiving.receive",
         "sandcastle.git.pulling.move_branch",
