@@ -1,5 +1,6 @@
 """Puts a lab machine far away, by delaying every frame on its link. Not every kernel has netem."""
 
+import contextlib
 import queue
 import socket
 import subprocess
@@ -35,9 +36,10 @@ def _carry(source, sink, seconds):
             frames.put(None)
 
     def send():
-        for due, frame in iter(frames.get, None):
-            time.sleep(max(0, due - time.monotonic()))
-            sink.send(frame)
+        with contextlib.suppress(OSError):
+            for due, frame in iter(frames.get, None):
+                time.sleep(max(0, due - time.monotonic()))
+                sink.send(frame)
 
     for work in (receive, send):
         threading.Thread(target=work, daemon=True).start()

@@ -28,7 +28,7 @@ def npm_ci_seconds(run):
     project = f"""
         cd $(mktemp -d -p .); trap "rm -rf $PWD" EXIT
         curl -fsS -O https://{origin.PLAIN}/package.json -O https://{origin.PLAIN}/package-lock.json"""
-    install = "npm ci --silent --no-audit --no-update-notifier --cache cache; ls node_modules | wc -l"
+    install = "npm ci --no-audit --no-update-notifier --cache cache >&2; ls node_modules | wc -l"
     seconds, [installed] = _timed(run, install, project)
     assert int(installed) == origin.PACKAGES
     return seconds

@@ -44,7 +44,9 @@ def measure_start_on_ec2(warm_ec2_laptop, docker_engine):
     [instance] = laptop.cloud.living()
     distance.move_away(instance.machine, 0.04)
     assert 40 <= min(milliseconds(lambda: origin.listening(instance.address, 22)) for _ in range(5)) < 80
-    found = table.in_turn({"ours": lambda: start_and_command(laptop, "--on", "ec2"), "docker": _docker_run})
+    found = table.in_turn(
+        {"ours": lambda: start_and_command(laptop, "--on", "ec2"), "docker": _docker_run}, 3
+    )
     assert laptop.cloud.living() == [instance]
     what = f"{_START}, running EC2 host 40 ms away"
     table.compare(what, "ms", found["ours"], "`docker run`", found["docker"], "at most", 10)

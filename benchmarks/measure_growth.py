@@ -65,7 +65,7 @@ def measure_more_log_records(sandboxed):
         sandboxed.start()
 
     reading = _command(sandboxed, "sc log --verify") | _command(sandboxed, "sc report")
-    _tenfold("log records", 30_000, grow_to, reading, _request(sandboxed))
+    _tenfold("log records", 5000, grow_to, reading, _request(sandboxed))
 
 
 def measure_larger_repository(laptop):

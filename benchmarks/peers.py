@@ -13,7 +13,7 @@ _MITMDUMP_PORT = 8899
 
 
 def direct(laptop, settings=""):
-    trusting = "export NODE_EXTRA_CA_CERTS=$SSL_CERT_FILE CURL_CA_BUNDLE=$SSL_CERT_FILE"
+    trusting = "export npm_config_cafile=$SSL_CERT_FILE CURL_CA_BUNDLE=$SSL_CERT_FILE"
     return lambda script: laptop.run("bash", "-ec", f"{trusting} {settings}\n{script}").stdout
 
 
