@@ -88,16 +88,17 @@ def test_the_daemons_socket_fits_in_104_bytes(tmp_path, monkeypatch):
     assert len(bytes(socket_path())) < 104
 
 
-def test_the_daemon_forks_before_it_has_a_thread_or_a_system_framework(offline_laptop):
+def test_a_process_forks_before_it_has_a_thread_or_a_system_framework(offline_laptop):
     """Either makes the child crash there. urllib loads the framework that knows the system's proxies."""
-    assert [name for name, text in SOURCES.items() if re.search(r"os\.fork|preexec_fn", text)] == [
-        "sandcastle/daemon/server.py"
-    ]
+    forking = {name for name, text in SOURCES.items() if re.search(r"os\.fork|preexec_fn", text)}
+    assert forking == {"sandcastle/daemon/server.py", "sandcastle/mcp_server/worker.py"}
     script = """import os, sys, threading
 from sandcastle.daemon import server
 os.fork = lambda: print(threading.active_count(), "urllib.request" in sys.modules) or 1
-server.main()"""
-    assert python(offline_laptop, script) == "1 False\n"
+server.main()
+import sandcastle.mcp_server.worker  # which does nothing more before it forks
+os.fork()"""
+    assert python(offline_laptop, script) == "1 False\n" * 2
 
 
 def test_a_forwarded_port_is_not_held_to_256_open_files(offline_laptop):

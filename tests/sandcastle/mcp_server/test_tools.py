@@ -193,7 +193,11 @@ def test_a_stopped_sandbox_is_resumed_by_name(call):
     wait_until(lambda: "kept" in call.progress, "the command")
     assert call("stop", sandbox="box")["state"] == "stopped"
     cut_short = running.result()
-    assert cut_short.is_error and cut_short.content[0].text.endswith("Output (stdout):\nkept\n")
+    if cut_short.is_error:  # the link may go before the command's end is heard of
+        assert cut_short.content[0].text.endswith("Output (stdout):\nkept\n")
+    else:
+        ran = cut_short.structured_content
+        assert ran["exit_code"] > 128 and ran["stdout"] == "kept\n"
     assert "is stopped" in call.refused("exec", sandbox="box", command="true")
     assert "`ttl` is for a new sandbox" in call.refused("start", name="box", ttl="off")
     assert call("start", name="box")["state"] == "running"
