@@ -1,12 +1,26 @@
 """A process that outlives the one that started it, and is found again through a file."""
 
 import contextlib
+import ctypes
 import os
 import select
 import signal
 from pathlib import Path
 
 _WIDTH = 80
+_PIDFD_OPEN = 434
+"""The same on every architecture. A Python built for old kernels, as conda's is, has no `os.pidfd_open`."""
+
+
+def signal_and_wait(pid: int, number: signal.Signals, timeout: float | None) -> bool:
+    """For a process that is not our child. Returns whether it is gone."""
+    with contextlib.suppress(ProcessLookupError):
+        if (fd := ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, pid, 0)) < 0:
+            raise OSError(ctypes.get_errno(), f"Cannot watch process {pid}")
+        with os.fdopen(fd) as handle:
+            os.kill(pid, number)
+            return bool(select.select([handle], [], [], timeout)[0])
+    return True
 
 
 def _identity(pid: int) -> str | None:
@@ -36,8 +50,5 @@ class TrackedProcess:
 
     def end(self, number: signal.Signals, timeout: float) -> bool:
         """Signal it and wait. Returns whether it is gone."""
-        if pid := self.pid():
-            with contextlib.suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid)) as handle:
-                signal.pidfd_send_signal(handle.fileno(), number)
-                return bool(select.select([handle], [], [], timeout)[0])
-        return True
+        pid = self.pid()
+        return not pid or signal_and_wait(pid, number, timeout)

@@ -3,12 +3,12 @@
 import contextlib
 import json
 import os
-import select
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+from host_agent.tracked_process import signal_and_wait
 from tests.lab.mirrors import BASE_IMAGE, NPM_REGISTRY, PYTHON_INDEX
 from tests.lab.seal import NETWORK
 
@@ -130,9 +130,7 @@ class Laptop:
     def kill_daemon(self):
         """Returns whether there was one."""
         if pid := self.daemon_pid():
-            with contextlib.suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid)) as process:
-                signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
-                select.select([process], [], [])
+            signal_and_wait(pid, signal.SIGKILL, None)
         return bool(pid)
 
     def clean_up(self):
