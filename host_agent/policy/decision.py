@@ -37,6 +37,11 @@ class Request:
     def methods(self) -> frozenset[str]:
         return self.implied_methods | {self.method}
 
+    @property
+    def method_list(self) -> str:
+        """As a rule spells them."""
+        return ",".join(sorted(self.methods))
+
 
 def place(domain: str, port: int) -> str:
     """A domain and port as a rule spells them."""

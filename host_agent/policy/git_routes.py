@@ -86,7 +86,7 @@ def _judge_other_write(request: Request) -> Ruling:
     if request.domain in LFS_STORES:
         ruling = refused("GitHub did not offer this upload to the sandbox's own repository")
     else:
-        ruling = needs_approval(f"{','.join(sorted(request.methods))} {request.domain}{request.path}")
+        ruling = needs_approval(f"{request.method_list} {request.domain}{request.path}")
     return dataclasses.replace(ruling, pending="grant")
 
 

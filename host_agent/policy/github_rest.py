@@ -81,7 +81,7 @@ def _routine(request: Request) -> tuple[str, set[str], Claim | None] | None:
 
 
 def _call(request: Request) -> str:
-    return f"{','.join(sorted(request.methods))} {request.path}"
+    return f"{request.method_list} {request.path}"
 
 
 def _is_search_within_reach(access: GitAccess, request: Request) -> bool:

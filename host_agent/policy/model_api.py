@@ -65,7 +65,7 @@ def apis_at(request: Request, settings: AgentSettings) -> list[ModelApi]:
 def judge_route(request: Request, settings: AgentSettings) -> Decision | None:
     """A refusal, or None. A path must be spelt exactly, so no server can read it as another."""
     apis = apis_at(request, settings)
-    route = f"{','.join(sorted(request.methods))} {request.path}"
+    route = f"{request.method_list} {request.path}"
     for api in apis:
         needed = _CLAUDE_ROUTES if api.agent == "claude" else _CODEX_ROUTES
         if route in (*map(api.under_base, needed), *api.extras):

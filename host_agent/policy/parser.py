@@ -1,6 +1,7 @@
 """Reads `[allow|ask|deny|tunnel|tcp] DOMAIN[:PORT] [METHOD,...] [PATH]`, as people type it."""
 
 import difflib
+import functools
 import re
 from typing import cast, get_args
 from urllib.parse import unquote
@@ -21,7 +22,8 @@ _METHODS = (
 _COUNTRY_SUFFIX = re.compile(r"(?:ac|co|com|edu|gov|ne|net|or|org)\.[a-z]{2}")
 _PASTED = re.compile(r"(?P<scope>=|\*\.)?(?P<scheme>[a-z][a-z0-9+]*://)?(?P<place>[^/?#]*)(?P<rest>.*)", re.I)
 _COMMENT = re.compile(r"(?:^|\s)#.*", re.S)
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+_INVISIBLE = re.compile("[\ufeff\u200b]")
+_COMMA = re.compile(r"\s*,\s*")
 
 
 def parse_rules(text: str, file: str) -> list[Rule]:
@@ -38,9 +40,20 @@ def parse_rule(text: str, source: str = "") -> Rule:
     return rule
 
 
+def suggestion(text: str) -> str | None:
+    """As a rule spells it, if it is one. It is not cached, since a sandbox chooses the text."""
+    try:
+        rule = parse_line.__wrapped__(text)
+    except RuleError:
+        return None
+    return str(rule) if rule else None
+
+
+# One start reads the same lines for the review, for each check and for each time the sandbox is told.
+@functools.lru_cache(maxsize=50_000)
 def parse_line(line: str, source: str = "") -> Rule | None:
     """None for a comment or a blank line."""
-    written = _COMMENT.sub("", line.translate(_INVISIBLE)).strip()
+    written = _COMMENT.sub("", _INVISIBLE.sub("", line)).strip()
     where = f"{source}: " if source else ""
     if len(written) > MAX_LINE:
         raise RuleError(f"{where}the line is longer than {MAX_LINE} characters. Write one rule on each line.")
@@ -51,7 +64,7 @@ def parse_line(line: str, source: str = "") -> Rule | None:
 
 
 def _parse(written: str, source: str) -> Rule:
-    words = re.sub(r"\s*,\s*", ",", written).split()
+    words = _COMMA.sub(",", written).split()
     action = _take_action(words)
     if not words:
         raise RuleError(f"name a domain, as in `{action} example.com`.")
@@ -135,6 +148,7 @@ def _why_not_a_domain(place: str) -> str:
     return f"write `{bare}`."
 
 
+@functools.lru_cache
 def _parse_methods(word: str) -> frozenset[str]:
     methods = frozenset(filter(None, word.upper().split(",")))
     for method in sorted(methods - set(_METHODS)) or ([] if methods else [word]):
@@ -149,7 +163,7 @@ def _parse_methods(word: str) -> frozenset[str]:
 def _parse_path(word: str) -> str:
     if not word.startswith("/"):
         raise RuleError(f"a path starts with a slash: `/{word}`.")
-    if re.search(r"[?#]", word):
+    if "?" in word or "#" in word:
         raise RuleError(f"rules do not look at the query. Write `{re.split(r'[?#]', word)[0]}`.")
     if paths.readings(word) != {unquote(word)} or not word.isprintable():
         raise RuleError(

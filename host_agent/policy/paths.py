@@ -3,7 +3,7 @@ restricts it if any does."""
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from urllib.parse import unquote
 
 
@@ -28,7 +28,9 @@ _HABITS: tuple[Callable[[str], str], ...] = (
     lambda path: re.sub(r"//+", "/", path),
     _resolve_dots,
 )
-_ONE_READING = re.compile(r"(?:/[\w@~+=,:-][\w.@~+=,:-]*)*/?", re.ASCII)
+_ONE_READING = re.compile(r"(?:/[\w@~+=,:*-][\w.@~+=,:*-]*)*/?", re.ASCII)
+# Beyond ASCII, a letter's lower case can depend on what follows it.
+_FIXED_START_END = re.compile(r"\*|[^\0-\x7f]")
 
 
 @functools.lru_cache(maxsize=16)
@@ -67,3 +69,13 @@ def might_match(pattern: str, path: str) -> bool:
     return any(_fits(pattern, stem + end) for stem in stems for end in ("", "/")) or surely_matches(
         pattern, path
     )
+
+
+def fixed_start(pattern: str) -> str:
+    """One of the `starts` of every path that might match the pattern."""
+    return _FIXED_START_END.split(unquote(pattern), maxsplit=1)[0].lower()
+
+
+def starts(path: str, lengths: Collection[int]) -> set[str]:
+    spellings = [f"{reading.lower()}/" for reading in readings(path)]
+    return {spelling[:length] for spelling in spellings for length in lengths}

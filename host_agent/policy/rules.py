@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from host_agent.policy import paths
@@ -24,6 +25,10 @@ class Rule:
     source: str = field(default="", compare=False)
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         name = f"[{self.domain}]" if ":" in self.domain else self.domain
         words = [
             "" if self.action == "allow" else self.action,
@@ -33,7 +38,7 @@ class Rule:
         ]
         return " ".join(filter(None, words))
 
-    @property
+    @cached_property
     def cited(self) -> str:
         return f"`{self}` ({self.source})" if self.source else f"`{self}`"
 
@@ -49,6 +54,11 @@ class Rule:
     @property
     def looks_inside(self) -> bool:
         return bool(self.methods or self.path)
+
+    @property
+    def sample(self) -> str:
+        """The highest name that it covers, where `*` is any label that no rule names."""
+        return f"*.{self.domain}" if self.scope == "*." else self.domain
 
     def covers_domain(self, domain: str) -> bool:
         if domain == self.domain:
@@ -68,10 +78,7 @@ class Rule:
         return method_fits and (not self.path or paths.surely_matches(self.path, request.path))
 
     def shares_traffic_with(self, other: "Rule") -> bool:
-        def sample(rule: Rule) -> str:
-            return f"*.{rule.domain}" if rule.scope == "*." else rule.domain
-
         ports = {*WEB_PORTS, self.port or 80, other.port or 80}
-        return (self.covers_domain(sample(other)) or other.covers_domain(sample(self))) and any(
+        return (self.covers_domain(other.sample) or other.covers_domain(self.sample)) and any(
             self.covers_port(port) and other.covers_port(port) for port in ports
         )

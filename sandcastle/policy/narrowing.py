@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from host_agent.api.tool_policy import ToolPolicy, ToolRule
 from host_agent.api.tools import ToolServer
+from host_agent.policy.rule_index import RuleIndex
 from host_agent.policy.rules import Rule
 from sandcastle.errors import SandcastleError
 from sandcastle.policy.project_files import ProjectFiles
@@ -14,6 +15,8 @@ _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 def only_narrows(old: ProjectFiles, new: ProjectFiles) -> bool:
     """Raises if `new` has an error."""
     after = new.parse()
+    if new == old:
+        return True
     try:
         before = old.parse()
     except SandcastleError:  # accepted under another version of sandcastle
@@ -58,11 +61,17 @@ def _as_strict(new: ToolRule, old: ToolRule) -> bool:
 
 def rules_only_narrow(old: Sequence[Rule], new: Sequence[Rule]) -> bool:
     """A new `ask` counts as narrowing: nothing passes under it without the user."""
-    granted = (rule for rule in set(new) - set(old) if not rule.restricts)
-    lifted = (rule for rule in set(old) - set(new) if rule.restricts)
-    return all(any(r.action == rule.action and includes(r, rule) for r in old) for rule in granted) and all(
-        any(r.action in (rule.action, "deny") and includes(r, rule) for r in new) for rule in lifted
+    before, after = RuleIndex(old), RuleIndex(new)
+    changed = set(old) ^ set(new)
+    granted = (rule for rule in new if not rule.restricts and rule in changed)
+    lifted = (rule for rule in old if rule.restricts and rule in changed)
+    return all(_is_within(rule, before, {rule.action}) for rule in granted) and all(
+        _is_within(rule, after, {rule.action, "deny"}) for rule in lifted
     )
+
+
+def _is_within(rule: Rule, others: RuleIndex, actions: set[str]) -> bool:
+    return any(other.action in actions and includes(other, rule) for other in others.about(rule.sample))
 
 
 def includes(wide: Rule, narrow: Rule) -> bool:
