@@ -11,9 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from host_agent.api.agent_settings import Endpoint
 from host_agent.api.tool_policy import ToolPolicy
 from host_agent.api.tools import SECRET_REFERENCE, Program, Remote, ToolServer
-from host_agent.policy.parser import parse_rules
-from host_agent.policy.rules import RuleError
+from host_agent.policy.parser import parse_rule
 from sandcastle.config.agents import parse_endpoint
+from sandcastle.config.spellings import Rules, VariableName
 from sandcastle.config.tool_policy import parse_tool_policy
 from sandcastle.errors import SandcastleError
 
@@ -37,14 +37,10 @@ def _beside_the_config(name: str) -> str:
     return str(path)
 
 
-def _own_rules(lines: list[str]) -> list[str]:
-    try:
-        rules = parse_rules("\n".join(lines), "rule")
-    except RuleError as error:
-        raise ValueError(str(error)) from None
-    if any(rule.action == "ask" for rule in rules):
+def _without_asking(rules: list[str]) -> list[str]:
+    if any(parse_rule(rule).action == "ask" for rule in rules):
         raise ValueError('a server\'s own requests cannot wait for you. Set the tool to "ask" instead')
-    return list(map(str, rules))
+    return rules
 
 
 def _words(command: Any) -> Any:
@@ -60,8 +56,8 @@ class ServerConfig(ToolPolicy):
     command: Annotated[list[str], BeforeValidator(_words)] = []
     setup: str = Field(default="", max_length=50_000)
     files: list[_File] = []
-    variables: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = {}
-    rules: Annotated[list[str], AfterValidator(_own_rules)] = []
+    variables: dict[VariableName, str] = {}
+    rules: Annotated[Rules, AfterValidator(_without_asking)] = []
     policy: _File | None = None
 
     @model_validator(mode="after")

@@ -1,9 +1,7 @@
 """The `.sc/` folder of the user's repository."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
-
-from pydantic import StringConstraints
+from typing import Literal
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
@@ -12,13 +10,11 @@ from host_agent.policy.rules import Rule
 from sandcastle.config.git import GitConfig
 from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.mcp import ServerConfig
-from sandcastle.config.spellings import ImageName, PackageName
+from sandcastle.config.spellings import ImageName, PackageName, VariableName
 from sandcastle.config.templates import Template
 
 ALLOWLIST = ".sc/allowlist.txt"
 CONFIG = ".sc/config.toml"
-
-type VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class ProjectConfig(Strict):

@@ -1,27 +1,15 @@
 """A template names a bundle of choices for a new sandbox. The sandbox keeps them as they then were."""
 
-from typing import TYPE_CHECKING, Annotated
-
-from pydantic import AfterValidator
+from typing import TYPE_CHECKING
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
 from sandcastle.config.aws import DiskSize, InstanceType
 from sandcastle.config.lease import LeaseConfig
-from sandcastle.config.spellings import ImageName, PackageName
+from sandcastle.config.spellings import ImageName, PackageName, Rules
 
 if TYPE_CHECKING:
     from sandcastle.config.project import ProjectConfig
-
-
-def _checked(lines: list[str]) -> list[str]:
-    from host_agent.policy.parser import parse_rules
-    from host_agent.policy.rules import RuleError
-
-    try:
-        return [str(rule) for rule in parse_rules("\n".join(lines), "rule")]
-    except RuleError as error:
-        raise ValueError(str(error)) from None
 
 
 class Bundle(Strict):
@@ -45,5 +33,5 @@ class Template(Bundle):
     instance_type: InstanceType | None = None
     disk_gb: DiskSize | None = None
     dedicated: bool = False
-    rules: Annotated[list[str], AfterValidator(_checked)] = []
+    rules: Rules = []
     lease: LeaseConfig = LeaseConfig()

@@ -28,3 +28,9 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(SandcastleError, match=message):
         loaded(tmp_path, content)
+
+
+@pytest.mark.parametrize("table", [b"[templates.t]\n", b'[mcp_servers.s]\ncommand = "x"\n'])
+def test_a_bad_rule_in_a_table_is_named_by_its_place(tmp_path, table):
+    with pytest.raises(SandcastleError, match=r"\.rules`: rule:2: `com`: `com` is a whole top-level domain"):
+        loaded(tmp_path, table + b'rules = ["a.test", "com"]')
