@@ -109,7 +109,8 @@ def checked_output(command: Command, failure: str) -> Iterator[bytes]:
 
 class CommandFailedError(SandcastleError):
     def __init__(self, failure: str, stderr: str, exit_code: int) -> None:
-        super().__init__(": ".join(filter(None, [failure, stderr or f"exit code {exit_code}"])))
+        self.cause = stderr or f"exit code {exit_code}"
+        super().__init__(": ".join(filter(None, [failure, self.cause])))
         self.exit_code = exit_code
 
 

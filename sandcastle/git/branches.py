@@ -76,12 +76,11 @@ def _branch_of_pull_request(listing: remotes.Listing, ref: str) -> str:
     number = ref.split("/")[2]
     if ref not in listing.refs:
         raise SandcastleError(f"There is no pull request or branch {number}.")
-    heads = [
-        each
+    names = [
+        each.removeprefix("refs/heads/")
         for each, at in listing.refs.items()
         if at == listing.refs[ref] and each.startswith("refs/heads/")
     ]
-    names = [each.removeprefix("refs/heads/") for each in heads]
     if not names:
         raise SandcastleError(
             f"Pull request {number} is from a fork, or its branch is gone. "

@@ -1,8 +1,10 @@
 """`sc cp`. The receiver decides where the copy goes, from what the user typed."""
 
+import contextlib
 import os
 import posixpath
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from sandcastle.command import CommandFailedError
@@ -25,11 +27,8 @@ def copy_in(control: Control, source: str, target: str) -> None:
     if not (root.is_file() or root.is_dir()):
         raise SandcastleError(f"There is no file or folder {source} on this machine.")
     files = file_stream.send(root, file_stream.walk(root))
-    try:
-        with copying_files():
-            control.run(*program("file_stream"), "receive", target or ".", _name_of(source), stdin=files)
-    except CommandFailedError as error:
-        raise _failure(error) from None
+    with _copying():
+        control.run(*program("file_stream"), "receive", target or ".", _name_of(source), stdin=files)
 
 
 def copy_out(control: Control, source: str, target: str, reporter: Reporter) -> None:
@@ -48,18 +47,20 @@ def copy_out(control: Control, source: str, target: str, reporter: Reporter) -> 
         left_out["/".join(parts if depth is None else parts[: depth + 1]) or root.name] = None
         return False
 
-    try:
-        with copying_files():
-            stream = as_file(control.output(*program("file_stream"), "walk", source or "."))
-            file_stream.receive(stream, root, admits)
-    except CommandFailedError as error:
-        raise _failure(error) from None
+    with _copying():
+        stream = as_file(control.output(*program("file_stream"), "walk", source or "."))
+        file_stream.receive(stream, root, admits)
     if left_out:
         reporter.note(f"Left out, as git's own files or links that lead outside: {some(list(left_out))}.")
 
 
-def _failure(error: CommandFailedError) -> SandcastleError:
-    return SandcastleError(f"The copy failed in the sandbox: {str(error).partition(': ')[2]}")
+@contextlib.contextmanager
+def _copying() -> Iterator[None]:
+    try:
+        with copying_files():
+            yield
+    except CommandFailedError as error:
+        raise SandcastleError(f"The copy failed in the sandbox: {error.cause}") from None
 
 
 def is_git_folder(name: str) -> bool:

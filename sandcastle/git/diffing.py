@@ -43,8 +43,9 @@ def diff(record: Record, control: Control, reporter: Reporter, *, binary: bool =
         first_line, _, patch = said.partition(b"\n")
         heading = _Heading.model_validate(json.loads(first_line))
     except CommandFailedError as error:
-        cause = str(error).partition(": ")[2]
-        raise SandcastleError(f"The sandbox's clone cannot be compared with its start: {cause}") from None
+        raise SandcastleError(
+            f"The sandbox's clone cannot be compared with its start: {error.cause}"
+        ) from None
     except (ValueError, RecursionError):
         raise SandcastleError("The sandbox's account of its changes makes no sense.") from None
     if warning := policy_warning(dict.fromkeys(path for file in heading.files for path in file[:2])):

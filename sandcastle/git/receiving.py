@@ -14,16 +14,9 @@ from sandcastle.records import Record
 
 # Common in old history, and no danger to whoever checks it out.
 _HARMLESS = (
-    *(
-        "zeroPaddedFilemode",
-        "zeroPaddedDate",
-        "badTimezone",
-        "badDate",
-        "badName",
-        "badEmail",
-        "missingEmail",
-    ),
-    *("missingNameBeforeEmail", "missingSpaceBeforeDate", "missingSpaceBeforeEmail", "missingTaggerEntry"),
+    *("zeroPaddedFilemode", "zeroPaddedDate", "badTimezone", "badDate", "badName", "badEmail"),
+    *("missingEmail", "missingNameBeforeEmail", "missingSpaceBeforeDate", "missingSpaceBeforeEmail"),
+    "missingTaggerEntry",
 )
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, TypeAdapter
 
+from host_agent.api.launch import WORKSPACE
 from sandcastle.command import CommandFailedError
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
@@ -57,7 +58,7 @@ class Tree(BaseModel, defer_build=True):
 
     @property
     def folder(self) -> str:
-        return posixpath.normpath(f"/workspace/{self.path}")
+        return posixpath.normpath(f"{WORKSPACE}/{self.path}")
 
     @property
     def is_nested(self) -> bool:
@@ -71,8 +72,7 @@ def survey(control: Control) -> list[Tree]:
         said = json.loads(control.run(*program("survey")))
         trees = TypeAdapter(Annotated[list[Tree], Field(max_length=2000)]).validate_python(said)
     except CommandFailedError as error:
-        cause = str(error).partition(": ")[2]
-        raise SandcastleError(f"Git cannot read the sandbox's clone: {cause}") from None
+        raise SandcastleError(f"Git cannot read the sandbox's clone: {error.cause}") from None
     except (ValueError, RecursionError):
         trees = []
     if not trees or (trees[0].path, trees[0].owner) != (".", "."):
