@@ -64,7 +64,7 @@ class Inspection:
             word_refusals(exchange)
 
         async def settle(decide: Callable[[], Decision]) -> Decision:
-            summary = exchange.summary or f"{','.join(sorted(target.methods))} {target.path}"
+            summary = exchange.summary or f"{target.method_list} {target.path}"
             # Two writes to one path may differ in their bodies, so each is a question of its own.
             identity = target if target.methods <= {"GET", "HEAD"} else self
             return await checkpoint.settle(target.domain, summary[:300], identity, decide, **self._details)

@@ -68,7 +68,7 @@ def write_rules(
     repository: Repository, rules: Sequence[Rule], reporter: Reporter, heading: str | None = None
 ) -> None:
     """Add them to the allowlist. The caller tells the sandboxes."""
-    lines = _extend_allowlist(repository, lambda files: _new_lines(files, rules, heading), reporter)
+    lines = set(_extend_allowlist(repository, lambda files: _new_lines(files, rules, heading), reporter))
     for rule in dict.fromkeys(rules):
         reporter.note(f"Added to {ALLOWLIST}: {rule}" if str(rule) in lines else f"Already listed: {rule}")
 

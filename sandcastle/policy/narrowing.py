@@ -76,8 +76,7 @@ def _is_within(rule: Rule, others: RuleIndex, actions: set[str]) -> bool:
 
 def includes(wide: Rule, narrow: Rule) -> bool:
     """Every request that `narrow` is about, `wide` is about too."""
-    itself, below = narrow.domain, f"*.{narrow.domain}"
-    names = {"=": [itself], "*.": [below], "": [itself, below]}[narrow.scope]
+    names = [narrow.sample] if narrow.scope else [narrow.domain, f"*.{narrow.domain}"]
     if narrow.port:
         ports_fit = wide.covers_port(narrow.port)
     else:
