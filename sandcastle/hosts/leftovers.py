@@ -15,6 +15,7 @@ from sandcastle.hosts.ec2.strays import Stray
 from sandcastle.locations import state_folder
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+from sandcastle.runs import claims
 
 
 @dataclass(frozen=True)
@@ -45,25 +46,38 @@ def is_abandoned(record: Record) -> bool:
             return False
 
 
-def unfinished_sandboxes() -> list[Leftover]:
-    def remove(record: Record) -> None:
-        from sandcastle.lifecycle import ending
+def _remove_unfinished(record: Record) -> None:
+    from sandcastle.lifecycle import ending
 
-        if is_abandoned(record):
-            ending.remove(record, Reporter(), force=False)
+    if is_abandoned(record):
+        ending.remove(record, Reporter(), force=False)
 
-    return [
-        Leftover(
+
+def _remove_run(record: Record, reporter: Reporter) -> None:
+    from sandcastle.runs import removal
+
+    with claims.claimed(record.id):
+        if claims.record_of(record.id):
+            removal.remove(record, reporter)
+
+
+def interrupted_sandboxes(reporter: Reporter) -> list[Leftover]:
+    def leftover(record: Record, what: str, remove: Callable[[Record], None]) -> Leftover:
+        return Leftover(
             id=record.name,
             kind="sandbox",
             repo=record.repo_name,
             region=None,
-            detail=f"its start on {record.placement.on} was interrupted",
-            may_hold_work=False,
+            detail=f"its {what} on {record.placement.on} was interrupted",
+            may_hold_work=False,  # what a run has gets saved
             remove=functools.partial(remove, record),
         )
-        for record in records.load_all()
-        if record.state == "creating" and is_abandoned(record)
+
+    starts = [each for each in records.load_all() if each.state == "creating" and is_abandoned(each)]
+    runs = [each for each in claims.abandoned_runs() if each.state != "creating"]
+    return [
+        *(leftover(each, "start", _remove_unfinished) for each in starts),
+        *(leftover(each, "run", lambda record: _remove_run(record, reporter)) for each in runs),
     ]
 
 

@@ -5,7 +5,6 @@ all is well, the shell becomes `python -m sandcastle.runs.guard ID`.
 """
 
 import contextlib
-import functools
 import os
 import subprocess
 import sys
@@ -13,7 +12,6 @@ import time
 from collections.abc import Iterator
 
 from sandcastle.errors import SandcastleError
-from sandcastle.hosts.leftovers import Leftover
 from sandcastle.hosts.local import python_module
 from sandcastle.locations import state_folder
 from sandcastle.reporter import Reporter
@@ -60,29 +58,6 @@ def sweep() -> None:
     """For runs whose guard died too, as in a power cut."""
     for record in abandoned_runs():
         os.close(_post(record.id))
-
-
-def unguarded_runs() -> list[Leftover]:
-    """The same, for `sc gc`, which finds unfinished starts by itself."""
-    return [
-        Leftover(
-            id=record.name,
-            kind="sandbox",
-            repo=record.repo_name,
-            region=None,
-            detail=f"its run on {record.placement.on} was interrupted",
-            may_hold_work=False,  # what there is gets saved
-            remove=functools.partial(_remove_unless_gone, record.id, _Diary(record.name)),
-        )
-        for record in abandoned_runs()
-        if record.state != "creating"
-    ]
-
-
-def _remove_unless_gone(sandbox_id: str, reporter: Reporter) -> None:
-    with claimed(sandbox_id):
-        if record := record_of(sandbox_id):
-            removal.remove(record, reporter)
 
 
 class _Diary(Reporter):

@@ -23,10 +23,9 @@ def gc(
     """
     from sandcastle.hosts import leftovers
     from sandcastle.hosts.ec2 import strays
-    from sandcastle.runs import guard
 
     console, failed = options.console(yes or force), False
-    found = leftovers.unfinished_sandboxes() + guard.unguarded_runs() + leftovers.unused_hosts()
+    found = leftovers.interrupted_sandboxes(console) + leftovers.unused_hosts()
     try:
         found += map(leftovers.of_stray, strays.in_every_region(console))
     except SandcastleError as error:

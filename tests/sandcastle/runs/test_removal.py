@@ -102,7 +102,7 @@ def test_a_later_command_removes_it_if_the_guard_died_too(laptop, later):
         os.kill(guard_of(record["id"]), signal.SIGKILL)
     assert [each["name"] for each in laptop.sandboxes()] == [record["name"]]
     if later == "gc":
-        laptop.sc("gc", "-y")
+        assert "its run on local was interrupted" in laptop.sc("gc", "-y").stdout
     else:
         result = laptop.sc("run", "--timeout", "0.5", "--", "sleep", "1000", check=False)
         assert result.returncode == 124 and "--timeout" in result.stderr
