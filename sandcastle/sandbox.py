@@ -73,15 +73,10 @@ class Sandbox:
         from sandcastle.hosts.choices import Choices
         from sandcastle.lifecycle import starting
 
-        options = starting.StartOptions(
-            on=on,
-            runtime=runtime,
-            choices=Choices(template, ttl, budget, dedicated),
-            git=Wishes(from_ref, branch, dirty),
-        )
-        return cls(
-            starting.create(Repository.required_at(Path(repo).absolute()), name, options, reporter), reporter
-        )
+        repository = Repository.required_at(Path(repo).absolute())
+        choices, wishes = Choices(template, ttl, budget, dedicated), Wishes(from_ref, branch, dirty)
+        options = starting.StartOptions(on, runtime, choices, wishes)
+        return cls(starting.create(repository, name, options, reporter), reporter)
 
     @classmethod
     def get(cls, name: str | None = None, *, repo: _Folder = ".", reporter: Reporter = Reporter()) -> Self:

@@ -34,22 +34,22 @@ class ToolGate:
             raise AnsweredError(await self._answer_for_program(exchange))
         if not (name := tool_routes.server_at(target, servers)):
             return None
-        exchange.details["server"] = name
-        exchange.refusal_reply = lambda decision: _refusal(None, decision, 400)
-        sent = await self._read(exchange)
+        sent = await self._read(name, exchange)
         address_to(name, tool_routes.remotes(servers)[name], exchange)
         call = await self._admit(name, exchange, sent) if sent else None
         self._forwarder.watch(name, exchange, sent, call)
         return None
 
-    async def _read(self, exchange: Exchange) -> Sent | None:
+    async def _read(self, name: str, exchange: Exchange) -> Sent | None:
         """None for the requests that open a stream and end a session, which carry no message."""
+        exchange.details["server"] = name
+        exchange.refusal_reply = lambda decision: _refusal(None, decision, 400)
         body = await exchange.whole_body(MESSAGE_BYTES)
         if exchange.target.method != "POST":
             if body:
                 raise RefusalError("only a POST may carry an MCP message", 400)
             return None
-        headers = [(name.lower(), value) for name, value in exchange.request.headers.items(multi=True)]
+        headers = [(key.lower(), value) for key, value in exchange.request.headers.items(multi=True)]
         try:
             sent = read_message(headers, body)
         except MalformedError as problem:
@@ -78,9 +78,7 @@ class ToolGate:
             raise RefusalError("this sandbox has no stdio MCP server of that name", 404)
         if target.method != "POST":  # there is no stream to open, and no session to end
             return http.Response.make(405, b"", {"allow": "POST"})
-        exchange.details["server"] = name
-        exchange.refusal_reply = lambda decision: _refusal(None, decision, 400)
-        sent = await self._read(exchange)
+        sent = await self._read(name, exchange)
         assert sent
         if not (call := await self._admit(name, exchange, sent)):
             decision = decide_message(server.policy, sent)

@@ -77,13 +77,8 @@ def run(
         reporter=reporter,
     )
     sandbox_id = secrets.token_hex(6)
-    options = starting.StartOptions(
-        on=on,
-        runtime=runtime,
-        choices=Choices(template, ttl, budget, dedicated),
-        git=wishes if wishes != Wishes() or _has_commits(repository) else None,
-        run_id=sandbox_id,
-    )
+    clone = wishes if wishes != Wishes() or _has_commits(repository) else None
+    options = starting.StartOptions(on, runtime, Choices(template, ttl, budget, dedicated), clone, sandbox_id)
     guard.sweep()
     with guard.guarded(sandbox_id):
         try:
