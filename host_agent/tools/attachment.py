@@ -5,6 +5,7 @@ from host_agent.api.settings import Secret
 from host_agent.gateway.exchange import Exchange
 from host_agent.policy.decision import Decision
 from host_agent.running_sandbox import RunningSandbox
+from host_agent.tools.places import servers_on_disk
 
 if TYPE_CHECKING:
     from host_agent.tools.gate import ToolGate
@@ -26,7 +27,7 @@ async def attach_tools(sandbox: RunningSandbox, secrets: Callable[[], list[Secre
         return await tool_gate().judge(exchange) if checkpoint.settings.tools or made else None
 
     async def follow_settings() -> None:
-        if checkpoint.settings.tools or made:
+        if checkpoint.settings.tools or made or servers_on_disk(sandbox.layout):
             await tool_gate().stdio.follow(secrets)
 
     async def stop() -> None:
@@ -36,4 +37,6 @@ async def attach_tools(sandbox: RunningSandbox, secrets: Callable[[], list[Secre
     checkpoint.gates.append(judge)
     sandbox.on_configure.append(follow_settings)
     sandbox.until_stop.push_async_callback(stop)
-    await follow_settings()  # there are settings only after a crash
+    # There are settings only after a crash. Until they come, every server would be taken for removed.
+    if checkpoint.settings.tools:
+        await follow_settings()

@@ -2,11 +2,11 @@
 
 import hashlib
 import shutil
+from collections.abc import Set
 from pathlib import Path
 
 from host_agent.api.launch import Launch
 from host_agent.layout import Layout
-from host_agent.runtimes.base import Runtime
 from host_agent.runtimes.selection import runtime_of
 
 _FOLDER = "tool-servers"
@@ -23,17 +23,20 @@ class ServerLayout(Layout):
         return self._volatile
 
 
-def _runtimes(parent: Layout, launch: Launch) -> list[Runtime]:
-    return [runtime_of(ServerLayout(parent, each.name), launch) for each in parent.root.glob(f"{_FOLDER}/*")]
+def servers_on_disk(parent: Layout) -> set[str]:
+    return {each.name for each in parent.root.glob(f"{_FOLDER}/*")}
 
 
 def kill_servers(parent: Layout, launch: Launch) -> None:
     """And forget their secrets. Their files stay."""
     shutil.rmtree(parent.volatile / _FOLDER, ignore_errors=True)
-    for runtime in _runtimes(parent, launch):
-        runtime.kill()
+    for name in servers_on_disk(parent):
+        runtime_of(ServerLayout(parent, name), launch).kill()
 
 
-def destroy_servers(parent: Layout, launch: Launch) -> None:
-    for runtime in _runtimes(parent, launch):
-        runtime.destroy()
+def destroy_servers(parent: Layout, launch: Launch, sparing: Set[str] = frozenset()) -> None:
+    for name in servers_on_disk(parent) - sparing:
+        layout = ServerLayout(parent, name)
+        runtime_of(layout, launch).destroy()
+        shutil.rmtree(layout.volatile, ignore_errors=True)
+        shutil.rmtree(layout.root)  # last, since it is how the rest is found

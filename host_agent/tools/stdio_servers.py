@@ -1,6 +1,7 @@
 """Keeps a sandbox's stdio servers as its settings declare them, and stands in for each towards clients."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from host_agent.policy.tool_messages import Message, Sent
 from host_agent.policy.tool_replies import METHOD_NOT_FOUND, error
 from host_agent.running_sandbox import RunningSandbox
 from host_agent.tools.enclosure import Enclosure
+from host_agent.tools.places import destroy_servers
 from host_agent.tools.stdio import StdioServer
 
 # Notifications have no way back, so nothing that rests on them is offered.
@@ -44,7 +46,7 @@ class StdioServers:
 
     async def _follow(self, all_secrets: Callable[[], list[Secret]]) -> None:
         async with self._changing:
-            settings = self._parent.checkpoint.settings
+            parent, settings = self._parent, self._parent.checkpoint.settings
             programs = {n: s.reached for n, s in settings.tools.items() if isinstance(s.reached, Program)}
             await asyncio.gather(*(self._kept.pop(name).close() for name in self._kept.keys() - programs))
             for name, program in programs.items():
@@ -53,9 +55,13 @@ class StdioServers:
                 if (kept := self._kept.get(name)) and kept.started_with != start:
                     await self._kept.pop(name).close()
                     kept = None
-                enclosure = kept.enclosure if kept else Enclosure(self._parent, name)
+                enclosure = kept.enclosure if kept else Enclosure(parent, name)
                 await enclosure.configure(server_settings(name, program, settings), secrets)
                 self._kept[name] = kept or _Kept(enclosure, StdioServer(name, program, enclosure), start)
+            try:
+                await asyncio.to_thread(destroy_servers, parent.layout, parent.launch, {*programs})
+            except Exception:  # the new policy holds all the same, and the next one tries again
+                logging.exception("The files of a removed MCP server could not be deleted")
 
     async def stop(self) -> None:
         async with self._changing:

@@ -2,12 +2,18 @@ import asyncio
 import socket
 import threading
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
+from host_agent.api.launch import Launch
+from host_agent.api.settings import Settings
 from host_agent.api.tools import Program
 from host_agent.errors import HostError
 from host_agent.gateway.entrances import Entrances
+from host_agent.layout import Layout
+from host_agent.tools.attachment import attach_tools
+from host_agent.tools.places import ServerLayout, destroy_servers, servers_on_disk
 from host_agent.tools.stdio import StdioServer
 
 
@@ -30,6 +36,25 @@ def test_a_stopped_server_is_not_started_by_a_late_message():
 
     asyncio.run(ask_after_the_end())
     assert len(started) == 2
+
+
+def test_a_servers_files_go_once_the_settings_are_known_to_lack_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setattr(Layout, "volatile", tmp_path / "volatile")
+    layout, launch = Layout("0123456789ab"), Launch(name="box", token="made-up", runtime="bubblewrap")
+    for name in ("notes", "wiki"):
+        ServerLayout(layout, name).public.mkdir(parents=True)
+    destroy_servers(layout, launch, sparing={"notes"})
+
+    async def resume():
+        sandbox = MagicMock(layout=layout, launch=launch, on_configure=[])
+        sandbox.checkpoint.settings = Settings()
+        await attach_tools(sandbox, list)
+        assert servers_on_disk(layout) == {"notes"}
+        await sandbox.on_configure[0]()
+        assert not servers_on_disk(layout)
+
+    asyncio.run(resume())
 
 
 def test_a_closed_gateway_leaves_no_thread_or_task():

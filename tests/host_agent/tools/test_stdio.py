@@ -60,6 +60,12 @@ def test_a_server_has_a_sandbox_of_its_own_that_lives_and_dies_with_its_parent(e
     assert inside.notes("cat private") == "kept"
     assert len(world.seen("sdk.test")) == 1
 
+    config = (laptop.repo / ".sc/config.toml").read_text()
+    laptop.write(".sc/config.toml", config.replace("mcp_servers.notes", "mcp_servers.jottings"))
+    laptop.sc("policy", "apply")
+    assert not list(laptop.home.glob(".local/state/sandcastle/hosted/*/tool-servers/notes"))
+    assert call(inside, f"{STDIO}/jottings", "shell", script="ls").startswith("notes.py\npython")
+
     laptop.sc("rm", "box", "--force")
     assert not processes_named(marker) and not list(laptop.home.glob(".local/state/sandcastle/hosted/*"))
     if laptop.kind == "docker":
