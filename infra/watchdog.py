@@ -5,7 +5,9 @@ which the sandbox cannot see. One whose deadline has passed is stopped. With non
 """
 
 import contextlib
+import hashlib
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -36,10 +38,14 @@ def stop_sandbox(folder: Path) -> None:
     print(f"Sandbox {folder.name} is past its deadline.", flush=True)
     for name in ("supervisor.pid", "agent.pid"):
         kill_tracked(folder / name)
-    for name in ("secrets.json", "settings.json", "lease-run.json", "deadline"):
+    # Each stdio MCP server has a container and secrets of its own.
+    servers = [f"{folder.name}/{each.name}" for each in folder.glob("tool-servers/*")]
+    ids = [folder.name, *(hashlib.sha256(each.encode()).hexdigest()[:12] for each in servers)]
+    shutil.rmtree(folder / "tool-servers", ignore_errors=True)
+    for name in ("secrets.json", "aws.json", "settings.json", "lease-run.json", "deadline"):
         (folder / name).unlink(missing_ok=True)
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        subprocess.run(["docker", "stop", "-t", "10", f"sandcastle-{folder.name}"], timeout=30)
+        subprocess.run(["docker", "stop", "-t", "10", *(f"sandcastle-{each}" for each in ids)], timeout=30)
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from host_agent.api.shipped import SHIPPED
+from host_agent.layout import Layout
+from host_agent.tools.places import ServerLayout
 
 
 @pytest.fixture
@@ -45,3 +47,16 @@ def test_a_host_whose_set_up_failed_powers_off(host):
 def test_one_live_sandbox_keeps_the_host_on_and_saves_no_other(host):
     assert host(5000, late="junk", live=9000) == ["docker stop -t 10 sandcastle-late"]
     assert host(8000) == []
+
+
+def test_an_overdue_sandbox_keeps_no_credential_and_no_stdio_server(host, tmp_path, monkeypatch):
+    folder = tmp_path / "sandcastle-1000/0123456789ab"
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(Layout, "volatile", folder)
+    sandbox = Layout(folder.name)
+    server = ServerLayout(sandbox, "notes")
+    server.volatile.mkdir(parents=True)
+    for file in (sandbox.secrets, sandbox.settings, sandbox.aws_loans, server.secrets, folder / "deadline"):
+        file.write_text("0")
+    assert host(5000) == [f"docker stop -t 10 sandcastle-{sandbox.id} sandcastle-{server.id}"]
+    assert not list(folder.iterdir())
