@@ -6,7 +6,7 @@ from typing import Any
 from host_agent.api.durations import span
 
 ESTIMATES = "Costs are estimates at list prices."
-_REASONS = {"idle": "idle", "ttl": "out of time", "budget": "budget spent"}
+_REASONS = {"idle": "idle", "ttl": "out of time", "budget": "budget spent", "terminated": "host terminated"}
 
 
 def state(status: Mapping[str, Any]) -> str:

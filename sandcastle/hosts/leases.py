@@ -8,6 +8,7 @@ from sandcastle import records
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts import spending
+from sandcastle.hosts.ec2 import machines
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
@@ -25,12 +26,19 @@ def status(record: Record, state: str) -> dict[str, Any]:
         elif state == "stopped" and not spending.is_final(record) and host.is_on():
             spending.fetch_final(host)
     spent = spending.last_known(record)
+    stopped_for, warning = spent.stopped_for, report.warning if report else None
+    if (machine_id := record.placement.machine) and (machine := machines.load(machine_id)) and machine.gone:
+        stopped_for = "terminated"
+        warning = (
+            f"The host of {record.name} was terminated, and its files are gone. "
+            f"`sc rm {record.name} --force` forgets it."
+        )
     return {
         "template": record.template,
         "seconds_left": None if not report or report.seconds_left is None else round(report.seconds_left),
         "idle_limit_seconds": record.lease.idle_seconds,
-        "stopped_for": spent.stopped_for if state == "stopped" else None,
-        "warning": report.warning if report else None,
+        "stopped_for": stopped_for if state == "stopped" else None,
+        "warning": warning,
         "budget": record.lease.budget,
         "cost": round(spent.total, 4),
         "host_cost": round(spent.host, 4),

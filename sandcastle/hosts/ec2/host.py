@@ -29,7 +29,7 @@ class Ec2Host(SshHost):
     @property
     def disk_share_monthly(self) -> float:
         machine = self.machine
-        if not machine or not machine.instance:
+        if not machine or not machine.instance or machine.gone:
             return 0
         return round(disk_monthly(machine.disk_gb) / max(1, len(machine.sandboxes)), 2)
 

@@ -43,6 +43,13 @@ def _may_be_invisible(machine: Machine) -> bool:
 
 def look_up(account: Account, machine: Machine) -> "InstanceTypeDef | None":
     """None if the machine's own account and region no longer know it."""
+    instance = _described(account, machine)
+    if machine.gone != is_gone(instance):
+        machines.update(machine, gone=is_gone(instance))
+    return instance
+
+
+def _described(account: Account, machine: Machine) -> "InstanceTypeDef | None":
     assert machine.instance
     for _ in attempts(VISIBLE_WITHIN_SECONDS):
         try:

@@ -35,6 +35,8 @@ class Machine(stored.Stored):
     """Removed sandboxes whose files may still be on its disk, as they are if it was off."""
     retired: bool = False
     """It is being terminated, and takes no sandbox."""
+    gone: bool = False
+    """AWS last said that its instance is terminated. It is only shown: nothing is deleted on its word."""
 
     has_made_things: bool = False
     """Set before the first call that can make anything."""

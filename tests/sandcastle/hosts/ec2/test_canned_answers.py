@@ -6,8 +6,9 @@ from unittest.mock import MagicMock
 import pytest
 
 from sandcastle.errors import SandcastleError
-from sandcastle.hosts import leftovers
-from sandcastle.hosts.ec2 import account, firewall, instances, launching, strays
+from sandcastle.hosts import leases, leftovers
+from sandcastle.hosts.ec2 import account, firewall, instances, launching, machines, strays
+from sandcastle.records import Placement, Record
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +56,25 @@ def test_an_image_that_the_account_hides_is_explained(aws):
     aws.ec2.describe_images.return_value = {"Images": []}
     with pytest.raises(SandcastleError, match="Allowed AMIs"):
         launching.base_request(aws, MagicMock())
+
+
+@pytest.mark.parametrize("state", ["stopped", "shutting-down", "terminated", None])
+def test_a_host_that_was_terminated_is_not_shown_as_merely_stopped(aws, tmp_path, state):
+    names = dict.fromkeys(("repo_name", "account", "owner", "region", "instance_type", "instance"), "x")
+    size = {"dedicated": False, "disk_gb": 50, "hourly_price": 1}
+    machine = machines.Machine(id="m", repository=tmp_path, profile=None, **names, **size)
+    machines.save(machine)
+    tags = [{"Key": account.MACHINE_TAG, "Value": "m"}, {"Key": account.OWNER_TAG, "Value": "x"}]
+    found = [{"Instances": [{"State": {"Name": state}, "Tags": tags}]}] if state else []
+    aws.ec2.describe_instances.return_value = {"Reservations": found}
+    instances.look_up(aws, machine)
+    record = Record.model_construct(id="s", name="box", placement=Placement(on="ec2", machine="m"))
+    status = leases.status(record, "stopped")
+    if state == "stopped":
+        assert (status["stopped_for"], status["warning"], status["disk_cost_monthly"]) == (None, None, 4)
+    else:
+        assert (status["stopped_for"], status["disk_cost_monthly"]) == ("terminated", 0)
+        assert "sc rm box --force" in status["warning"]
 
 
 def test_a_yes_to_a_bare_group_never_ends_a_host_that_came_since(aws, monkeypatch):
