@@ -6,10 +6,11 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from host_agent.api.agent_events import Answered, Asked, Event, Text, TurnEnded, Usage
+from host_agent.api.agent_events import Asked, Event, Text, TurnEnded, Usage
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Queued
 from sandcastle.agents.conversations import Agents
+from sandcastle.agents.questions import open_after
 from sandcastle.errors import SandcastleError
 from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
@@ -41,10 +42,7 @@ class _Turn:
         self.ended: TurnEnded | None = None
 
     def take(self, event: Event) -> None:
-        if isinstance(event, Asked):
-            self.asked = event
-        elif isinstance(event, Answered | TurnEnded) and self.asked and self.asked.turn == event.turn:
-            self.asked = None
+        self.asked = open_after(event, self.asked)
         if event.turn != self._number:
             return
         if isinstance(event, Text):

@@ -6,9 +6,10 @@ from typing import Self
 
 import typer
 
-from host_agent.api.agent_events import AgentQuestion, Answered, Asked, TurnEnded
+from host_agent.api.agent_events import AgentQuestion, Asked, TurnEnded
 from host_agent.api.agents import Queued
 from sandcastle.agents.conversations import Agents
+from sandcastle.agents.questions import open_after, picked
 from sandcastle.cli.console import Console
 from sandcastle.cli.printing import say
 from sandcastle.cli.turn_view import TurnView
@@ -63,10 +64,7 @@ class TurnFollower(contextlib.AbstractContextManager["TurnFollower"]):
                 batch = next(batches)
                 self._keep_watching()
                 for event in batch.events:
-                    if isinstance(event, Asked):
-                        asked = event
-                    elif isinstance(event, Answered | TurnEnded) and asked and asked.turn == event.turn:
-                        asked = None
+                    asked = open_after(event, asked)
                     if event.turn == queued.turn:
                         with self._console.undisturbed():
                             self._view.show(event)
@@ -98,6 +96,4 @@ def _describe(question: AgentQuestion) -> str:
 def _ask(question: AgentQuestion) -> str:
     say(_describe(question))
     typed: str = typer.prompt("Your answer" + (" (a number, or text)" if question.options else ""), err=True)
-    by_number = {str(number): option for number, option in enumerate(question.options, 1)}
-    picks = typed.replace(",", " ").split()
-    return ", ".join(map(by_number.__getitem__, picks)) if picks and set(picks) <= set(by_number) else typed
+    return picked(question, typed)

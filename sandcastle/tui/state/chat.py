@@ -8,6 +8,7 @@ from host_agent.api.agent_events import MAX_PROMPT, AgentQuestion
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Events, FollowConversation, Prompt, Queued
 from sandcastle.agents.conversations import Agents
+from sandcastle.agents.questions import picked
 from sandcastle.errors import SandcastleError
 from sandcastle.reporter import Reporter
 from sandcastle.tui.state.link import Feed, Link
@@ -76,15 +77,16 @@ class Chat(Reporter):
         self.transcript.take(batch.events)
         self.loading = self.loading and not batch.caught_up
 
-    def submit(self, text: str) -> None:
+    def submit(self, text: str, *, written_for: AgentQuestion | None) -> None:
+        """It answers a question only if it was written for that one."""
         self.place.top = None
         if text.startswith("!"):
             self.transcript.history.append(text)
             entry = self.transcript.add(Entry("shell", text[1:].strip(), state="running"))
             self._commands = [each for each in self._commands if each.entry.state == "running"]
             self._commands.append(ShellCommand(self._link, entry))
-        elif question := self.question:
-            self.answer(_picked(question, text))
+        elif written_for and written_for is self.question:
+            self.answer(picked(written_for, text))
         else:
             self._prompt(text)
         self._link.background.changed()
@@ -169,10 +171,3 @@ class Chat(Reporter):
             self._feed.close()
         for command in self._commands:
             command.hang_up()
-
-
-def _picked(question: AgentQuestion, typed: str) -> str:
-    by_number = {str(number): option for number, option in enumerate(question.options, 1)}
-    picks = typed.replace(",", " ").split()
-    fits = set(picks) <= set(by_number) and (question.several or len(picks) == 1)
-    return ", ".join(map(by_number.__getitem__, picks)) if picks and fits else typed

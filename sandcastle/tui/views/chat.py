@@ -3,13 +3,14 @@
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.strip import Strip
 from textual.widgets import OptionList
 
 from host_agent.api.agent_settings import TITLES
 from sandcastle.tui.drawing.entries import entry_lines
-from sandcastle.tui.drawing.lines import one_line, plain
+from sandcastle.tui.drawing.lines import one_line
 from sandcastle.tui.drawing.look import Look
 from sandcastle.tui.state.box import Box
 from sandcastle.tui.state.chat import Chat
@@ -37,9 +38,11 @@ class ChatView(View):
     def compose(self) -> ComposeResult:
         self.transcript, self.composer, self._options = Pager(), Composer(), Rows("options")
         self.transcript.can_focus = self._options.can_focus = False
-        self._welcome, self._queued, self._question = Line("welcome"), Line("queued"), Line("question")
+        self._welcome, self._queued, self._question = Line("welcome"), Line("queued"), Line()
+        self._asking = VerticalScroll(self._question, classes="question", can_focus=False)
+        self._asking.display = False
         self._status = Line("status")
-        yield from (self._welcome, self.transcript, self._queued, self._question, self._options)
+        yield from (self._welcome, self.transcript, self._queued, self._asking, self._options)
         yield from (self.composer, self._status)
 
     def enter(self) -> None:
@@ -77,21 +80,35 @@ class ChatView(View):
     def _show_question(self, chat: Chat) -> None:
         question = chat.question
         options = question.options if question else []
-        self._question.say(*([("? ", "bold $secondary"), (plain(question.text), "bold")] if question else []))
-        self._options.display = bool(options)
+        if question is not self.composer.question:
+            self.composer.question = question
+            self._asking.scroll_home(animate=False)
+            self.call_after_refresh(self._show_hints)  # only then is it known whether the question fits
+        self._question.say(*(chat_words.asking(question) if question else []))
+        self._asking.display, self._options.display = bool(question), bool(options)
         self._options.show(
             [(f"{n} {each}", Content(f"{n}. {one_line(each)}")) for n, each in enumerate(options, 1)]
         )
-        self.composer.placeholder = (
-            chat_words.how_to_answer(question)
+        self._show_hints()
+
+    def _show_hints(self) -> None:
+        composer, question = self.composer, self.composer.question
+        composer.placeholder = (
+            chat_words.how_to_answer(question) + " · PgDn more" * bool(self._asking.max_scroll_y)
             if question
-            else f"Message {TITLES[chat.agent]} · !command · ^j new line"
+            else f"Message {TITLES[self.box.chat.agent]} · !command · ^j new line"
         )
+        apart = question and composer.text and composer.written_for is not question
+        warning = "Not an answer: Enter queues this message" if apart else None
+        if warning != composer.border_title:
+            composer.border_title = warning
+
+    on_text_area_changed = _show_hints
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:
         assert self._chat
         if event.text.strip() not in ("", "!"):
-            self._chat.submit(event.text)
+            self._chat.submit(event.text, written_for=event.written_for)
         elif not event.text:
             self._options.action_select()
 
@@ -138,7 +155,13 @@ class ChatView(View):
         self.redraw()
 
     def action_page(self, count: int) -> None:
-        self.transcript.action_pages(count)
+        """Through a long question first, and past its top through the transcript."""
+        asking = self._asking
+        more = asking.scroll_y < asking.max_scroll_y if count > 0 else asking.scroll_y > 0
+        if asking.display and more and not self.box.chat.place.top:
+            asking.scroll_relative(y=count * max(asking.size.height - 1, 1), animate=False)
+        else:
+            self.transcript.action_pages(count)
 
     def action_jump(self, end: str) -> None:
         (self.transcript.action_first if end == "first" else self.transcript.action_last)()

@@ -2,7 +2,7 @@
 
 from host_agent.api.agent_events import AgentQuestion
 from host_agent.api.agent_settings import TITLES
-from sandcastle.tui.drawing.lines import one_line
+from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.state.box import Box
 from sandcastle.tui.state.chat import Chat
 
@@ -56,7 +56,16 @@ def queued(chat: Chat) -> Parts:
     heading = "Sending…" if chat.on_its_way else f"{len(waiting)} queued · ↑ takes the last back"
     if not (waiting := waiting + chat.on_its_way):
         return []
+    if chat.question:  # which needs the room, and has the arrow keys
+        return [(f"{len(waiting)} queued", "$muted")]
     return [(heading, "$muted"), *(f"\n> {one_line(text)}" for text in waiting[-_QUEUED_SHOWN:])]
+
+
+def asking(question: AgentQuestion) -> Parts:
+    """With the whole of each option that the list below it cuts short."""
+    numbered = enumerate(question.options, 1)
+    long = [f"\n{n}. {plain(each)}" for n, each in numbered if one_line(each) != plain(each.strip())]
+    return [("? ", "bold $secondary"), (plain(question.text), "bold"), *long]
 
 
 def how_to_answer(question: AgentQuestion) -> str:

@@ -8,6 +8,8 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
+from host_agent.api.agent_events import AgentQuestion
+
 _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
 
 
@@ -15,6 +17,7 @@ class Composer(TextArea):
     @dataclass
     class Submitted(Message):
         text: str
+        written_for: AgentQuestion | None
 
     @dataclass
     class Stepped(Message):
@@ -25,13 +28,22 @@ class Composer(TextArea):
     def __init__(self) -> None:
         super().__init__(compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
+        self.question: AgentQuestion | None = None
+        """The one on the screen."""
+        self.written_for: AgentQuestion | None = None
+        """The one that was on the screen when the user began this text."""
         self._recalled = 0
         self._unsent = ""
 
+    def _note_beginning(self) -> None:
+        if not self.text:
+            self.written_for = self.question
+
     async def on_key(self, event: events.Key) -> None:
         """Left to the bindings, these keys would be overtaken by letters that arrive just after them."""
+        self._note_beginning()
         if event.key == "enter":
-            self.post_message(self.Submitted(self.text))
+            self.post_message(self.Submitted(self.text, self.written_for))
             self.put("")
         elif event.key in _NEW_LINE:
             self.insert("\n")
@@ -45,6 +57,7 @@ class Composer(TextArea):
         return bool(active and active.node is self and await self.app.run_action(active.binding.action, self))
 
     def on_paste(self, event: events.Paste) -> None:
+        self._note_beginning()
         event.text = _showable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
     def action_cursor_up(self, select: bool = False) -> None:
@@ -60,7 +73,7 @@ class Composer(TextArea):
             super().action_cursor_down(select)
 
     def put(self, text: str) -> None:
-        self._recalled = 0
+        self._recalled, self.written_for = 0, None
         self.text = _showable(text)
         self.move_cursor(self.document.end)
 
