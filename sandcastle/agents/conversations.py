@@ -62,13 +62,21 @@ class Agents:
         fitting = [each for each in known.conversations if agent in (None, each.agent)]
         latest = fitting[-1] if fitting else None
         agent = agent or (latest.agent if latest else _first_choice(self._record, known.logged_in))
-        self.prepare(agent)
         if new or not latest:
-            return self.control.call(Prompt(text=text, agent=agent, model=model), Queued)
+            return self.send(text, agent, None, model)
         if asked := latest.asked:
+            self.prepare(agent)
             self.answer(latest.id, asked.number, [text] * len(asked.questions))
             return Queued(conversation=latest.id, turn=asked.turn, after=asked.number)
-        return self.control.call(Prompt(text=text, conversation=latest.id, model=model), Queued)
+        return self.send(text, agent, latest.id, model)
+
+    def send(self, text: str, agent: AgentName, conversation: int | None, model: str | None) -> Queued:
+        """Never an answer. With no `conversation`, it begins one."""
+        _check(text, model)
+        self.prepare(agent)
+        return self.control.call(
+            Prompt(text=text, conversation=conversation, agent=agent, model=model), Queued
+        )
 
     def answer(self, conversation: int, asked: int, answers: list[str]) -> None:
         self.control.call(AnswerAgent(conversation=conversation, asked=asked, answers=answers), Done)

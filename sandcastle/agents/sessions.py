@@ -11,6 +11,8 @@ from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import AGENT_FILES
 from sandcastle.errors import SandcastleError
 
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+
 _NEEDS_TMUX = """
 command -v tmux >/dev/null || { echo "sc: this needs tmux on the host: sudo apt install tmux" >&2; exit 125; }
 exec "$@"
@@ -20,20 +22,10 @@ _PAUSE = "read -r -p $'\\nPress Enter to close. '"
 
 
 def _tmux(session: str) -> list[str]:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", session):
+    if not NAME.fullmatch(session):
         raise SandcastleError("A session's name is up to 40 letters, digits, - and _.")
-    return [
-        "sh",
-        "-c",
-        _NEEDS_TMUX,
-        "sc",
-        "tmux",
-        "-u",
-        "-L",
-        f"sandcastle-{session}",
-        "-f",
-        f"{AGENT_FILES}/tmux.conf",
-    ]
+    tmux = ["tmux", "-u", "-L", f"sandcastle-{session}", "-f", f"{AGENT_FILES}/tmux.conf"]
+    return ["sh", "-c", _NEEDS_TMUX, "sc", *tmux]
 
 
 def joining(session: str, script: str | None = None) -> list[str]:

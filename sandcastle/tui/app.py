@@ -1,5 +1,6 @@
 """Puts the views together, and owns the keys that work everywhere."""
 
+import importlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,8 @@ from sandcastle.tui.views.terminal import Glass
 
 _QUIET_SECONDS = 2
 """Between two alerts about one sandbox, which could otherwise flood the screen with them."""
+_IMPORTED_LATE = ("tui.drawing.markdown", "policy.approvals", "report.calls")
+"""The first paint does not need these. The event loop will, so a thread has them ready by then."""
 
 
 class Tui(App[None]):
@@ -87,6 +90,7 @@ class Tui(App[None]):
         self._held.redraw()
         if bool(view) != bool(self.stage.view):
             self.refresh_bindings()
+            self.call_after_refresh(self.background.run, _import_the_rest)
         if not self.stage.view and self.fleet.loaded:
             self.sidebar.focus()
         elif self.stage.view is not view and (view is None or not self.sidebar.has_focus):
@@ -155,3 +159,8 @@ class Tui(App[None]):
             self.push_screen(Choose("Quitting cuts this short", {"Quit": self.exit}, "\n".join(unfinished)))
         else:
             self.exit()
+
+
+def _import_the_rest() -> None:
+    for name in _IMPORTED_LATE:
+        importlib.import_module(f"sandcastle.{name}")

@@ -2,12 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from sandcastle.git import diffing
+from sandcastle.control import Control
 from sandcastle.reporter import Reporter
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.place import Place
 from sandcastle.tui.state.poll import Poll
+
+if TYPE_CHECKING:
+    from sandcastle.git.diffing import Diff
 
 MAX_FILES = 500
 MAX_LINES = 20_000
@@ -24,13 +28,18 @@ class FileChange:
 
 class Changes(Poll[list[FileChange]]):
     def __init__(self, link: Link) -> None:
-        super().__init__(link, lambda control: by_file(diffing.diff(link.record, control, Reporter())))
+        super().__init__(link)
         self.path: str | None = None
         """The file that is shown."""
         self.place = Place((0, 0))
 
+    def read(self, control: Control) -> list[FileChange]:
+        from sandcastle.git import diffing
 
-def by_file(diff: diffing.Diff) -> list[FileChange]:
+        return by_file(diffing.diff(self._link.record, control, Reporter()))
+
+
+def by_file(diff: "Diff") -> list[FileChange]:
     paths = {file.path for file in diff.files}
     sections = re.split(r"^diff --git ", diff.patch, maxsplit=MAX_FILES + 1, flags=re.MULTILINE)[1:]
     found = [_file_change(section, paths) for section in sections[:MAX_FILES]]

@@ -3,18 +3,20 @@
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
-from host_agent.api.agent_events import MAX_PROMPT, AgentQuestion
+from host_agent.api.agent_events import AgentQuestion
 from host_agent.api.agent_settings import AgentName
-from host_agent.api.agents import Events, FollowConversation, Prompt, Queued
-from sandcastle.agents.conversations import Agents
+from host_agent.api.agents import Events, FollowConversation
 from sandcastle.agents.questions import picked
-from sandcastle.errors import SandcastleError
 from sandcastle.reporter import Reporter
 from sandcastle.tui.state.link import Feed, Link
 from sandcastle.tui.state.place import Place
 from sandcastle.tui.state.shell_command import ShellCommand
 from sandcastle.tui.state.transcript import Entry, Transcript
+
+if TYPE_CHECKING:
+    from sandcastle.agents.conversations import Agents
 
 
 class Chat(Reporter):
@@ -94,14 +96,8 @@ class Chat(Reporter):
     def _prompt(self, text: str) -> None:
         model = self.model
 
-        def send(agents: Agents) -> None:
-            if len(text) > MAX_PROMPT:
-                raise SandcastleError(
-                    f"A message holds at most {MAX_PROMPT:,} characters. Put the rest in a file."
-                )
-            agents.prepare(self.agent)
-            call = Prompt(text=text, conversation=self.id, agent=self.agent, model=model)
-            self.id = agents.control.call(call, Queued).conversation
+        def send(agents: "Agents") -> None:
+            self.id = agents.send(text, self.agent, self.id, model).conversation
 
         def sent() -> None:
             self.on_its_way.remove(text)
@@ -142,7 +138,7 @@ class Chat(Reporter):
 
     def _errand(
         self,
-        work: Callable[[Agents], None],
+        work: Callable[["Agents"], None],
         then: Callable[[], None] = lambda: None,
         undo: Callable[[], None] = lambda: None,
     ) -> None:
@@ -150,6 +146,8 @@ class Chat(Reporter):
         earlier = self._last_errand
 
         def run() -> None:
+            from sandcastle.agents.conversations import Agents
+
             if earlier:
                 earlier.join()
             work(Agents(self._link.record, self, self._link.control))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from host_agent.api.tools import STDIO_DOMAIN
-from sandcastle.audit_copy import is_routine
 from sandcastle.errors import SandcastleError
 from sandcastle.tui.state.link import RETRY_SECONDS, Link
 from sandcastle.tui.state.place import Place
@@ -59,6 +58,8 @@ class Decisions:
             self._link.background.changed()
 
     def take(self, entry: dict[str, Any]) -> None:
+        from sandcastle.audit_copy import is_routine
+
         domain = entry["domain"]
         with self._lock:
             if entry["id"] <= self.last_id:

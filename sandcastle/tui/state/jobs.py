@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from sandcastle.control import Control
-from sandcastle.policy import approvals
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 from sandcastle.tui.state.background import Background
@@ -54,6 +53,8 @@ class Job(Reporter):
     @contextlib.contextmanager
     def watching(self, record: Record, control: Control) -> Iterator[None]:
         """Holds a script's first requests until the sandbox's own feed is up to show them."""
+        from sandcastle.policy import approvals
+
         with approvals.watch(control) as updates:
             next(updates)
             yield

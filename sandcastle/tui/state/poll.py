@@ -1,7 +1,7 @@
 """Something that a sandbox has to be asked for, again and again, while it is on the screen."""
 
+import abc
 import time
-from collections.abc import Callable
 
 from sandcastle.control import Control
 from sandcastle.tui.state.link import Link
@@ -11,12 +11,16 @@ _PAUSE_FACTOR = 5
 """The slower the answer, the more seldom it is asked for."""
 
 
-class Poll[T]:
-    def __init__(self, link: Link, read: Callable[[Control], T]) -> None:
+class Poll[T](abc.ABC):
+    def __init__(self, link: Link) -> None:
         self.value: T | None = None
         self.error = ""
-        self._link, self._read = link, read
+        self._link = link
         self._reading = False
+
+    @abc.abstractmethod
+    def read(self, control: Control) -> T:
+        """In a thread."""
 
     def refresh(self) -> None:
         """Each pause ends in a redraw, so a view that calls this when it is redrawn stays current."""
@@ -32,7 +36,7 @@ class Poll[T]:
                 self.value = value
                 rest("")
 
-            background.run(lambda: self._read(control), take, rest)
+            background.run(lambda: self.read(control), take, rest)
 
     def _wake(self, _: None) -> None:
         self._reading = False

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from sandcastle.control import Control
 from sandcastle.ports.browser import open_in_browser
-from sandcastle.ports.urls import served_urls
 from sandcastle.reporter import Reporter
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.poll import Poll
@@ -13,9 +13,14 @@ type Way = Literal["web", "ssh", "tunnel"]
 
 class Ports(Poll[dict[int, str]]):
     def __init__(self, link: Link) -> None:
-        super().__init__(link, lambda control: served_urls(link.record, control, Reporter()))
+        super().__init__(link)
         self.editors: dict[Way, str] = {}
         """The address of each that has been opened from here."""
+
+    def read(self, control: Control) -> dict[int, str]:
+        from sandcastle.ports.urls import served_urls
+
+        return served_urls(self._link.record, control, Reporter())
 
     def open_editor(self, way: Way, reporter: Reporter) -> str:
         """As `sc code` does. Returns its address."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from host_agent.api.agent_settings import TITLES, AgentName
 from host_agent.api.commands import Exec
 from sandcastle.agents import sessions
-from sandcastle.agents.conversations import Agents
+from sandcastle.cli.terminal import terminal_variables
 from sandcastle.command import Command
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
@@ -21,7 +21,6 @@ from sandcastle.tui.state.link import Link
 if TYPE_CHECKING:
     from sandcastle.tui.state.emulator import Frame, Rgb
 
-_VARIABLES = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 _FRAME_SECONDS = 1 / 60
 _MAX_UNSENT_REPLIES = 100
 
@@ -68,6 +67,8 @@ class Terminal:
         return self._failure
 
     def _read(self, control: Control) -> None:
+        from sandcastle.agents.conversations import Agents
+
         if self.agent:
             try:
                 Agents(self._link.record, Reporter(), control).prepare(self.agent)
@@ -77,7 +78,7 @@ class Terminal:
                 self._failure = str(error)
                 return
         argv = sessions.joining(self.name, sessions.agent_script(self.agent) if self.agent else None)
-        with control.spawn(Exec(argv=argv, env=_VARIABLES, tty=self._size)) as self._command:
+        with control.spawn(Exec(argv=argv, env=terminal_variables(), tty=self._size)) as self._command:
             for _stream, data in self._command:
                 if self._closed:
                     return

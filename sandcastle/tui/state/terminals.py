@@ -1,9 +1,9 @@
 """A sandbox's terminal tabs."""
 
 import itertools
-import re
 from collections.abc import Callable
 
+from sandcastle.agents import sessions
 from sandcastle.control import Control
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.terminal import Terminal
@@ -63,4 +63,4 @@ class Terminals:
 
 def _sessions(control: Control) -> list[str]:
     said = control.run("sh", "-c", _LIST_SESSIONS)[:1000].decode(errors="replace")
-    return re.findall(r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$", said, re.MULTILINE)
+    return list(filter(sessions.NAME.fullmatch, said.split("\n")))

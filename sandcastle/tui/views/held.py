@@ -1,10 +1,9 @@
 """Requests that wait for the user. The bar never takes the keyboard: F8 or a click opens the question."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from host_agent.api.approvals import Question
-from sandcastle.policy import approvals
-from sandcastle.policy.approvals import Choice
 from sandcastle.tui.drawing.lines import one_line
 from sandcastle.tui.state.box import Box
 from sandcastle.tui.state.fleet import Fleet
@@ -12,7 +11,10 @@ from sandcastle.tui.state.jobs import Jobs
 from sandcastle.tui.views.base import Line
 from sandcastle.tui.views.dialogs import Choose
 
-_LABELS: dict[Choice, str] = {
+if TYPE_CHECKING:
+    from sandcastle.policy.approvals import Choice
+
+_LABELS: "dict[Choice, str]" = {
     "no": "Refuse",
     "once": "Allow once",
     "sandbox": "Allow for this sandbox",
@@ -51,22 +53,21 @@ class HeldDialog(Choose):
     """About one request for good: another that arrives meanwhile cannot take its place."""
 
     def __init__(self, box: Box, question: Question, jobs: Jobs) -> None:
-        self._box, self._question, self._jobs = box, question, jobs
+        from sandcastle.policy import approvals
+
+        def answer(choice: "Choice") -> None:
+            if control := box.link.control:
+                work = partial(approvals.answer, box.link.record, control, question, choice)
+                jobs.begin(f"Answering {box.name}", work)
+
+        self._box, self._question = box, question
         offered = approvals.choices_for(question)
         lines = [one_line(question.request, 1000), one_line(question.reason, 1000)]
         lines += [f"The rule to remember: {question.missing_rule}"] if question.missing_rule else []
         lines += [f"This decides {question.waiting} requests."] if question.waiting > 1 else []
-        choices = {
-            label: partial(self._answer, choice) for choice, label in _LABELS.items() if choice in offered
-        }
+        choices = {label: partial(answer, choice) for choice, label in _LABELS.items() if choice in offered}
         super().__init__(f"{box.name} wants to reach {question.domain}", choices, "\n".join(lines))
 
     @property
     def still_waiting(self) -> bool:
         return any(each.id == self._question.id for each in self._box.held)
-
-    def _answer(self, choice: Choice) -> None:
-        link = self._box.link
-        if control := link.control:
-            answer = partial(approvals.answer, link.record, control, self._question, choice)
-            self._jobs.begin(f"Answering {self._box.name}", answer)

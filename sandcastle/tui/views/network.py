@@ -10,9 +10,6 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.strip import Strip
 
-from sandcastle.policy import changes
-from sandcastle.policy.acceptance import repository_of
-from sandcastle.report.calls import subject_of
 from sandcastle.reporter import Reporter
 from sandcastle.tui.drawing.lines import draw, hanging, one_line, row
 from sandcastle.tui.drawing.look import Look
@@ -69,6 +66,9 @@ class NetworkView(View):
 
     def _allow(self, box: Box, denied: Denied, *, always: bool) -> None:
         def add(reporter: Reporter) -> None:
+            from sandcastle.policy import changes
+            from sandcastle.policy.acceptance import repository_of
+
             rules = changes.typed_rules([denied.missing_rule or ""])
             if always:
                 changes.add_to_repository(repository_of(box.link.record), rules, reporter)
@@ -87,6 +87,8 @@ def _domain_row(denied: Denied) -> Content:
 
 
 def _decision_lines(entry: dict[str, Any], width: int, look: Look) -> list[Strip]:
+    from sandcastle.report.calls import subject_of
+
     verdict, reason = entry["verdict"], one_line(entry["reason"], 1000)
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%H:%M:%S ")
     subject = one_line(subject_of(entry))

@@ -3,6 +3,7 @@
 import io
 import re
 import signal
+import sys
 import termios
 
 import pexpect
@@ -49,6 +50,14 @@ def test_a_signal_leaves_the_terminal_as_it_was(offline_laptop):
         assert termios.tcgetattr(tui.child_fd)[3] & termios.ICANON
     assert tui.exitstatus == 128 + signal.SIGTERM
     assert not modes_left_on(output.getvalue())
+
+
+def test_the_first_paint_waits_for_no_module_that_it_does_not_need(offline_laptop):
+    script = "import sys, sandcastle.tui.app; print(*sys.modules)"
+    imported = set(offline_laptop.run(sys.executable, "-c", script).stdout.split())
+    later = ("agents.conversations", "audit_copy", "git.diffing", "lifecycle.starting", "policy", "report")
+    assert "textual" in imported
+    assert not imported & {"markdown_it", "pygments", "pyghostty", *(f"sandcastle.{each}" for each in later)}
 
 
 def test_with_no_terminal_it_prints_the_help(offline_laptop):
