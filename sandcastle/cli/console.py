@@ -88,3 +88,36 @@ class Console(Reporter):
     def _ask(self, question: str, *, default: bool) -> bool:
         self._clear()
         return self.attended and typer.confirm(inert(question), default=default, err=True)
+
+
+class ResultsConsole(Console):
+    """For work whose notes are its results: those made during a step come after that step's line."""
+
+    def __init__(self, *, yes: bool) -> None:
+        super().__init__(yes=yes)
+        self._depth = 0
+        self._held: list[str] = []
+
+    @contextlib.contextmanager
+    def step(self, title: str) -> Iterator[None]:
+        self._depth += 1
+        try:
+            with super().step(title):
+                yield
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                self._release()
+
+    def note(self, text: str) -> None:
+        self._held.append(text)
+        if not self._depth:
+            self._release()
+
+    def _ask(self, question: str, *, default: bool) -> bool:
+        self._release()
+        return super()._ask(question, default=default)
+
+    def _release(self) -> None:
+        while self._held:
+            super().note(self._held.pop(0))

@@ -48,7 +48,6 @@ def _print(questions: "list[Question]", *, as_json: bool, one_line: bool) -> Non
     elif questions:
         rows = [(q.id, q.domain, q.request, f"{q.seconds_left} s", q.reason) for q in questions]
         show_table([("ID", "DOMAIN", "REQUEST", "LEFT", "REASON"), *rows])
-        print(end="", flush=True)
     else:
         say("Nothing is waiting.")
 

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from sandcastle.cli import options
+from sandcastle.cli.console import ResultsConsole
 
 app = options.new_app()
 
@@ -22,4 +23,7 @@ def rm(
     Examples:
       sc rm fix
     """
-    options.chosen_sandbox(name, sandbox, yes=yes).remove(force=force)
+    from sandcastle.sandbox import Sandbox
+
+    console = ResultsConsole(yes=yes or options.leading.yes)
+    Sandbox.get(options.chosen_name(name, sandbox), reporter=console).remove(force=force)
