@@ -36,7 +36,7 @@ class Agents:
         """`offline` is for reading the conversations of a stopped sandbox."""
         self._record = record
         self._reporter = reporter
-        self._offline = offline
+        self.offline = bool(offline)
         self.control = offline or reaching.connect(record, reporter)
 
     def conversations(self) -> Conversations:
@@ -93,7 +93,7 @@ class Agents:
                 ):
                     after = batch.events[-1].number if batch.events else after
                     yield batch
-            if self._offline:
+            if self.offline:
                 raise UnreachableError(f"The connection to {self._record.name} was lost. Try again.")
             self.control = reconnect(self._record, self._reporter)
 

@@ -55,6 +55,5 @@ def _name_and_value(agent: AgentName, typed: str) -> tuple[str, str]:
             raise SandcastleError("That is an Anthropic key. Run: sc login claude")
         if agent == "claude" and key.startswith(("sk-proj-", "sk-svcacct-")):
             raise SandcastleError("That is an OpenAI key. Run: sc login codex")
-    return "CLAUDE_CODE_OAUTH_TOKEN" if agent == "claude" and key.startswith("sk-ant-oat") else KEY_NAMES[
-        agent
-    ][0], key
+    is_subscription = agent == "claude" and key.startswith("sk-ant-oat")
+    return "CLAUDE_CODE_OAUTH_TOKEN" if is_subscription else KEY_NAMES[agent][0], key

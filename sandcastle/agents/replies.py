@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -79,13 +80,20 @@ def reply_to(agents: Agents, queued: Queued, timeout: float | None) -> Reply:
 
 
 def last_reply(record: Record, reporter: Reporter, agent: AgentName | None, timeout: float | None) -> Reply:
+    with last_turn(record, reporter, agent) as (agents, turn):
+        return reply_to(agents, turn, timeout)
+
+
+@contextlib.contextmanager
+def last_turn(record: Record, reporter: Reporter, agent: AgentName | None) -> Iterator[tuple[Agents, Queued]]:
+    """A stopped sandbox can be read for as long as this is entered."""
     running = reaching.running(record, reporter)
     with contextlib.nullcontext() if running else reaching.reading(record, reporter) as offline:
         agents = Agents(record, reporter, offline)
-        return reply_to(agents, last_turn(agents, record, agent, stopped=not running), timeout)
+        yield agents, _last_turn(agents, record, agent, stopped=not running)
 
 
-def last_turn(agents: Agents, record: Record, agent: AgentName | None, *, stopped: bool) -> Queued:
+def _last_turn(agents: Agents, record: Record, agent: AgentName | None, *, stopped: bool) -> Queued:
     fitting = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
     if not fitting:
         raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')

@@ -53,7 +53,7 @@ class RunView(Console):
         heeded = [
             each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
         ]
-        enter(terminal.handling(lambda number: sys.exit(128 + number), *heeded))
+        enter(terminal.handling(terminal.leave, *heeded))
         self._writers = {stream: enter(terminal.writer(getattr(sys, stream).buffer)) for stream in _STREAMS}
         return self
 

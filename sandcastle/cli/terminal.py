@@ -44,7 +44,7 @@ def handling(handler: Callable[[int], object], *numbers: signal.Signals) -> Iter
         yield
 
 
-def _leave(number: int) -> None:
+def leave(number: int) -> None:
     """Unlike the signal's default, this puts the terminal back."""
     sys.exit(128 + number)
 
@@ -78,7 +78,7 @@ def _passing_signals(command: Command) -> contextlib.AbstractContextManager[None
 
     def pass_on(number: int) -> None:
         if number in passed:
-            _leave(number)  # which hangs up on the command
+            leave(number)  # which hangs up on the command
         passed.add(number)
         _in_thread(lambda: command.send_signal(number))
 
@@ -124,7 +124,7 @@ def attach(command: Command, *, has_terminal: bool) -> int:
     """Returns its exit code. However it ends, the terminal is left as it was found."""
     with (
         command,
-        handling(_leave, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT, signal.SIGTERM),
+        handling(leave, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT, signal.SIGTERM),
         _raw(command) if has_terminal else _passing_signals(command),
         writer(sys.stdout.buffer) as stdout,
         writer(sys.stderr.buffer) as stderr,

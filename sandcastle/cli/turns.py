@@ -25,14 +25,11 @@ _EXIT_CODES = {"done": 0, "failed": 1, "interrupted": INTERRUPTED}
 class TurnFollower(contextlib.AbstractContextManager["TurnFollower"]):
     """Enter it before the message is sent, so that the agent's very first request can be held."""
 
-    def __init__(
-        self, record: Record, agents: Agents, console: Console, *, as_json: bool, watch: bool = True
-    ) -> None:
+    def __init__(self, record: Record, agents: Agents, console: Console, *, as_json: bool) -> None:
         self._record = record
         self._agents = agents
         self._console = console
         self._view = TurnView(as_json=as_json)
-        self._may_watch = watch
         self._watch = contextlib.ExitStack()
         self._watched: Control | None = None
 
@@ -46,7 +43,7 @@ class TurnFollower(contextlib.AbstractContextManager["TurnFollower"]):
 
     def _keep_watching(self) -> None:
         """A link that was lost took the watch with it."""
-        if self._may_watch and self._watched is not self._agents.control:
+        if not self._agents.offline and self._watched is not self._agents.control:
             self._stop_watching()
             self._watched = self._agents.control
             with contextlib.suppress(UnreachableError):

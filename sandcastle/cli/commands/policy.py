@@ -11,33 +11,35 @@ if TYPE_CHECKING:
     from host_agent.api.git import GitAccess
     from host_agent.policy.network import Policy
     from sandcastle.git.repository import Repository
+    from sandcastle.records import Record
 
 app = options.new_app(help="Show, explain and apply the rules in .sc/.", no_args_is_help=True)
 
 
-def _in_force(repository: "Repository", sandbox: str | None) -> "Policy":
-    """With a sandbox's own rules, if one is named or the repository has just one."""
+def _meant(repository: "Repository", sandbox: str | None) -> "Record | None":
+    """The sandbox that is named, or else the repository's only one."""
     from sandcastle.lookup import sandboxes_of
-    from sandcastle.policy import acceptance, rulebook
 
     found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
-    own, tunnel = (found[0].rules, found[0].tunnel) if len(found) == 1 else ([], None)
+    return found[0] if len(found) == 1 else None
+
+
+def _in_force(repository: "Repository", record: "Record | None") -> "Policy":
+    from sandcastle.policy import acceptance, rulebook
+
+    own, tunnel = (record.rules, record.tunnel) if record else ([], None)
     project = acceptance.expected_files(repository).parse()
     return rulebook.policy_of(
         repository.git_folder, project.rules, own, tunnel=tunnel, servers=project.servers
     )
 
 
-def _git_access(repository: "Repository", sandbox: str | None) -> "GitAccess":
-    """That of the same sandbox as `_in_force`, or else what a new one would get."""
+def _git_access(repository: "Repository", record: "Record | None", added: list[str]) -> "GitAccess":
+    """With no sandbox, what a new one would get."""
     from sandcastle.git.starting_point import remotes_in_reach
-    from sandcastle.lookup import sandboxes_of
-    from sandcastle.policy import acceptance
 
-    found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
-    added = acceptance.expected_files(repository).parse().config.git.read
-    if len(found) == 1:
-        return found[0].git.access(found[0].branch, added)
+    if record:
+        return record.git.access(record.branch, added)
     return remotes_in_reach(repository.working_tree).access("sc/NAME", added)
 
 
@@ -67,7 +69,7 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     from sandcastle.secrets.store import bindings_for
 
     repository = chosen_repository(sandbox)
-    policy = _in_force(repository, sandbox)
+    policy = _in_force(repository, _meant(repository, sandbox))
     bindings = bindings_for(repository.git_folder).values()
     reachable = [(domain, b.name) for b in bindings for domain in b.domains if any(policy.about(domain))]
     rules = [*policy.rules, *(rule for domain, name in reachable for rule in limits_for(domain, name))]
@@ -115,9 +117,9 @@ def explain(
     repository = chosen_repository(sandbox)
     user, project = load_user_config(), acceptance.expected_files(repository).parse().config
     agents = user.agents.settings(web_search=user.web_search or project.web_search)
-    decision = explaining.explain(
-        _in_force(repository, sandbox), request, agents, _git_access(repository, sandbox)
-    )
+    record = _meant(repository, sandbox)
+    git = _git_access(repository, record, project.git.read)
+    decision = explaining.explain(_in_force(repository, record), request, agents, git)
     if as_json:
         show_json({"domain": request.domain, "verdict": decision.verdict, "reason": decision.reason})
     else:

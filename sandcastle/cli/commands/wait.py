@@ -1,4 +1,3 @@
-import contextlib
 from typing import Annotated, Literal
 
 import typer
@@ -26,19 +25,13 @@ def wait(
     Examples:
       sc wait -s fix
     """
-    from sandcastle.agents.conversations import Agents
     from sandcastle.agents.replies import last_turn
     from sandcastle.cli import turns
-    from sandcastle.lifecycle import reaching
 
     record, console = options.chosen_record(sandbox), options.console(yes)
-    running = reaching.running(record, console)
-    with contextlib.nullcontext() if running else reaching.reading(record, console) as offline:
-        agents = Agents(record, console, offline)
-        turn = last_turn(agents, record, agent, stopped=not running)
-        follower = turns.TurnFollower(record, agents, console, as_json=as_json, watch=not offline)
+    with last_turn(record, console, agent) as (agents, turn):
         try:
-            with follower:
+            with turns.TurnFollower(record, agents, console, as_json=as_json) as follower:
                 code = follower.follow(turn)
         except (KeyboardInterrupt, typer.Abort):
             say("The agent goes on. `sc wait` shows its reply.")
