@@ -19,8 +19,11 @@ from host_agent.policy.decision import Decision
 
 
 class Inspection:
-    def __init__(self, checkpoint: Checkpoint, upstream: Upstream, cut: Callable[[], None]) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, destination: Destination, upstream: Upstream, cut: Callable[[], None]
+    ) -> None:
         self._checkpoint = checkpoint
+        self._destination = destination
         self._upstream = upstream
         self._cut = cut
         self._ending = contextlib.ExitStack()
@@ -30,16 +33,14 @@ class Inspection:
         self.domain = ""
         self._details: dict[str, Any] = {}
 
-    async def admit(
-        self, request: http.Request, body: Body, destination: Destination
-    ) -> http.Response | None:
+    async def admit(self, request: http.Request, body: Body) -> http.Response | None:
         """None if the request, as it now stands, may be sent. Otherwise the refusal to answer with."""
-        self.domain = destination.domain or ""
+        self.domain = self._destination.domain or ""
         self._details = {"method": request.method[:20], "path": request.path.partition("?")[0]}
         status = 403
         try:
             try:
-                decision = await self._judge(request, body, destination)
+                decision = await self._judge(request, body)
             except RefusalError as refusal:
                 decision, status = refusal.decision, refusal.status
             if decision.verdict == "allow":
@@ -54,9 +55,9 @@ class Inspection:
             return self._exchange.refusal_reply(decision)
         return plain_refusal(decision, status)
 
-    async def _judge(self, request: http.Request, body: Body, destination: Destination) -> Decision:
+    async def _judge(self, request: http.Request, body: Body) -> Decision:
         checkpoint = self._checkpoint
-        target = read_request(request, destination)
+        target = read_request(request, self._destination)
         self.domain, self._details["port"] = target.domain, target.port
         exchange = self._exchange = Exchange(request, target, body, checkpoint.settings, checkpoint.vault)
         self._ending.callback(lambda: [action() for action in exchange.on_end])

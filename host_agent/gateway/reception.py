@@ -16,7 +16,7 @@ from host_agent.gateway.entrances import PROXY_PORT
 from host_agent.gateway.exchange import RefusalError, plain_refusal
 from host_agent.gateway.mitm.connection import InspectedConnection
 from host_agent.gateway.mitm.tls import Tls, server_name
-from host_agent.gateway.relay import Stream, relay
+from host_agent.gateway.relay import relay
 from host_agent.gateway.request_form import Destination
 from host_agent.layout import GATEWAY_ADDRESS
 from host_agent.policy import domains
@@ -46,9 +46,9 @@ class Reception:
 
     async def _serve(self, connection: socket.socket) -> None:
         address, port = connection.getsockname()[:2]
-        client = await asyncio.open_connection(sock=connection)
-        visit = _Visit(self._checkpoint, self._tls, client)
-        with contextlib.closing(client[1]):
+        connection.setblocking(False)
+        visit = _Visit(self._checkpoint, self._tls, connection)
+        with connection:
             try:
                 if (address, port) == (GATEWAY_ADDRESS, PROXY_PORT):
                     await visit.through_proxy()
@@ -64,10 +64,11 @@ class Reception:
 
 
 class _Visit:
-    def __init__(self, checkpoint: Checkpoint, tls: Tls, client: Stream) -> None:
+    def __init__(self, checkpoint: Checkpoint, tls: Tls, client: socket.socket) -> None:
         self._checkpoint = checkpoint
         self._tls = tls
         self._client = client
+        self._loop = asyncio.get_running_loop()
         self._greeting = b""
         self.domain: str | None = None
         self.port: int | None = None
@@ -77,9 +78,13 @@ class _Visit:
             while not enough(self._greeting):
                 if len(self._greeting) > limits.HEADER_BYTES:
                     raise RefusalError(f"the greeting is over {limits.HEADER_BYTES // 1024} KB")
-                if not (data := await self._client[0].read(limits.HEADER_BYTES)):
+                if not (data := await self._loop.sock_recv(self._client, limits.HEADER_BYTES)):
                     raise ConnectionError
                 self._greeting += data
+
+    async def _send(self, reply: bytes) -> None:
+        with contextlib.suppress(OSError):  # what it asked for is logged even if it has left
+            await self._loop.sock_sendall(self._client, reply)
 
     async def through_proxy(self) -> None:
         await self._read_until(lambda data: len(data) >= len(b"CONNECT "))
@@ -93,7 +98,7 @@ class _Visit:
             domain, port = domains.split_authority(match[1].decode("ascii") if match else "")
         except ValueError:
             refusal = RefusalError("CONNECT does not name a valid DNS name", 400)
-            self._client[1].write(assemble_response(plain_refusal(refusal.decision, refusal.status)))
+            await self._send(assemble_response(plain_refusal(refusal.decision, refusal.status)))
             raise refusal from None
         port = port or 443
         # On the web's ports the refusal comes inside TLS, where clients show its text.
@@ -102,10 +107,10 @@ class _Visit:
             domain
         )
         if port not in WEB_PORTS and decision.verdict == "deny" and not asks:
-            self._client[1].write(assemble_response(plain_refusal(decision)))
+            await self._send(assemble_response(plain_refusal(decision)))
             self._checkpoint.audit.record("connection", domain, decision, port=port)
             return
-        self._client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        await self._send(b"HTTP/1.1 200 Connection established\r\n\r\n")
         await self.go_to(domain, port)
 
     async def go_to(self, domain: str | None, port: int) -> None:
@@ -146,6 +151,8 @@ class _Visit:
         return rule.action if rule else None
 
     async def _inspect(self, destination: Destination) -> None:
-        await InspectedConnection(
-            self._checkpoint, self._tls, destination, self._client, self._greeting
-        ).serve()
+        reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=self._client.detach()))
+        with contextlib.closing(writer):
+            await InspectedConnection(
+                self._checkpoint, self._tls, destination, (reader, writer), self._greeting
+            ).serve()

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
+import os
+import socket
 
+from host_agent.descriptors import readable, writable
 from host_agent.gateway import limits
 from host_agent.gateway.checkpoint import Checkpoint, Passage
 from host_agent.policy.decision import Decision
 
-type Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
-
-async def relay(checkpoint: Checkpoint, domain: str, port: int, client: Stream, already_read: bytes) -> None:
+async def relay(
+    checkpoint: Checkpoint, domain: str, port: int, client: socket.socket, already_read: bytes
+) -> None:
     rule = checkpoint.policy.opaque_rule(domain, port)
     assert rule
     kind = rule.action
@@ -27,9 +30,12 @@ async def relay(checkpoint: Checkpoint, domain: str, port: int, client: Stream, 
         return
     upstream, task = checkpoint.new_upstream(), asyncio.current_task()
     assert task
+    ends = [client]
 
     def cut() -> None:
-        client[1].transport.abort()
+        for end in ends:  # at once, since cancelling takes a few turns of the loop
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
         task.cancel()
 
     with checkpoint.passing(Passage(domain, decide, upstream, cut)):
@@ -38,21 +44,33 @@ async def relay(checkpoint: Checkpoint, domain: str, port: int, client: Stream, 
         except OSError as error:
             checkpoint.note_refusal(domain, str(error), port=port, call=record)
             return
-        try:
-            origin[1].write(already_read)
-            with contextlib.suppress(ExceptionGroup):  # either side may reset
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(_pump(client[0], origin[1]))
-                    tasks.create_task(_pump(origin[0], client[1]))
-        except asyncio.CancelledError:
-            origin[1].transport.abort()
-            raise
-        finally:
-            origin[1].close()
+        ends.append(origin)
+        with origin, contextlib.suppress(ExceptionGroup):  # either side may reset
+            await asyncio.get_running_loop().sock_sendall(origin, already_read)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(_pump(client, origin))
+                tasks.create_task(_pump(origin, client))
 
 
-async def _pump(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-    while data := await source.read(limits.READ_BYTES):
-        sink.write(data)
-        await sink.drain()
-    sink.write_eof()
+async def _pump(source: socket.socket, sink: socket.socket) -> None:
+    """Through a pipe, so that the kernel moves the bytes and never copies them."""
+    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    outlet, inlet = os.pipe()
+    try:
+        while True:
+            await readable(source.fileno())
+            try:
+                held = os.splice(source.fileno(), inlet, limits.READ_BYTES, flags=os.SPLICE_F_NONBLOCK)
+            except BlockingIOError:
+                continue
+            if not held:
+                break
+            while held:
+                try:
+                    held -= os.splice(outlet, sink.fileno(), held, flags=os.SPLICE_F_NONBLOCK)
+                except BlockingIOError:
+                    await writable(sink.fileno())
+    finally:
+        os.close(outlet)
+        os.close(inlet)
+    sink.shutdown(socket.SHUT_WR)

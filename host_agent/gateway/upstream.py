@@ -55,7 +55,7 @@ class Upstream:
             filter(None, (objection(address, self._private_networks()) for address in self._dialled)), None
         )
 
-    async def dial(self, domain: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def dial(self, domain: str, port: int) -> socket.socket:
         try:
             async with asyncio.timeout(limits.DIAL_SECONDS):
                 connection = await _first_to_connect(await self.vetted_addresses(domain, port), port)
@@ -65,7 +65,7 @@ class Upstream:
                 raise OSError(f"{domain}:{port} did not answer within {limits.DIAL_SECONDS} s") from None
             raise
         self._dialled.add(connection.getpeername()[0])
-        return await asyncio.open_connection(sock=connection, limit=limits.READ_BYTES // 2)
+        return connection
 
 
 def _own_listener(address: str, port: int) -> str | None:

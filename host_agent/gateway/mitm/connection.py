@@ -6,7 +6,6 @@ import logging
 import sys
 import time
 import traceback
-from collections.abc import Coroutine
 from types import SimpleNamespace
 from typing import Any, ClassVar, cast
 
@@ -22,11 +21,12 @@ from host_agent.gateway.checkpoint import Checkpoint
 from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
 from host_agent.gateway.mitm.http_layer import InspectedHttpLayer, Wake
-from host_agent.gateway.mitm.stream import AdmitHook, InspectedStream
+from host_agent.gateway.mitm.stream import AdmitHook
 from host_agent.gateway.mitm.tls import PROTOCOLS, Tls
-from host_agent.gateway.relay import Stream
 from host_agent.gateway.request_form import Destination
 from host_agent.policy.decision import Decision
+
+type Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _OPTIONS = SimpleNamespace(
     rawtcp=False,
@@ -88,16 +88,12 @@ class InspectedConnection(server.LiveConnectionHandler):
 
     def _new_inspection(self) -> Inspection:
         self._unrecorded = None
-        return Inspection(self._checkpoint, self._upstream, self._cut)
+        return Inspection(self._checkpoint, self._destination, self._upstream, self._cut)
 
     def _wake(self) -> None:
-        self._start(self.server_event(Wake()))
-
-    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
+        task = asyncio.create_task(self.server_event(Wake()))
         self._background.add(task)
         task.add_done_callback(self._background.discard)
-        return task
 
     def _cut(self) -> None:
         """Stop at once: no further event reaches the layers, so nothing more is sent."""
@@ -157,7 +153,7 @@ class InspectedConnection(server.LiveConnectionHandler):
     async def _handle_hook(self, hook: commands.StartHook) -> None:
         match hook:
             case AdmitHook(stream=stream):
-                await self._admit(stream)
+                await stream.wait_for_verdict()
             case tls_layers.TlsClienthelloHook(data=hello):
                 # Asking an allowed origin first tells us whether to offer the client HTTP/2.
                 assert hello.context.server.address
@@ -188,31 +184,13 @@ class InspectedConnection(server.LiveConnectionHandler):
                     message.content, from_client=message.from_client
                 )
 
-    async def _admit(self, stream: InspectedStream) -> None:
-        async def give_up() -> None:
-            await stream.abandoned.wait()
-            patience.reschedule(0)
-
-        patience, watcher = asyncio.timeout(None), self._start(give_up())
-        try:
-            async with patience:
-                request = stream.flow.request
-                stream.flow.response = await stream.inspection.admit(request, stream, self._destination)
-                stream.admitted = stream.flow.response is None
-        except TimeoutError:
-            if not patience.expired():
-                raise
-        finally:
-            watcher.cancel()
-        if stream.abandoned.is_set():
-            stream.inspection.end()
-
     async def open_connection(self, command: commands.OpenConnection) -> None:
         origin = command.connection
         assert origin.address
         origin.timestamp_start = time.time()
         try:
-            reader, writer = await self._upstream.dial(*origin.address)
+            dialled = await self._upstream.dial(*origin.address)
+            reader, writer = await asyncio.open_connection(sock=dialled, limit=limits.READ_BYTES // 2)
         except OSError as error:
             self.transports.pop(origin)
             origin.error = error.strerror or str(error)
@@ -223,9 +201,8 @@ class InspectedConnection(server.LiveConnectionHandler):
             return
         with contextlib.closing(writer):
             origin.state = ConnectionState.OPEN
-            wide: Any = SimpleNamespace(
-                read=lambda _: reader.read(limits.READ_BYTES)
-            )  # mitmproxy asks for 64 KB
+            # mitmproxy would ask for 64 KB.
+            wide: Any = SimpleNamespace(read=lambda _: reader.read(limits.READ_BYTES))
             self.transports[origin] = server.ConnectionIO(asyncio.current_task(), wide, writer)
             await self.server_event(events.OpenConnectionCompleted(command, None))
             await self.handle_connection(origin)

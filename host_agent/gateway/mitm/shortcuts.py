@@ -1,11 +1,17 @@
 """Leaves out work that mitmproxy does for each request and the gateway has no use for."""
 
 from mitmproxy import http
+from mitmproxy.connection import Connection
 from mitmproxy.proxy import commands
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers.http import _hooks
+from mitmproxy.proxy.layers.tls import TLSLayer
+from OpenSSL import SSL
+
+from host_agent.gateway import limits
 
 _UNHEARD = {commands.Log, _hooks.HttpRequestHook, _hooks.HttpResponseHeadersHook, _hooks.HttpResponseHook}
+_ENCRYPTED_BYTES = 2 * limits.READ_BYTES
 
 
 def without_unheard_hooks(steps: CommandGenerator[None]) -> CommandGenerator[None]:
@@ -45,17 +51,36 @@ def with_writes_joined(steps: CommandGenerator[None]) -> CommandGenerator[None]:
         yield flush()
 
 
+def _send_encrypted(tls: TLSLayer) -> CommandGenerator[None]:
+    """In one write, where mitmproxy makes one for each 64 KB and then asks once more."""
+    try:
+        while data := tls.tls.bio_read(_ENCRYPTED_BYTES):
+            yield commands.SendData(tls.conn, data)
+            if len(data) < _ENCRYPTED_BYTES:
+                return
+    except SSL.WantReadError:
+        return
+
+
 def _values_of(headers: http.Headers, name: str | bytes) -> list[str]:
     wanted = (name.encode() if isinstance(name, str) else name).lower()
     return [value.decode(errors="surrogateescape") for key, value in headers.fields if key.lower() == wanted]
+
+
+def _value_of(headers: http.Headers, name: str | bytes, default: object = None) -> object:
+    return ", ".join(values) if (values := _values_of(headers, name)) else default
 
 
 def _has(headers: http.Headers, name: str | bytes) -> bool:
     return bool(_values_of(headers, name))
 
 
+TLSLayer.tls_interact = _send_encrypted  # type: ignore[method-assign,assignment]
+# Every event is routed by its connection, and the gateway never copies one.
+Connection.__eq__, Connection.__hash__ = object.__eq__, object.__hash__  # type: ignore[method-assign]
 # A request looks up dozens of headers, and mitmproxy goes through several calls for each field each time.
 http.Headers.get_all = _values_of  # type: ignore[method-assign,assignment]
+http.Headers.get = _value_of  # type: ignore[method-assign,assignment]
 http.Headers.__contains__ = _has  # type: ignore[method-assign,assignment]
 # A debugging aid, which checks the type of every field of every message by reflection.
 http.MessageData.__post_init__ = lambda self: None  # type: ignore[method-assign]

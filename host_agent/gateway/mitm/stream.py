@@ -30,7 +30,7 @@ class InspectedStream(HttpStream):
     ) -> None:
         super().__init__(context, stream_id)
         self.inspection = inspection
-        self.admitted = False
+        self._admitted = False
         self.wanted = 0
         """How much of the body a gate is waiting to see."""
         self.abandoned = asyncio.Event()
@@ -70,6 +70,21 @@ class InspectedStream(HttpStream):
             await self._arrived.wait()
         return b"".join(event.data[:size] for event in queue if isinstance(event, message.RequestData))[:size]
 
+    async def _judge(self) -> None:
+        self.flow.response = await self.inspection.admit(self.flow.request, self)
+        self._admitted = self.flow.response is None
+
+    async def wait_for_verdict(self) -> None:
+        leaving = asyncio.create_task(self.abandoned.wait())
+        await asyncio.wait([self._judging, leaving], return_when=asyncio.FIRST_COMPLETED)
+        leaving.cancel()
+        if self._judging.cancel():
+            await asyncio.wait([self._judging])
+        else:
+            self._judging.result()
+        if self.abandoned.is_set():
+            self.inspection.end()
+
     def state_wait_for_request_headers(self, event: message.RequestHeaders) -> Steps:
         self.flow = http.HTTPFlow(self.context.client, self.context.server, live=True)
         self.flow.request = event.request
@@ -79,11 +94,14 @@ class InspectedStream(HttpStream):
             go_on = http.Response.make(100)
             go_on.headers.clear()
             yield SendHttp(message.ResponseHeaders(self.stream_id, go_on), self.context.client)
-        yield AdmitHook(self)
+        # Most requests are let through with nothing to wait for, and are spared the hook's trip.
+        self._judging = asyncio.Task(self._judge(), loop=asyncio.get_running_loop(), eager_start=True)
+        if not self._admitted:
+            yield AdmitHook(self)
         self.server_state = self.state_wait_for_response_headers
         if self.flow.response:
             yield from self._answer(self.flow.response)
-        elif self.abandoned.is_set() or not self.admitted:
+        elif self.abandoned.is_set() or not self._admitted:
             yield from self._leave()
         elif event.end_stream:
             self.client_state = self.state_consume_request_body
