@@ -79,15 +79,18 @@ class ControlServer:
                 _, token = await caller.receive(limit=256)
             if not hmac.compare_digest(token, self._token.encode()):
                 return
-            _, request = await caller.receive()
-            await self._answer(request, caller)
+            more = True
+            while more:
+                envelope = json.loads((await caller.receive())[1])
+                await self._answer(envelope, caller)
+                more = envelope.get("more", False)
             # Closing with input unread would reset the connection, and could lose the answer.
             async with asyncio.timeout(_HANDSHAKE_SECONDS):
                 while await reader.read(65536):
                     pass
 
-    async def _answer(self, request: bytes, caller: Caller) -> None:
-        work = asyncio.create_task(self._dispatch(request, caller))
+    async def _answer(self, envelope: dict[str, Any], caller: Caller) -> None:
+        work = asyncio.create_task(self._dispatch(envelope, caller))
         try:
             while not (await asyncio.wait([work], timeout=_PING_SECONDS))[0]:
                 await caller.send(Frame.PING)
@@ -104,8 +107,7 @@ class ControlServer:
             logging.error("A call failed", exc_info=error)
             await caller.send(Frame.ERROR, f"The host agent failed: {error!r}".encode())
 
-    async def _dispatch(self, request: bytes, caller: Caller) -> Reply:
-        envelope = json.loads(request)
+    async def _dispatch(self, envelope: dict[str, Any], caller: Caller) -> Reply:
         if envelope["version"] != wire.VERSION or envelope["call"] not in self._handlers:
             raise HostError(_RESTART)
         model, handler = self._handlers[envelope["call"]]

@@ -47,6 +47,14 @@ class Channel:
             data += piece
         return bytes(data)
 
+    def is_quiet(self) -> bool:
+        """False if the other end has sent more, or has gone."""
+        try:
+            self.socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)  # wakes a thread that is waiting on it

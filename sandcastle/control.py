@@ -4,6 +4,8 @@ import contextlib
 import hmac
 import json
 import os
+import time
+import weakref
 from collections.abc import Iterable, Iterator
 
 from host_agent.api import wire
@@ -17,7 +19,23 @@ from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts.base import Host
 
 _HANDSHAKE_SECONDS = 20
+_REUSE_SECONDS = 1
+"""An idle connection saves two round trips. An older one may have died unnoticed."""
 _MAX_CAPTURED = 64 * 1024 * 1024
+
+
+@contextlib.contextmanager
+def _closed_on_failure(channel: Channel) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        channel.close()
+        raise
+
+
+def _close_all(idle: list[tuple[float, Channel]]) -> None:
+    for _, channel in idle:
+        channel.socket.close()  # no shutdown, since this may be a forked copy
 
 
 class Control:
@@ -25,32 +43,45 @@ class Control:
         self.host = host
         self._port = port
         self._token = token
+        self._idle: list[tuple[float, Channel]] = []
+        weakref.finalize(self, _close_all, self._idle)
 
-    def open(self, call: Call) -> Channel:
+    def open(self, call: Call, *, more: bool = False) -> Channel:
         """Make a call whose replies the caller reads, and whose channel it closes."""
-        channel = Channel(self.host.dial(wire.CONTROL_ADDRESS, self._port))
-        try:
-            self._authenticate(channel)
-            body = call.model_dump(mode="json", exclude_defaults=True)
-            envelope = {"version": wire.VERSION, "call": type(call).__name__, "body": body}
+        body = call.model_dump(mode="json", exclude_defaults=True)
+        envelope = {"version": wire.VERSION, "call": type(call).__name__, "body": body, "more": more}
+        channel = self._take_idle() or self._connect()
+        with _closed_on_failure(channel):
             channel.send(Frame.MESSAGE, json.dumps(envelope).encode())
-        except BaseException:
-            channel.close()
-            raise
         return channel
 
-    def _authenticate(self, channel: Channel) -> None:
-        nonce = os.urandom(16)
-        channel.socket.settimeout(_HANDSHAKE_SECONDS)
-        channel.send(Frame.MESSAGE, nonce)
-        if not hmac.compare_digest(channel.receive()[1], wire.proof(self._token, nonce, self._port)):
-            raise UnreachableError("Another program answers at the sandbox's port. Run `sc start`.")
-        channel.socket.settimeout(None)
-        channel.send(Frame.MESSAGE, self._token.encode())
+    def _take_idle(self) -> Channel | None:
+        with contextlib.suppress(IndexError):  # none is left, perhaps because another thread took it
+            while True:
+                since, channel = self._idle.pop()
+                if time.time() - since < _REUSE_SECONDS and channel.is_quiet():
+                    return channel
+                channel.close()
+        return None
+
+    def _connect(self) -> Channel:
+        channel, nonce = Channel(self.host.dial(wire.CONTROL_ADDRESS, self._port)), os.urandom(16)
+        with _closed_on_failure(channel):
+            channel.socket.settimeout(_HANDSHAKE_SECONDS)
+            channel.send(Frame.MESSAGE, nonce)
+            if not hmac.compare_digest(channel.receive()[1], wire.proof(self._token, nonce, self._port)):
+                raise UnreachableError("Another program answers at the sandbox's port. Run `sc start`.")
+            channel.socket.settimeout(None)
+            channel.send(Frame.MESSAGE, self._token.encode())
+        return channel
 
     def call[R: Reply](self, call: Call, reply: type[R]) -> R:
-        with contextlib.closing(self.open(call)) as channel:
-            return reply.model_validate_json(channel.receive()[1])
+        """For a call that has one reply."""
+        channel = self.open(call, more=True)
+        with _closed_on_failure(channel):
+            answer = reply.model_validate_json(channel.receive()[1])
+        self._idle.append((time.time(), channel))
+        return answer
 
     def stream[R: Reply](self, call: Call, reply: type[R]) -> Iterator[R]:
         """Each reply, for as long as the caller takes them."""

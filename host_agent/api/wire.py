@@ -1,8 +1,9 @@
 """The control API's framing and handshake.
 
-One connection carries one call. The client sends a nonce, the host agent proves that it holds the
-token, and only then does the client send the token and its call. A stranger who has taken over a
-dead agent's port therefore never sees a secret. After that, both sides send frames.
+The client sends a nonce, the host agent proves that it holds the token, and only then does the client
+send the token and its call. A stranger who has taken over a dead agent's port therefore never sees a
+secret. After that, both sides send frames. A call is the connection's last, unless it is marked `more`:
+then it has no input, and another may follow its reply.
 """
 
 import enum

@@ -1,3 +1,5 @@
+import contextlib
+import signal
 import socket
 import threading
 
@@ -5,8 +7,10 @@ import pytest
 
 from host_agent.api import wire
 from host_agent.api.base import Call, Done
-from host_agent.api.status import GetStatus
+from host_agent.api.commands import Exec
+from host_agent.api.status import GetStatus, Status
 from host_agent.api.wire import Frame
+from host_agent.tracked_process import signal_and_wait
 from sandcastle.channel import Channel
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
@@ -60,3 +64,27 @@ def test_another_version_is_told_how_to_go_on(fence, monkeypatch):
     monkeypatch.setattr(wire, "VERSION", 99)
     with pytest.raises(SandcastleError, match="`sc stop`, then `sc start`"):
         fence.control.call(GetStatus(), Done)
+
+
+def test_calls_in_a_row_share_a_connection_until_it_dies(fence, monkeypatch):
+    [record], dialled, dial = fence.laptop.records(), [], fence.control.host.dial
+    monkeypatch.setattr(fence.control.host, "dial", lambda *at: dialled.append(at) or dial(*at))
+    monkeypatch.setattr("sandcastle.control._REUSE_SECONDS", 600)
+    control = Control(fence.control.host, record["port"], record["token"])
+    assert control.call(GetStatus(), Status).configured and control.call(GetStatus(), Status).configured
+    assert control.run("cat", stdin=b"the third") == b"the third"
+    assert len(dialled) == 1
+
+    control.call(GetStatus(), Status)
+    signal_and_wait(fence.laptop.host_pid("agent"), signal.SIGKILL, None)
+    assert control.call(GetStatus(), Status).configured
+    assert len(dialled) == 3
+
+
+def test_a_commands_input_is_never_read_as_a_call(fence):
+    with contextlib.closing(fence.control.open(Exec(argv=["true"]))) as channel:
+        assert channel.receive() == (Frame.MESSAGE, b'{"code":0}')
+        channel.send(Frame.MESSAGE, b'{"version": 1, "call": "GetStatus", "body": {}}')
+        channel.socket.shutdown(socket.SHUT_WR)
+        with pytest.raises(UnreachableError):
+            channel.receive()
