@@ -1,4 +1,4 @@
-"""Gives a new sandbox its clone. Of the laptop's git configuration, only the name and email go in."""
+"""Gives a new sandbox its profile and clone. Of the laptop's git config, only the name and email go in."""
 
 import contextlib
 import posixpath
@@ -19,7 +19,19 @@ from sandcastle.reporter import Reporter
 _START = "refs/sandcastle/start"
 _DEFAULTS = {"user.name": "sandcastle", "user.email": "agent@sandcastle.invalid"}
 _SETTINGS = {"include.path": GIT_CONFIG, "push.default": "current", "push.autoSetupRemote": "true"}
-_SET_UP_LFS = "if command -v git-lfs; then git lfs install --skip-repo; fi"
+# What `git lfs install` would write, with nine more processes.
+_SET_UP_LFS = """if command -v git-lfs; then cat >>~/.gitconfig <<END
+[filter "lfs"]
+\tclean = git-lfs clean -- %f
+\tsmudge = git-lfs smudge -- %f
+\tprocess = git-lfs filter-process
+\trequired = true
+END
+fi"""
+# Installers add themselves to .bashrc, and `sc exec` should find them.
+_PROFILE = rb"""[ -z "$PS1" ] || PS1='\u@\h:\w\$ '
+[ -n "$BASH_VERSION" ] && [ -f ~/.bashrc ] && . ~/.bashrc
+"""
 
 
 def seed(record: Record, control: Control, reporter: Reporter) -> None:
@@ -27,7 +39,8 @@ def seed(record: Record, control: Control, reporter: Reporter) -> None:
         key: git_answer(record.working_tree, "config", key) or value for key, value in _DEFAULTS.items()
     }
     commands = [("config", "--global", "--", *setting) for setting in (identity | _SETTINGS).items()]
-    has_lfs = bool(control.run("sh", "-ec", f"{_script(commands)}\n{_SET_UP_LFS}"))
+    script = f"cat >~/.profile\n{_script(commands)}\n{_SET_UP_LFS}"
+    has_lfs = bool(control.run("sh", "-ec", script, stdin=_PROFILE))
     for checkout in record.git.checkouts:
         _Seeding(record, control, checkout, reporter).lay_out(has_lfs=has_lfs)
     for checkout in reversed(record.git.checkouts):
@@ -48,8 +61,9 @@ class _Seeding:
         self._is_top = checkout.path == "."
         self._is_far = record.placement.on != "local"
 
-    def _git(self, *commands: Sequence[str]) -> None:
-        self._control.run("sh", "-ec", _script(commands), cwd=self._clone)
+    def _git(self, *commands: Sequence[str], stdin: bytes = b"") -> None:
+        """In one call, since each takes three round trips."""
+        self._control.run("sh", "-ec", _script(commands), stdin=stdin, cwd=self._clone)
 
     def lay_out(self, *, has_lfs: bool) -> None:
         checkout, control = self._checkout, self._control
@@ -61,13 +75,15 @@ class _Seeding:
         refs = self._refs(fetched=fetched)
         sending.upload(control, checkout, self._clone, [files, *refs.values()], fetched=fetched)
         updates = as_lines(f"update {ref} {target}" for ref, target in refs.items())
-        control.run("git", "update-ref", "--stdin", stdin=updates, cwd=self._clone)
 
         uses_lfs = large_files.are_used(checkout.source, files)
         contents = large_files.pointers(checkout.source, [files], "--no-walk") if uses_lfs else {}
         if uses_lfs and has_lfs:
+            self._git(("update-ref", "--stdin"), stdin=updates)
             self._supply_large_files(files, list(contents))
-        self._check_out()
+            self._git(*self._checking_out())
+        else:
+            self._git(("update-ref", "--stdin"), *self._checking_out(), stdin=updates)
         if stubs := large_files.missing_inside(control, self._clone, contents) if contents else []:
             names = sorted(posixpath.normpath(f"{checkout.path}/{contents[each]}") for each in stubs)
             remedy = (
@@ -129,7 +145,7 @@ class _Seeding:
         unpushed = large_files.pointers(source, [files], "--not", "--remotes")  # a push must bring these
         large_files.send(self._control, source, self._clone, {*contents, *unpushed})
 
-    def _check_out(self) -> None:
+    def _checking_out(self) -> list[tuple[str, ...]]:
         checkout, origin, branch = self._checkout, self._record.git, self._record.branch
         lenient = ("-c", "lfs.skipDownloadErrors=true")
         commands: list[tuple[str, ...]] = []
@@ -146,7 +162,7 @@ class _Seeding:
             if origin.continues and refs_in(checkout.source, f"{tracking}/{branch}"):
                 commands += [("config", f"branch.{branch}.remote", remote)]
                 commands += [("config", f"branch.{branch}.merge", f"refs/heads/{branch}")]
-        self._git(*commands)
+        return commands
 
     def attach_submodules(self) -> None:
         checkout, origin = self._checkout, self._record.git

@@ -3,7 +3,7 @@ import secrets
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from host_agent.api.launch import HOME, RuntimeName
+from host_agent.api.launch import RuntimeName
 from sandcastle import records
 from sandcastle.agents import belongings
 from sandcastle.config.user import load_user_config
@@ -25,10 +25,6 @@ from sandcastle.ports.urls import revive_router
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
-# Installers add themselves to .bashrc, and `sc exec` should find them.
-_PROFILE = rb"""[ -z "$PS1" ] || PS1='\u@\h:\w\$ '
-[ -n "$BASH_VERSION" ] && [ -f ~/.bashrc ] && . ~/.bashrc
-"""
 _NO_CLONE = StartingPoint("", "", Origin())
 
 
@@ -112,7 +108,6 @@ def resume(record: Record, reporter: Reporter) -> Control:
                 records.update(record, scripts_due=[*record.scripts_due, "start"])
             if is_new:
                 with reporter.step("Copying the repository" if record.git.checkouts else "Setting it up"):
-                    control.run("tee", f"{HOME}/.profile", stdin=_PROFILE)
                     seeding.seed(record, control, reporter)
         except BaseException:
             if is_new:

@@ -25,6 +25,14 @@ def target_of(machine: Machine, host_key: str | None = None) -> SshTarget:
     )
 
 
+def is_live(machine: Machine) -> bool:
+    """Whether the daemon holds a link to it that answers."""
+    with contextlib.suppress(SandcastleError):
+        daemon.link(target_of(machine), connect=False)
+        return True
+    return False
+
+
 def find(machine: Machine) -> bool:
     """Learns its address, and lets the laptop in. False if it is not running.
 
