@@ -5,6 +5,7 @@ Whatever it starts ends with it, since it has its own pid namespace.
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -61,6 +62,8 @@ def main(command):
     }
     # The shell stays as pid 1, where it reaps orphans.
     script = f"set -e\n{_SET_UP}\n{shlex.join(command)}\nexit"
+    # A script's background job ignores Ctrl-C, and so would every command that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         return subprocess.run([*unshare, "bash", "-c", script], env=environment).returncode
     finally:
