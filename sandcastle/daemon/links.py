@@ -3,7 +3,6 @@
 import contextlib
 import getpass
 import os
-import socket
 import threading
 import time
 from collections import defaultdict
@@ -13,11 +12,11 @@ from typing import Any
 
 import paramiko
 
+from sandcastle.daemon.fast_transport import fast_transport
 from sandcastle.daemon.protocol import NoLinkError, Request, SshTarget
 from sandcastle.errors import SandcastleError, UnreachableError
 
 _PATIENCE = 10
-_PACKET_BYTES = 128 * 1024
 _LOGIN_SECONDS = 60
 """For each stage of a login. A host that is booting or busy is slow, and is not dead."""
 _HEARTBEAT_SECONDS = 15
@@ -64,15 +63,6 @@ def _as_the_user_would(client: paramiko.SSHClient, target: SshTarget) -> dict[st
     }
 
 
-def _fast_transport(*arguments: Any, **options: Any) -> paramiko.Transport:
-    """paramiko pays by the packet, and would choose a cipher that takes a second pass for its MAC."""
-    transport = paramiko.Transport(*arguments, **options)
-    transport.default_max_packet_size = _PACKET_BYTES
-    security = transport.get_security_options()
-    security.ciphers = sorted(security.ciphers, key=lambda name: "gcm" not in name)
-    return transport
-
-
 def _connect(target: SshTarget) -> paramiko.Transport:
     client = paramiko.SSHClient()
     client.set_missing_host_key_policy(_RefuseStrangers())
@@ -80,7 +70,7 @@ def _connect(target: SshTarget) -> paramiko.Transport:
         options = (_pinned if target.host_key else _as_the_user_would)(client, target)
         client.connect(
             **options,
-            transport_factory=_fast_transport,
+            transport_factory=fast_transport,
             timeout=_PATIENCE,
             banner_timeout=_LOGIN_SECONDS,
             auth_timeout=_LOGIN_SECONDS,
@@ -100,8 +90,6 @@ def _connect(target: SshTarget) -> paramiko.Transport:
         raise
     transport = client.get_transport()
     assert transport
-    if isinstance(transport.sock, socket.socket):
-        transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     _ping(transport, _LOGIN_SECONDS)  # sshd answers nothing until the user's session is set up
     threading.Thread(target=_watch, args=(client, transport), daemon=True).start()
     return transport

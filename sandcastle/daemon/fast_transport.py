@@ -1,0 +1,38 @@
+"""paramiko pays by the packet and by the system call, so a link is set up to need few of each."""
+
+import io
+import socket
+from typing import Any
+
+import paramiko
+
+_PACKET_BYTES = 128 * 1024
+_READ_BYTES = 512 * 1024
+
+
+class _ReadingAhead:
+    """paramiko would make four system calls for each packet, and wake the reader's thread at every one."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._held = io.BytesIO()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._connection, name)
+
+    def recv(self, size: int) -> bytes:
+        if data := self._held.read(size):
+            return data
+        self._held = io.BytesIO(self._connection.recv(_READ_BYTES))
+        return self._held.read(size)
+
+
+def fast_transport(connection: Any, **options: Any) -> paramiko.Transport:
+    if isinstance(connection, socket.socket):  # and not a ProxyCommand
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        connection = _ReadingAhead(connection)
+    transport = paramiko.Transport(connection, default_max_packet_size=_PACKET_BYTES, **options)
+    security = transport.get_security_options()
+    # The others take a second pass for their MAC.
+    security.ciphers = sorted(security.ciphers, key=lambda name: "gcm" not in name)
+    return transport
