@@ -15,12 +15,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--half", type=int, choices=(0, 1), help="run every other file, from this one")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if (half := config.getoption("--half", None)) is not None:
+        files = set(sorted({item.path for item in items})[half::2])
+        items[:] = [item for item in items if item.path in files]
     for item in items:
         if "sealed_world" not in item.fixturenames:
             item.add_marker("quick")
-        if {"docker_engine", "ssh_host", "cloud", "prepared_disk"} & set(item.fixturenames):
+        if {"cloud", "prepared_disk"} & set(item.fixturenames):
+            item.add_marker("ec2")
+        if {"docker_engine", "ssh_host"} & set(item.fixturenames) or item.get_closest_marker("ec2"):
             item.add_marker("root")
         if item.get_closest_marker("root") and os.getuid():
             item.add_marker(pytest.mark.skip(reason="needs root, for a Docker engine or a lab machine"))
@@ -32,6 +41,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Under CI a skip is a failure: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forking():
+    """Its underscore keeps it from the benchmarks, which import the rest."""
+    Laptop.forks = True
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ ELSEWHERE = re.compile(r"\S*scripts/|uv tool |pip |git clone |cd |claude mcp |co
 UNTIL_INTERRUPTED = re.compile(r"sc (forward|shell|claude|codex|log .*-f\b)|sc$|ssh |.* run dev")
 NEEDS_DOCKER = re.compile(r"--root|--ssh")
 ANSWERS = {r"\[Y/n\]:? $|\[y/N\]:? $": "y", r"(?i)(value|key|token)[^\n]*: $": ANTHROPIC_KEY}
+MARKS = {"laptop": [], "docker_laptop": [pytest.mark.root], "warm_ec2_laptop": [pytest.mark.ec2]}
 FILES = {
     "notes.md": "Notes\n",
     "data/rows.csv": "1\n",
@@ -101,11 +102,7 @@ def gist(text):
 
 @pytest.mark.parametrize(
     "page",
-    [
-        pytest.param(page, marks=[] if fixture_for(page) == "laptop" else [pytest.mark.root])
-        for page in PAGES
-        if scripts_of(page)
-    ],
+    [pytest.param(page, marks=MARKS[fixture_for(page)]) for page in PAGES if scripts_of(page)],
 )
 def test_a_pages_commands_work(page, world, request, tmp_path):
     laptop = request.getfixturevalue(fixture_for(page))

@@ -9,23 +9,29 @@ import sys
 from pathlib import Path
 
 from host_agent.tracked_process import signal_and_wait
+from tests.lab import forking
 from tests.lab.mirrors import BASE_IMAGE, NPM_REGISTRY, PYTHON_INDEX
 from tests.lab.seal import NETWORK
 
+_PYTHON = (sys.executable, "-P", "-m")
+_READ_AT_START = {"PYTHONPATH": str(Path(__file__).parents[2]), "LANG": "C.UTF-8"}
+
 
 class Laptop:
+    forks = False
+    """Whether `run` may skip Python's start-up. Tests turn it on, and benchmarks must not."""
+
     def __init__(self, folder, world=None):
         """With no `world`, it is good only for commands that start nothing."""
         self.folder = folder
         self.home = folder / "home"
         self.repo = folder / "shop"
-        self.command = [sys.executable, "-P", "-m", "sandcastle"]
+        self.command = [*_PYTHON, "sandcastle"]
         self.env = {
             "HOME": str(self.home),
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin",
-            "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
-            "PYTHONPATH": str(Path(__file__).parents[2]),
+            **_READ_AT_START,
             "AWS_EC2_METADATA_DISABLED": "true",
             "DOCKER_HOST": f"unix://{folder}/no-engine.sock",
         }
@@ -60,10 +66,16 @@ class Laptop:
 
     def run(self, *argv, stdin="", check=True, cwd=None):
         """Text in and out, unless `stdin` is bytes."""
-        text = isinstance(stdin, str)
-        result = subprocess.run(
-            argv, input=stdin, cwd=cwd or self.repo, env=self.env, capture_output=True, text=text
-        )
+        place = {"cwd": cwd or self.repo, "env": self.env}
+        read_at_start = {
+            name: self.env[name] for name in self.env if name.startswith(("PYTHON", "LANG", "LC_"))
+        }
+        if self.forks and argv[:3] == _PYTHON and read_at_start == _READ_AT_START:
+            result = forking.run_module(argv[3:], stdin=stdin, **place)
+        else:
+            result = subprocess.run(
+                argv, input=stdin, capture_output=True, text=isinstance(stdin, str), **place
+            )
         assert not (check and result.returncode), (
             f"{argv} gave {result.returncode}:\n{result.stdout}{result.stderr}"
         )
@@ -137,4 +149,4 @@ class Laptop:
         if "TMPDIR" in self.env:  # only in the seal does it start anything
             self.kill_daemon()
         for folder in self.home.glob(".local/state/sandcastle/hosted/*"):
-            self.run(sys.executable, "-m", "host_agent", "destroy", folder.name, cwd=self.home)
+            self.run(*_PYTHON, "host_agent", "destroy", folder.name, cwd=self.home)

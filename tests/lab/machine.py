@@ -40,6 +40,7 @@ grep -qF "$(sed -n 2p /usr/local/share/ca-certificates/lab.crt)" /etc/ssl/certs/
     cat /usr/local/share/ca-certificates/lab.crt >> /etc/ssl/certs/ca-certificates.crt
 id admin >/dev/null 2>&1 || useradd --create-home --shell /bin/bash --password '*' admin
 echo 'admin ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/admin
+echo force-unsafe-io > /etc/dpkg/dpkg.cfg.d/lab
 ip link set lo up
 mkdir /run/sshd
 echo booted
