@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
-from host_agent.api.audit import FORMAT, FollowLog, Link, RecordChanges, link_of, seal
+from host_agent.api.audit import FollowLog, RecordChanges
+from host_agent.api.audit_chain import FORMAT, Link, link_of, seal
 from host_agent.api.audit_files import head_line, head_path, last_record, read_after, read_head
 from host_agent.api.base import Done
 from host_agent.api.files import write_atomically

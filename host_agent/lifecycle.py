@@ -1,11 +1,9 @@
 """Starts, stops and deletes a sandbox on its host. Each can be run again after a kill at any point."""
 
-import contextlib
 import select
 import shutil
 import signal
 import socket
-from collections.abc import Callable
 
 from host_agent import guest_files
 from host_agent.api.files import locked, write_atomically
@@ -16,10 +14,9 @@ from host_agent.errors import HostError
 from host_agent.layout import Layout
 from host_agent.lease import deadlines
 from host_agent.lease.ledger import Ledger
-from host_agent.preloading import preloading
 from host_agent.runtimes.base import Report, Runtime
 from host_agent.runtimes.selection import default_runtime, runtime_of
-from host_agent.supervisor import agent_of, start_in_background, supervisor_of
+from host_agent.supervisor import agent_of, import_agent, start_in_background, supervisor_of
 from host_agent.tools.places import destroy_servers, kill_servers
 
 _STOP_SECONDS = 15
@@ -36,13 +33,6 @@ def _serving(layout: Layout) -> LaunchEvent | None:
 
 
 def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
-    with contextlib.ExitStack() as ahead:
-        if not (launch.offline or _serving(layout)):
-            ahead.enter_context(preloading())
-        return _up(layout, launch, report, before_fork=ahead.close)
-
-
-def _up(layout: Layout, launch: Launch, report: Report, before_fork: Callable[[], None]) -> LaunchEvent:
     last = _last_launch(layout)
     runtime_name = last.runtime if last else launch.runtime or default_runtime(layout, launch)
     launch = launch.model_copy(update={"runtime": runtime_name})
@@ -66,7 +56,6 @@ def _up(layout: Layout, launch: Launch, report: Report, before_fork: Callable[[]
             write_atomically(layout.launch, launch.model_dump_json())
         if not adopt:
             _start_guest(layout, launch, runtime, report)
-        before_fork()
         with socket.create_server((CONTROL_ADDRESS, 0), backlog=512) as listener:
             serving = LaunchEvent(
                 port=listener.getsockname()[1], runtime=launch.runtime, offline=launch.offline
@@ -103,7 +92,7 @@ def _start_guest(layout: Layout, launch: Launch, runtime: Runtime, report: Repor
     deadlines.hold(layout, 2 * SET_UP_SECONDS)  # an image can take long to build
     try:
         guest_files.publish(layout, launch)
-        runtime.start(report)
+        runtime.start(report, meanwhile=lambda: import_agent(offline=launch.offline))
     except BaseException:
         deadlines.end_run(layout)
         raise

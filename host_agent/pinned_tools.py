@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from host_agent.api.files import locked
@@ -22,30 +23,33 @@ def folder_of(name: str, tools: Path) -> Path:
     return tools / f"{name}-{hashlib.sha256(_pins(name).read_bytes()).hexdigest()[:12]}"
 
 
+def fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """`fill` makes the folder that it is given, and may use its parent. `folder` exists only when whole."""
+    with locked(folder.with_name(f".{folder.name}.lock")):
+        if not folder.exists():
+            for abandoned in folder.parent.glob(f".{folder.name}.draft-*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            # A new name each time, since a process of a host agent that was killed may still be writing.
+            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.draft-") as scratch:
+                fill(Path(scratch, "tool"))
+                Path(scratch, "tool").rename(folder)
+    return folder
+
+
 def fetch(name: str, tools: Path, python_index: str | None) -> Path:
-    folder = folder_of(name, tools)
-    with locked(tools / f".{name}.lock"):
-        if folder.exists():
-            return folder
-        for abandoned in tools.glob(f".{name}.draft*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        # A new name each time, since the pip of a host agent that was killed may still be writing.
-        scratch = Path(tempfile.mkdtemp(dir=tools, prefix=f".{name}.draft-"))
-        draft = scratch / "package"
+    def install(draft: Path) -> None:
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-input", "--no-cache-dir"]
         pip += ["--disable-pip-version-check", "--no-deps", "--only-binary=:all:", "--no-compile"]
         pip += ["--require-hashes", "--requirement", str(_pins(name)), "--target", str(draft)]
         pip += ["--index-url", python_index] if python_index else []
-        environment = os.environ | {"TMPDIR": str(scratch)}  # /tmp may be in memory, and the agents are large
+        scratch = {"TMPDIR": str(draft.parent)}  # /tmp may be in memory, and the agents are large
         result = subprocess.run(
-            pip, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=environment
+            pip, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=os.environ | scratch
         )
-        if not result.returncode:
-            draft.rename(folder)
-        shutil.rmtree(scratch, ignore_errors=True)
         if result.returncode:
             raise HostError(
                 f"The host could not download {name}:\n{result.stderr.strip()[-1000:]}\n"
                 "If it must use a mirror, set `python` under [mirrors] in your sandcastle config."
             )
-    return folder
+
+    return fill_once(folder_of(name, tools), install)

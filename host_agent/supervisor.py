@@ -1,7 +1,7 @@
 """Keeps the host agent running in the background for as long as its sandbox does."""
 
 import contextlib
-import gc
+import importlib
 import logging
 import os
 import resource
@@ -32,6 +32,13 @@ def supervisor_of(layout: Layout) -> TrackedProcess:
 
 def agent_of(layout: Layout) -> TrackedProcess:
     return TrackedProcess(layout.volatile / "agent.pid")
+
+
+def import_agent(*, offline: bool) -> None:
+    """Ahead of need. Never on a thread: one that has loaded OpenSSL can leave it locked across a fork."""
+    with contextlib.suppress(Exception):  # the host agent meets it again, and reports it
+        for name in ("uvloop", "host_agent.service", *(() if offline else ("host_agent.online",))):
+            importlib.import_module(name)
 
 
 def start_in_background(
@@ -112,7 +119,6 @@ def _run_agent(
 
     status = 1
     try:
-        gc.disable()  # until it is ready, since what is imported stays for good
         import uvloop
 
         from host_agent.service import Service

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from host_agent.api.audit import Link, follows, link_of
+from host_agent.api.audit_chain import Link, follows, link_of
 from host_agent.api.audit_files import read_head
 from sandcastle import audit_copy
 from sandcastle.history import Label

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from host_agent.api import audit_files
-from host_agent.api.audit import FORMAT, FollowLog, Link, link_of
+from host_agent.api.audit import FollowLog
+from host_agent.api.audit_chain import FORMAT, Link, link_of
 from host_agent.api.files import locked, write_atomically
 from sandcastle.command import lines
 from sandcastle.control import Control

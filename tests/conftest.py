@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -9,6 +10,7 @@ from tests.lab.laptop import Laptop
 from tests.lab.mirrors import open_mirrors
 from tests.lab.seal import is_sealed
 from tests.lab.ssh_host import give_access, make_ssh_host
+from tests.lab.unpacked_tools import link_unpacked_tools
 from tests.lab.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
@@ -25,7 +27,7 @@ def pytest_collection_modifyitems(config, items):
         files = set(sorted({item.path for item in items})[half::2])
         items[:] = [item for item in items if item.path in files]
     for item in items:
-        if "sealed_world" not in item.fixturenames:
+        if "sealed_world" not in item.fixturenames and not item.get_closest_marker("slow"):
             item.add_marker("quick")
         if {"cloud", "prepared_disk"} & set(item.fixturenames):
             item.add_marker("ec2")
@@ -55,6 +57,7 @@ def sealed_world(tmp_path_factory):
         pytest.skip("needs the sealed lab; run scripts/test")
     world = World(tmp_path_factory.mktemp("world"))
     open_mirrors(world)
+    link_unpacked_tools(Path(os.environ["TMPDIR"], "cache"), world.ca_file)
     return world
 
 

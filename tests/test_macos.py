@@ -40,6 +40,7 @@ main()"""
     return laptop.run(sys.executable, "-c", script, *arguments, check=False)
 
 
+@pytest.mark.slow
 def test_it_calls_nothing_that_python_lacks_there():
     mypy = [sys.executable, "-m", "mypy", "--platform=darwin", "--cache-dir=.mypy_cache/darwin"]
     checked = subprocess.run([*mypy, *LAPTOP_SIDE], cwd=CHECKOUT, capture_output=True, text=True)

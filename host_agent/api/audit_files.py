@@ -10,7 +10,7 @@ import mmap
 from collections.abc import Iterator
 from pathlib import Path
 
-from host_agent.api.audit import FORMAT, Link, link_of
+from host_agent.api.audit_chain import FORMAT, Link, link_of
 
 HEAD_START = b'{"format": %d, "last": ' % FORMAT
 _PIECE = 256 * 1024

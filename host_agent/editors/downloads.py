@@ -3,37 +3,22 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tarfile
-import tempfile
 import urllib.request
-from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 
 from host_agent import pinned_tools
-from host_agent.api.files import locked
 from host_agent.errors import HostError
+from host_agent.pinned_tools import fill_once
 
 CODE_SERVER_VERSION = "4.114.0"
 CODE_SERVER_FOLDER = f"code-server-{CODE_SERVER_VERSION}"
 
 _UPDATES = "https://update.code.visualstudio.com"
 _PATIENCE = 60
-
-
-def fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """`fill` makes the folder that it is given, and may use its parent. `folder` exists only when whole."""
-    with locked(folder.with_name(f".{folder.name}.lock")):
-        if not folder.exists():
-            for abandoned in folder.parent.glob(f".{folder.name}.draft-*"):
-                shutil.rmtree(abandoned, ignore_errors=True)
-            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.draft-") as scratch:
-                fill(Path(scratch, "tool"))
-                Path(scratch, "tool").rename(folder)
-    return folder
 
 
 def fetch_code_server(tools: Path, channel: str | None, python_index: str | None) -> Path:

@@ -20,8 +20,8 @@ class Runtime(abc.ABC):
         """Raise HostError, with the fix, if this runtime cannot work on this machine."""
 
     @abc.abstractmethod
-    def start(self, report: Report) -> None:
-        """Start the guest, with the files that it had before."""
+    def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Start the guest, with the files that it had before. `meanwhile` may be run during a wait."""
 
     @abc.abstractmethod
     def running(self) -> bool: ...

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from host_agent.api.files import write_atomically
@@ -57,7 +58,7 @@ class Bubblewrap(Runtime):
                 f"On Debian or Ubuntu: sudo apt install {' '.join(missing)}"
             )
 
-    def start(self, report: Report) -> None:
+    def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
         if not self.launch.offline:
             for note in self._unmet_wishes(self.launch.image):
                 report(LaunchEvent(note=note))

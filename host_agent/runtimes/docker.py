@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from host_agent.api.launch import HOME, WORKSPACE, LaunchEvent
@@ -37,7 +38,7 @@ class Docker(Runtime):
         if "name=seccomp" not in protections or "unconfined" in protections:
             raise HostError("This Docker engine has seccomp off. Turn it on, or use --runtime bubblewrap.")
 
-    def start(self, report: Report) -> None:
+    def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
         existing = self._container('{{.Label "sandcastle.options"}}')
         if not (existing and self.launch.offline):
             options = [*self._options(), ensure_image(self.layout, self.launch, report), *GUEST_ARGUMENTS]
@@ -48,7 +49,7 @@ class Docker(Runtime):
                 docker("rm", "--force", "--volumes", self._name)
             if existing != digest:
                 docker("create", f"--label=sandcastle.options={digest}", *options)
-        docker("start", self._name)
+        docker("start", self._name, meanwhile=meanwhile)
 
     def _options(self) -> list[str]:
         resources = self.launch.resources

@@ -48,7 +48,7 @@ def mount(layout: Layout, call: PrepareScript, python_index: str | None) -> list
     if call.language == "typescript":
         launcher = _supply_typescript(folder, npm_packages.fetch(layout.tools, call.npm_registry or ""))
     else:
-        launcher = _supply_python(folder, _python_sdk(layout, call, python_index))
+        launcher = _supply_python(folder, python_sdk(layout.tools, python_index))
     write_atomically(folder / "launch", launcher, 0o755)
     if not call.name:
         return [f"{_INSIDE}/launch"]
@@ -58,9 +58,9 @@ def mount(layout: Layout, call: PrepareScript, python_index: str | None) -> list
     return [f"{_INSIDE}/launch", *interpreter.get(call.language, []), f"{_INSIDE}/script/{call.name}"]
 
 
-def _python_sdk(layout: Layout, call: PrepareScript, python_index: str | None) -> Path:
-    is_new = not is_fetched(layout, call)
-    sdk = pinned_tools.fetch("aws", layout.tools, python_index)
+def python_sdk(tools: Path, python_index: str | None) -> Path:
+    is_new = not pinned_tools.folder_of("aws", tools).exists()
+    sdk = pinned_tools.fetch("aws", tools, python_index)
     if is_new:  # the sandbox cannot keep bytecode there, so every import would compile it again
         python = shutil.which("python3", path=SYSTEM_PATH) or sys.executable  # likeliest to be the sandbox's
         command = [python, "-I", "-m", "compileall", "-qq", "-j0", str(sdk)]

@@ -17,4 +17,4 @@ def test_a_package_that_is_not_the_pinned_one_is_refused_and_leaves_nothing(worl
     monkeypatch.setenv("PIP_CERT", str(world.ca_file))
     with pytest.raises(HostError, match="DO NOT MATCH THE HASHES"):
         pinned_tools.fetch("claude", tmp_path, "https://tampered.test/simple/")
-    assert [file.name for file in tmp_path.iterdir()] == [".claude.lock"]
+    assert [file.suffix for file in tmp_path.iterdir()] == [".lock"]

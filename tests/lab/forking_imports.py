@@ -6,7 +6,7 @@ import pkgutil
 
 from pydantic import BaseModel
 
-import host_agent.lifecycle
+import host_agent.actions
 import sandcastle
 import tests.lab.forking  # noqa: F401
 

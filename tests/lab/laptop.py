@@ -36,7 +36,7 @@ class Laptop:
             "DOCKER_HOST": f"unix://{folder}/no-engine.sock",
         }
         if world:
-            # One cache for the whole run, so that each tool is unpacked once.
+            # One cache for the whole run, which starts with the tools in it.
             shared = {"TMPDIR": os.environ["TMPDIR"], "XDG_CACHE_HOME": f"{os.environ['TMPDIR']}/cache"}
             self.env |= shared | {"SSL_CERT_FILE": str(world.ca_file)}
         self.home.mkdir(parents=True)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from host_agent.api.audit import Link, seal
+from host_agent.api.audit_chain import Link, seal
 from sandcastle.audit_check import Chain
 from sandcastle.report.building import build
 from sandcastle.report.statements import read_statements

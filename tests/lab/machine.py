@@ -17,6 +17,9 @@ _BOOT = f"""
 mkdir -p changes work root docker containerd
 mount -t overlay overlay -o "lowerdir=$1,upperdir=changes,workdir=work" root
 for store in docker containerd; do mkdir -p root/var/lib/$store; mount --bind $store root/var/lib/$store; done
+[ -z "$3" ] || for layer in "$3"/overlay2/*/diff; do
+    mount --bind -o ro "$layer" "root/var/lib/docker${{layer#"$3"}}"
+done
 cp "$2" root/usr/local/share/ca-certificates/lab.crt
 cd root
 mount -t proc proc proc
@@ -47,12 +50,8 @@ echo booted
 trap exit TERM
 while :; do sleep 3600 & wait; done
 """
-# Layers never change, so they are linked where they can be.
-_COPY_IMAGES = """
-mkdir docker
-cp -a "$1/image" docker/
-cp -al "$1/overlay2" docker/ 2>/dev/null || { rm -rf docker/overlay2; cp -a "$1/overlay2" docker/; }
-"""
+# The layers' files never change, so they are mounted at boot.
+_COPY_IMAGES = """rsync -a --exclude '/overlay2/*/diff/*' "$1/image" "$1/overlay2" docker/"""
 _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
 
 
@@ -66,10 +65,11 @@ class Machine:
         self._namespaces = None
         self.address = None
         self._layers = [supplies.debian() / "machine"]
+        self._images = disk / "docker" if disk else ""
         folder.mkdir(parents=True, exist_ok=True)
         if disk:
             self._layers.insert(0, disk / "changes")
-            subprocess.run(["bash", "-ec", _COPY_IMAGES, "copy", disk / "docker"], cwd=folder, check=True)
+            subprocess.run(["bash", "-ec", _COPY_IMAGES, "copy", self._images], cwd=folder, check=True)
 
     @property
     def is_on(self):
@@ -81,7 +81,7 @@ class Machine:
         unshare = ["unshare", "--mount", "--pid", "--net", "--uts", "--ipc", "--fork", "--kill-child"]
         script = ["bash", "-ec", _BOOT, "boot", ":".join(map(str, self._layers)), self._world.ca_file]
         self._namespaces = subprocess.Popen(
-            [*unshare, *script],
+            [*unshare, *script, self._images],
             cwd=self.folder,
             env=_ENVIRONMENT,
             stdin=subprocess.DEVNULL,

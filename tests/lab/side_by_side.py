@@ -7,10 +7,11 @@ import time
 
 # Only the second needs the lab's Docker engine, whose images are slow to build.
 _SELECTIONS = (
-    ("-m", "ec2"),
+    ("-m", "ec2", "--ignore=tests/test_main_job.py"),
     ("-m", "root and not ec2"),
     ("-m", "not root", "--half=0"),
     ("-m", "not root", "--half=1"),
+    ("tests/test_main_job.py",),
 )
 
 

@@ -1,0 +1,26 @@
+"""The agents and the Python SDK as they are after their first use. Lab machines fetch their own."""
+
+import subprocess
+import sysconfig
+from unittest import mock
+
+from host_agent import pinned_tools
+from host_agent.scripts import mounting
+from tests.lab import supplies
+from tests.lab.mirrors import PYTHON_INDEX
+
+
+def link_unpacked_tools(cache, ca_file):
+    """Fills a laptop's cache folder. The mirrors must be open."""
+
+    @mock.patch.dict("os.environ", SSL_CERT_FILE=str(ca_file))
+    def make(tools):
+        for agent in ("claude", "codex"):
+            pinned_tools.fetch(agent, tools, PYTHON_INDEX)
+        mounting.python_sdk(tools, PYTHON_INDEX)
+
+    sources = [folder.name for folder in supplies.wheel_folders()]
+    unpacked = supplies.cached("tools", (sources, sysconfig.get_python_version()), make)
+    (tools := cache / "sandcastle/tools").mkdir(parents=True)
+    same_disk = unpacked.stat().st_dev == tools.stat().st_dev
+    subprocess.run(["cp", "-al" if same_disk else "-a", *unpacked.glob("[!.]*"), tools], check=True)
