@@ -1,6 +1,8 @@
 """What ten times as much of each thing costs."""
 
 import json
+import time
+from functools import partial
 
 from benchmarks import origin, table
 from benchmarks.loads import requests_per_second
@@ -13,66 +15,78 @@ _FLAT = 1.25
 """What counts as no growth, given the noise of a shared machine."""
 
 
-def _tenfold(thing, small, grow_to, whole, each_request=None):
-    """`whole` may cost ten times as much, and `each_request` no more. They map a name to its milliseconds."""
-    each_request = each_request or {}
-    found = []
-    for size in (small, 10 * small):
-        grow_to(size)
-        found.append(table.in_turn(whole | each_request, 3))
-    for name, large in found[1].items():
-        beside = (f"{small:,}", found[0][name], "at most", 10 if name in whole else _FLAT)
-        table.compare(f"{10 * small:,} {thing}: {name}", "ms", large, *beside)
+def _state(thing, what, found, bound):
+    """`found` has the milliseconds at each of the two sizes."""
+    small, large = found
+    table.compare(
+        f"{large:,} {thing}: {what}", "ms", found[large], f"{small:,}", found[small], "at most", bound
+    )
 
 
-def _command(laptop, line):
-    return {f"`{line}`": lambda: milliseconds(lambda: laptop.sc(*line.split()[1:]))}
+def _in_turn(thing, sizes, what, measure, bound=10, runs=3):
+    _state(thing, what, table.in_turn({size: partial(measure, size) for size in sizes}, runs), bound)
 
 
-def _request(laptop):
-    def inside(script):
-        return laptop.inside(script, sandbox="box")
+def _request(laptop, sandbox="box"):
+    return 1000 / requests_per_second(partial(laptop.inside, sandbox=sandbox), origin.PLAIN)
 
-    return {"a request": lambda: 1000 / requests_per_second(inside, origin.PLAIN)}
+
+def _command(laptop, *arguments):
+    return milliseconds(lambda: laptop.sc(*arguments))
 
 
 def measure_more_sandboxes(sandboxed):
-    def grow_to(count):
+    found = {}
+    for count in (2, 20):
         for number in range(len(sandboxed.records()), count):
             sandboxed.start(f"other-{number}")
-
-    _tenfold("sandboxes", 2, grow_to, _command(sandboxed, "sc ls"), _request(sandboxed))
+        time.sleep(5)  # a new host agent goes on loading for a while
+        found[count] = table.in_turn(
+            {"`sc ls`": partial(_command, sandboxed, "ls"), "a request": partial(_request, sandboxed)}, 3
+        )
+    for what, bound in (("`sc ls`", 10), ("a request", _FLAT)):
+        _state("sandboxes", what, {count: found[count][what] for count in found}, bound)
 
 
 def measure_more_rules(sandboxed):
-    def grow_to(count):
+    def under(work, count):
         rules = [origin.PLAIN, *(f"site-{number}.test GET /v1/*" for number in range(count - 1))]
         sandboxed.write(".sc/allowlist.txt", "\n".join(rules))
         sandboxed.sc("policy", "apply")
+        return work(sandboxed)
 
-    starting = {"a start": lambda: start_and_command(sandboxed)}
-    _tenfold("rules", 1000, grow_to, starting, _request(sandboxed))
+    _in_turn("rules", (1000, 10_000), "a start", partial(under, start_and_command))
+    _in_turn("rules", (1000, 10_000), "a request", partial(under, _request), _FLAT)
 
 
-def measure_more_log_records(sandboxed):
-    [file] = sandboxed.home.glob(".local/state/sandcastle/hosted/*/audit.jsonl")
-
-    def grow_to(count):
-        sandboxed.sc("stop")
+def measure_more_log_records(online_laptop):
+    laptop, sizes = online_laptop, (5000, 50_000)
+    for count in sizes:
+        laptop.start(f"box-{count}")
+        laptop.sc("stop", f"box-{count}")
+        [record] = [each for each in laptop.records() if each["name"] == f"box-{count}"]
+        file = laptop.home / f".local/state/sandcastle/hosted/{record['id']}/audit.jsonl"
         log, allowed = AuditLog(file, 1000), Decision("allow", f"allowed by `{origin.PLAIN}`")
         for _ in range(count - json.loads(file.read_bytes().splitlines()[-1])["id"]):
             log.record("request", origin.PLAIN, allowed, method="GET", path="/small", port=443)
-        sandboxed.start()
-
-    reading = _command(sandboxed, "sc log --verify") | _command(sandboxed, "sc report")
-    _tenfold("log records", 5000, grow_to, reading, _request(sandboxed))
+        laptop.start(f"box-{count}")
+    for line in ("sc log --verify", "sc report"):
+        words = line.split()[1:]
+        _in_turn("log records", sizes, f"`{line}`", lambda n, w=words: _command(laptop, *w, "-s", f"box-{n}"))
+    _in_turn("log records", sizes, "a request", lambda count: _request(laptop, f"box-{count}"), _FLAT)
 
 
 def measure_larger_repository(laptop):
-    def grow_to(count):
+    commits = {}
+    for count in (1000, 10_000):
         for number in range(count):
             laptop.write(f"{number // 100}/{number}.py", f"value_{number} = {number}\n" * 100)
         laptop.git("add", ".")
         laptop.git("commit", "--quiet", "--message", "Grow")
+        commits[count] = laptop.git("rev-parse", "HEAD")
 
-    _tenfold("files", 1000, grow_to, {"a start": lambda: start_and_command(laptop)})
+    def start(count):
+        laptop.git("reset", "--quiet", "--hard", commits[count])
+        return start_and_command(laptop)
+
+    _in_turn("files", commits, "a start", start)

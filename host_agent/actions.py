@@ -13,6 +13,7 @@ from host_agent.errors import HostError
 from host_agent.layout import Layout
 from host_agent.lease.ledger import Ledger
 from host_agent.runtimes.selection import runtime_of
+from host_agent.supervisor import import_agent
 
 
 def _report(event: LaunchEvent) -> None:
@@ -43,6 +44,9 @@ def _check(runtime: str) -> None:
 
 
 def perform(action: str, subject: str) -> None:
+    if (action, subject) == ("up", "-"):  # the laptop is still working out what to start
+        import_agent(offline=False)
+        subject = sys.stdin.buffer.readline().decode().strip()
     try:
         if action == "check":
             _check(subject)

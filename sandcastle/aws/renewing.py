@@ -14,7 +14,7 @@ from sandcastle.aws.profiles import lent_profiles
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
-from sandcastle.hosts.local import python_module
+from sandcastle.hosts.own_processes import python_module
 from sandcastle.hosts.selection import host_of
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter

@@ -8,7 +8,7 @@ from sandcastle.channel import Channel
 from sandcastle.command import Command
 from sandcastle.daemon.protocol import Lend, NoLinkError, Opened, Request, Route, SshTarget, socket_path
 from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.hosts.local import python_module
+from sandcastle.hosts.own_processes import python_module
 from sandcastle.locations import state_folder
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from host_agent.api.files import locked, private_folder, write_atomically
 from sandcastle.editors import ssh_config
 from sandcastle.errors import SandcastleError
-from sandcastle.hosts.local import python_module
+from sandcastle.hosts.own_processes import python_module
 from sandcastle.locations import state_folder
 from sandcastle.ports.naming import repo_label
 from sandcastle.records import Record

@@ -1,30 +1,21 @@
-import os
+import contextlib
 import socket
-import subprocess
 import sys
 from collections.abc import Iterator
 
-from host_agent.api.shipped import PACKAGE
 from sandcastle.command import CommandFailedError
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts.base import Host
+from sandcastle.hosts.own_processes import start_host_agent
 from sandcastle.reporter import Reporter
 
 
-def python_module(name: str) -> tuple[list[str], dict[str, str]]:
-    """The command and environment that run one of our modules, and never one in the current folder."""
-    return [sys.executable, "-P", "-m", name], os.environ | {"PYTHONPATH": str(PACKAGE.parent)}
-
-
 def run_host_agent(arguments: list[str], stdin: bytes) -> Iterator[bytes]:
-    command, environment = python_module("host_agent")
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [*command, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
-    ) as agent:
+    agent, opening = start_host_agent(arguments)
+    with agent:
         assert agent.stdin and agent.stdout and agent.stderr
-        agent.stdin.write(stdin)
-        agent.stdin.close()
+        with contextlib.suppress(BrokenPipeError), agent.stdin:  # if it has failed, it says why below
+            agent.stdin.write(opening + stdin)
         yield from agent.stdout
         errors = agent.stderr.read().decode(errors="replace").strip()
     if agent.returncode:

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from pydantic import TypeAdapter
 
-from sandcastle.hosts.local import python_module
+from sandcastle.hosts.own_processes import python_module
 from sandcastle.mcp_server.messages import Ending, Failed, Job, Progress
 
 _MESSAGE: TypeAdapter[Progress | Ending] = TypeAdapter(Progress | Ending)

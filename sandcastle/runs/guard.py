@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 
 from sandcastle.errors import SandcastleError
-from sandcastle.hosts.local import python_module
+from sandcastle.hosts.own_processes import python_module
 from sandcastle.locations import state_folder
 from sandcastle.reporter import Reporter
 from sandcastle.runs import removal

@@ -1,3 +1,5 @@
+import contextlib
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ app = options.new_app()
 
 @app.command()
 def start(
+    context: typer.Context,
     name: Annotated[
         str | None,
         typer.Argument(metavar="[NAME]", help="Made up if left out.", autocompletion=sandbox_names),
@@ -41,6 +44,12 @@ def start(
       sc start fix --on ec2 --ttl 4h -d
       sc start --branch 123
     """
+    from sandcastle.hosts.own_processes import head_start
+
+    ahead = context.with_resource(contextlib.ExitStack())
+    if on in (None, "local") and sys.platform == "linux":
+        ahead.enter_context(head_start())
+
     from sandcastle.git.repository import Repository
     from sandcastle.hosts import leases, leftovers
     from sandcastle.lifecycle import reaching
@@ -89,6 +98,7 @@ def start(
             dirty=dirty,
             reporter=console,
         )
+    ahead.close()
     others = [record.name for record in existing if record.name != started.name]
     status = started.status()
     show(
