@@ -1,40 +1,47 @@
 """`python -m tests.lab.side_by_side` runs every test, in several labs at once, since each often waits."""
 
+import os
 import subprocess
 import sys
-import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
-# Only the second needs the lab's Docker engine, whose images are slow to build.
+# Those that build images when the cache is cold come first. Only the second needs the lab's Docker engine.
 _SELECTIONS = (
     ("-m", "ec2", "--ignore=tests/test_main_job.py"),
     ("-m", "root and not ec2"),
     ("-m", "not root", "--half=0"),
-    ("-m", "not root", "--half=1"),
     ("tests/test_main_job.py",),
+    ("-m", "not root", "--half=1"),
 )
 
 
-def _start(selection, report):
-    sealed = [sys.executable, "-m", "tests.lab.seal", sys.executable, "-m", "pytest"]
-    return subprocess.Popen([*sealed, *selection, *sys.argv[1:]], stdout=report, stderr=report)
+def _passes(selection):
+    command = [
+        sys.executable,
+        "-m",
+        "tests.lab.seal",
+        sys.executable,
+        "-m",
+        "pytest",
+        *selection,
+        *sys.argv[1:],
+    ]
+    lab = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+    print(lab.stdout, flush=True)
+    return not lab.returncode
 
 
 def main():
-    began = time.monotonic()
-    # The first speaks as it goes, and the others when they have ended.
-    reports = [None, *(tempfile.TemporaryFile("w+") for _ in _SELECTIONS[1:])]  # noqa: SIM115
-    labs = list(map(_start, _SELECTIONS, reports))
-    for lab, report in zip(labs, reports, strict=True):
-        lab.wait()
-        if report:
-            report.seek(0)
-            print(report.read(), flush=True)
-    failed = sum(bool(lab.returncode) for lab in labs)
-    print(
-        f"{len(labs) - failed} of {len(labs)} labs passed, in {(time.monotonic() - began) / 60:.1f} minutes."
-    )
-    return bool(failed)
+    began, at_once = time.monotonic(), (os.cpu_count() or 1) + 1
+    print(f"Running {len(_SELECTIONS)} labs, up to {at_once} at once. Each reports when it ends.", flush=True)
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        passed = sum(pool.map(_passes, _SELECTIONS))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    print(f"{passed} of {len(_SELECTIONS)} labs passed, in {(time.monotonic() - began) / 60:.1f} minutes.")
+    return passed < len(_SELECTIONS)
 
 
 if __name__ == "__main__":
