@@ -14,6 +14,10 @@ def config_folder() -> Path:
     return _home("XDG_CONFIG_HOME", ".config")
 
 
+def user_config_file() -> Path:
+    return config_folder() / "config.toml"
+
+
 def state_folder(*parts: str) -> Path:
     """Made if it is missing, for this user alone."""
     return private_folder(private_folder(_home("XDG_STATE_HOME", ".local/state")).joinpath(*parts))

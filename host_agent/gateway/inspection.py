@@ -1,5 +1,7 @@
 """The life of one inspected request: judged, logged, given its secrets, and scrubbed on its way back."""
 
+from __future__ import annotations  # or those of inner functions are evaluated for each request
+
 import contextlib
 import dataclasses
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """Prepares a reply that the gateway must read: to scrub secrets from it, or for a gate."""
 
+from __future__ import annotations  # or those of inner functions are evaluated for each request
+
 import zlib
 from collections.abc import Callable, Iterator
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from host_agent.api.aws import LentProfile
 from sandcastle.config.aws import AwsConfig
-from sandcastle.config.user import user_config_file
 from sandcastle.errors import SandcastleError
+from sandcastle.locations import user_config_file
 from sandcastle.records import Record
 
 

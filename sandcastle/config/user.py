@@ -1,6 +1,5 @@
 """`sandcastle/config.toml` in the user's config folder."""
 
-from pathlib import Path
 from typing import Literal
 
 from pydantic import IPvAnyNetwork
@@ -15,7 +14,7 @@ from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.mcp import ServerConfig
 from sandcastle.config.reading import parse_toml, read_text
 from sandcastle.config.templates import Template
-from sandcastle.locations import config_folder
+from sandcastle.locations import user_config_file
 
 
 class Mirrors(Strict):
@@ -42,10 +41,6 @@ class UserConfig(Strict):
     aws: AwsConfig = AwsConfig()
     lease: LeaseConfig = LeaseConfig()
     templates: dict[str, Template] = {}
-
-
-def user_config_file() -> Path:
-    return config_folder() / "config.toml"
 
 
 def load_user_config() -> UserConfig:

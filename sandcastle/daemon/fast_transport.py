@@ -1,6 +1,5 @@
 """paramiko pays by the packet and by the system call, so a link is set up to need few of each."""
 
-import io
 import socket
 from typing import Any
 
@@ -15,16 +14,17 @@ class _ReadingAhead:
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
-        self._held = io.BytesIO()
+        self._buffer = memoryview(bytearray(_READ_BYTES))
+        self._held = self._buffer[:0]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._connection, name)
 
     def recv(self, size: int) -> bytes:
-        if data := self._held.read(size):
-            return data
-        self._held = io.BytesIO(self._connection.recv(_READ_BYTES))
-        return self._held.read(size)
+        if not self._held:
+            self._held = self._buffer[: self._connection.recv_into(self._buffer)]
+        data, self._held = bytes(self._held[:size]), self._held[size:]
+        return data
 
 
 def fast_transport(connection: Any, **options: Any) -> paramiko.Transport:

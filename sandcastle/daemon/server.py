@@ -88,7 +88,7 @@ def _carry_bytes(client: socket.socket, remote: "paramiko.Channel") -> None:
             remote.shutdown_write()
 
     _in_background(upward)
-    while data := remote.recv(_PIECE):
+    while data := remote.recv(remote.in_window_size):  # all that it holds, or it would move the rest up
         client.sendall(data)
 
 

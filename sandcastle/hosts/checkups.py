@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sandcastle.config.user import load_user_config, user_config_file
+from sandcastle.config.user import load_user_config
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository, git
 from sandcastle.hosts.ec2.strays import aws_may_be_in_use
 from sandcastle.hosts.local import run_host_agent
 from sandcastle.hosts.ssh import check_ssh_host
-from sandcastle.locations import state_folder
+from sandcastle.locations import state_folder, user_config_file
 from sandcastle.policy.project_files import ProjectFiles
 
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")

@@ -11,8 +11,9 @@ from host_agent.policy.tool_routes import remotes
 from sandcastle.config.mcp import declared_servers
 from sandcastle.config.project import CONFIG
 from sandcastle.config.reading import read_text
-from sandcastle.config.user import UserConfig, user_config_file
+from sandcastle.config.user import UserConfig
 from sandcastle.errors import SandcastleError
+from sandcastle.locations import user_config_file
 
 
 def all_servers(user: UserConfig, project: Mapping[str, ToolServer]) -> dict[str, ToolServer]:

@@ -5,9 +5,8 @@ import os
 from pathlib import Path
 
 from sandcastle import stored
-from sandcastle.config.user import user_config_file
 from sandcastle.errors import SandcastleError
-from sandcastle.locations import state_folder
+from sandcastle.locations import state_folder, user_config_file
 from sandcastle.reporter import Reporter
 
 _SIGNS = ("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE")

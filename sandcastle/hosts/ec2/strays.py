@@ -1,5 +1,6 @@
 """Finds, by their tags, the user's hosts of which this laptop has no record."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,9 +8,10 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from sandcastle import stored
+from sandcastle.config.reading import read_text
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts.ec2 import machines
-from sandcastle.locations import state_folder
+from sandcastle.locations import state_folder, user_config_file
 from sandcastle.reporter import Reporter
 
 if TYPE_CHECKING:
@@ -115,6 +117,8 @@ def where_likely(reporter: Reporter) -> list[Stray]:
 
 
 def _config_names_ec2() -> bool:
+    if not re.search("ec2|aws", read_text(user_config_file())):
+        return False  # the config's models are slow to import, and every `sc ls` comes here
     from sandcastle.config.user import load_user_config
 
     config = load_user_config()
