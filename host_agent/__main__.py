@@ -31,7 +31,7 @@ def main() -> None:
         if arguments.action == "log":
             _print_log(Layout(arguments.id), arguments.after)
         else:
-            from host_agent.actions import perform  # three quarters of the time, so `log` does without
+            from host_agent.actions import perform  # slow to import, and `log` needs none of it
 
             perform(arguments.action, arguments.id)
     except (HostError, OSError) as error:

@@ -19,7 +19,7 @@ from sandcastle.reporter import Reporter
 _START = "refs/sandcastle/start"
 _DEFAULTS = {"user.name": "sandcastle", "user.email": "agent@sandcastle.invalid"}
 _SETTINGS = {"include.path": GIT_CONFIG, "push.default": "current", "push.autoSetupRemote": "true"}
-# What `git lfs install` would write, with nine more processes.
+# What `git lfs install` writes. Running that would take nine more git processes.
 _SET_UP_LFS = """if command -v git-lfs; then cat >>~/.gitconfig <<END
 [filter "lfs"]
 \tclean = git-lfs clean -- %f
