@@ -12,6 +12,7 @@ from typing import Any
 
 import paramiko
 
+from sandcastle.daemon.closing_order import closing_in_order
 from sandcastle.daemon.fast_transport import fast_transport
 from sandcastle.daemon.protocol import NoLinkError, Request, SshTarget
 from sandcastle.errors import SandcastleError, UnreachableError
@@ -167,7 +168,7 @@ class Links:
                     os.environ["SSH_AUTH_SOCK"] = request.agent_socket or ""  # paramiko reads it from here
                     link = self._transports[target] = _connect(target)
             try:
-                return open_on(link)
+                return closing_in_order(open_on(link))
             except paramiko.ChannelException:
                 raise
             except (OSError, EOFError, paramiko.SSHException) as error:
