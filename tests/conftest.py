@@ -1,9 +1,11 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.lab import forking
 from tests.lab.aws.fixtures import cloud, ec2_laptop, prepared_disk, warm_ec2_laptop  # noqa: F401
 from tests.lab.docker_engine import running_engine
 from tests.lab.laptop import Laptop
@@ -48,7 +50,9 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session", autouse=True)
 def _forking():
     """Its underscore keeps it from the benchmarks, which import the rest."""
-    Laptop.forks = True
+    forking.fork_host_agents()
+    with tempfile.TemporaryDirectory() as folder, forking.serving(folder) as forking.address:
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,66 +1,111 @@
 """Runs `python -m MODULE` in a fork of a process that has done its imports, which are most of a short run.
 
-Commands on a terminal or in the background, the docs' and the installed ones all start a Python of their own.
+So run `sc`'s short commands, and the host agents that they start on this machine. Commands on a terminal
+or in the background, the docs', the installed ones and all that runs on lab machines start a Python anew.
 """
 
 import contextlib
-import multiprocessing
+import json
 import os
-import runpy
+import signal
+import socket
 import subprocess
 import sys
-import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-_context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["tests.lab.forking_imports"])
+from sandcastle.hosts import own_processes
 
-
-def _become(argv, cwd, env, ends):
-    for number, end in enumerate(ends):
-        os.dup2(end.fileno(), number)
-        end.close()
-    sys.stdin = os.fdopen(0, errors="surrogateescape", closefd=False)
-    sys.stdout = os.fdopen(1, "w", errors="surrogateescape", closefd=False)
-    sys.stderr = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
-    os.chdir(cwd)
-    os.environ.clear()
-    os.environ.update(env)
-    time.tzset()
-    sys.argv, tempfile.tempdir = argv, None
-    runpy.run_module(argv[0], run_name="__main__")
+READ_AT_START = {"PYTHONPATH": str(Path(__file__).parents[2]), "LANG": "C.UTF-8"}
+address = None
+"""Of the process that forks. Tests have one, and benchmarks must not."""
 
 
-def _feed(end, mode, stdin):
-    with (
-        contextlib.suppress(BrokenPipeError),
-        end,
-        os.fdopen(end.fileno(), f"w{mode}", closefd=False) as pipe,
-    ):
+@contextlib.contextmanager
+def serving(folder):
+    """Yields the address of a new process that forks."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path := f"{folder}/forking.sock")
+        listener.listen(128)
+        command = [sys.executable, "-P", "-m", "tests.lab.forking_server"]
+        server = subprocess.Popen(command, stdin=listener.fileno(), env=READ_AT_START, cwd="/")
+    try:
+        yield path
+    finally:
+        server.kill()
+        server.wait()
+
+
+def can_run(argv, env):
+    read_at_start = {name: env[name] for name in env if name.startswith(("PYTHON", "LANG", "LC_"))}
+    return address and tuple(argv[:3]) == (sys.executable, "-P", "-m") and read_at_start == READ_AT_START
+
+
+class Forked:
+    """As a `Popen` with three pipes."""
+
+    def __init__(self, argv, cwd, env, mode="b"):
+        (their_in, our_in), (our_out, their_out), (our_err, their_err) = os.pipe(), os.pipe(), os.pipe()
+        self.stdin = os.fdopen(our_in, f"w{mode}")
+        self.stdout, self.stderr = os.fdopen(our_out, f"r{mode}"), os.fdopen(our_err, f"r{mode}")
+        self.returncode = None
+        with socket.socket(socket.AF_UNIX) as server:
+            server.connect(address)
+            socket.send_fds(server, [b"\n"], theirs := [their_in, their_out, their_err])
+            for end in theirs:
+                os.close(end)
+            server.sendall(json.dumps([argv[3:], cwd, dict(env)], default=str).encode() + b"\n")
+            self._news = server.makefile()
+        self.pid = int(self._news.readline())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for pipe in (self.stdout, self.stderr, self.stdin):
+            pipe.close()
+        self.wait()
+
+    def wait(self):
+        if self.returncode is None:
+            with self._news:
+                self.returncode = int(self._news.readline())
+        return self.returncode
+
+    def kill(self):
+        if self.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+
+def _feed(pipe, stdin):
+    with contextlib.suppress(BrokenPipeError), pipe:
         pipe.write(stdin)
 
 
-def _drain(end, mode):
-    with end, os.fdopen(end.fileno(), f"r{mode}", closefd=False) as pipe:
-        return pipe.read()
-
-
-def run_module(argv, *, stdin, cwd, env):
+def run(argv, *, stdin, cwd, env):
     """As `subprocess.run` would. Text in and out, unless `stdin` is bytes."""
-    argv, mode = list(map(str, argv)), "" if isinstance(stdin, str) else "b"
-    (their_in, our_in), (our_out, their_out), (our_err, their_err) = (_context.Pipe(False) for _ in range(3))
-    with their_in, their_out, their_err:
-        given = (argv, cwd, {name: str(env[name]) for name in env}, (their_in, their_out, their_err))
-        process = _context.Process(target=_become, args=given)
-        process.start()
+    process = Forked(argv, cwd, env, "" if isinstance(stdin, str) else "b")
     pool = ThreadPoolExecutor(2)
     try:
-        pool.submit(_feed, our_in, mode, stdin)
-        errors = pool.submit(_drain, our_err, mode)
-        printed = _drain(our_out, mode), errors.result()
-        process.join()
+        pool.submit(_feed, process.stdin, stdin)
+        errors = pool.submit(process.stderr.read)
+        printed = process.stdout.read(), errors.result()
+        process.wait()
     finally:
         process.kill()  # after a time-out
         pool.shutdown(wait=False)
-    return subprocess.CompletedProcess(argv, process.exitcode, *printed)
+    with process.stdout, process.stderr:
+        return subprocess.CompletedProcess(argv, process.returncode, *printed)
+
+
+def fork_host_agents():
+    start_anew = own_processes._spawn
+
+    def spawn(arguments):
+        command, env = own_processes.python_module("host_agent")
+        if can_run(command, env):
+            return Forked([*command, *arguments], Path.cwd(), env)
+        return start_anew(arguments)
+
+    own_processes._spawn = spawn

@@ -14,13 +14,9 @@ from tests.lab.mirrors import BASE_IMAGE, NPM_REGISTRY, PYTHON_INDEX
 from tests.lab.seal import NETWORK
 
 _PYTHON = (sys.executable, "-P", "-m")
-_READ_AT_START = {"PYTHONPATH": str(Path(__file__).parents[2]), "LANG": "C.UTF-8"}
 
 
 class Laptop:
-    forks = False
-    """Whether `run` may skip Python's start-up. Tests turn it on, and benchmarks must not."""
-
     def __init__(self, folder, world=None):
         """With no `world`, it is good only for commands that start nothing."""
         self.folder = folder
@@ -31,7 +27,7 @@ class Laptop:
             "HOME": str(self.home),
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin",
             "TERM": "xterm-256color",
-            **_READ_AT_START,
+            **forking.READ_AT_START,
             "AWS_EC2_METADATA_DISABLED": "true",
             "DOCKER_HOST": f"unix://{folder}/no-engine.sock",
         }
@@ -67,11 +63,8 @@ class Laptop:
     def run(self, *argv, stdin="", check=True, cwd=None):
         """Text in and out, unless `stdin` is bytes."""
         place = {"cwd": cwd or self.repo, "env": self.env}
-        read_at_start = {
-            name: self.env[name] for name in self.env if name.startswith(("PYTHON", "LANG", "LC_"))
-        }
-        if self.forks and argv[:3] == _PYTHON and read_at_start == _READ_AT_START:
-            result = forking.run_module(argv[3:], stdin=stdin, **place)
+        if forking.can_run(argv, self.env):
+            result = forking.run(argv, stdin=stdin, **place)
         else:
             result = subprocess.run(
                 argv, input=stdin, capture_output=True, text=isinstance(stdin, str), **place
