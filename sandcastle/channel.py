@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 from host_agent.api import wire
 from host_agent.api.wire import Frame
@@ -14,6 +15,8 @@ class Channel:
 
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
+        self.patience: float | None = None
+        """For how many seconds a host agent may send nothing but pings."""
         self._sending = threading.Lock()
 
     def send(self, kind: Frame, payload: bytes = b"") -> None:
@@ -25,6 +28,7 @@ class Channel:
 
     def receive(self) -> tuple[Frame, bytes]:
         """Raises an ERROR frame as a SandcastleError."""
+        began = time.monotonic()
         while True:
             kind, size = wire.HEADER.unpack(self._read(wire.HEADER.size))
             if kind not in Frame or size > wire.MAX_FRAME:
@@ -34,6 +38,8 @@ class Channel:
                 raise SandcastleError(payload.decode(errors="replace"))
             if kind != Frame.PING:
                 return Frame(kind), payload
+            if self.patience is not None and time.monotonic() - began > self.patience:
+                raise SandcastleError(f"A command in the sandbox was silent for {self.patience:g} s.")
 
     def _read(self, size: int) -> bytes:
         data = bytearray()

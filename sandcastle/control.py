@@ -41,6 +41,8 @@ def _close_all(idle: list[tuple[float, Channel]]) -> None:
 class Control:
     def __init__(self, host: Host, port: int, token: str) -> None:
         self.host = host
+        self.patience: float | None = None
+        """Of each call's channel."""
         self._port = port
         self._token = token
         self._idle: list[tuple[float, Channel]] = []
@@ -51,6 +53,7 @@ class Control:
         body = call.model_dump(mode="json", exclude_defaults=True)
         envelope = {"version": wire.VERSION, "call": type(call).__name__, "body": body, "more": more}
         channel = self._take_idle() or self._connect()
+        channel.patience = self.patience
         with _closed_on_failure(channel):
             channel.send(Frame.MESSAGE, json.dumps(envelope).encode())
         return channel

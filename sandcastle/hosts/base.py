@@ -29,6 +29,11 @@ class Host(abc.ABC):
         """What this sandbox's share of the host's disk costs, running or stopped."""
         return 0
 
+    @property
+    def loss(self) -> str | None:
+        """What to tell the user, if it is known to be gone for good."""
+        return None
+
     def is_on(self) -> bool:
         """False if it is known to be powered off."""
         return True

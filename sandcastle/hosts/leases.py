@@ -8,7 +8,6 @@ from sandcastle import records
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts import spending
-from sandcastle.hosts.ec2 import machines
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
@@ -27,12 +26,8 @@ def status(record: Record, state: str) -> dict[str, Any]:
             spending.fetch_final(host)
     spent = spending.last_known(record)
     stopped_for, warning = spent.stopped_for, report.warning if report else None
-    if (machine_id := record.placement.machine) and (machine := machines.load(machine_id)) and machine.gone:
-        stopped_for = "terminated"
-        warning = (
-            f"The host of {record.name} was terminated, and its files are gone. "
-            f"`sc rm {record.name} --force` forgets it."
-        )
+    if loss := host.loss:
+        stopped_for, warning = "terminated", loss
     return {
         "template": record.template,
         "seconds_left": None if not report or report.seconds_left is None else round(report.seconds_left),

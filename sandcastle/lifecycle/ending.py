@@ -15,6 +15,9 @@ from sandcastle.records import Record
 from sandcastle.report.account import record_changes
 from sandcastle.reporter import Reporter
 
+_SILENT_SECONDS = 900
+"""A clone can be left so that git waits for ever, and that must not keep `--force` from removing it."""
+
 
 def halt(host: Host, reporter: Reporter) -> None:
     host.ask_agent("down", reporter)
@@ -59,6 +62,7 @@ def _save(host: Host, reporter: Reporter) -> list[str]:
         halt(host, reporter)
         reporter.note(f"Its audit log is at {audit_copy.path_of(record)}.")
         control, _ = launch_offline(host, reporter)
+        control.patience = _SILENT_SECONDS
         record_changes(record, control, reporter)
         try:
             ignored = save_work(record, control, reporter)

@@ -60,6 +60,8 @@ def connect(record: Record, reporter: Reporter = Reporter()) -> Control:
     if control := running(record, reporter):
         return control
     refuse_if_half_removed(record)
+    if loss := host_of(record).loss:
+        raise SandcastleError(loss)
     state = "has not finished starting" if record.state == "creating" else "is stopped"
     raise SandcastleError(f"{record.name} {state}. Run: sc start {record.name}")
 
@@ -102,6 +104,8 @@ def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
 
 def wake(host: Host, reporter: Reporter) -> None:
     if not host.is_on():
+        if loss := host.loss:
+            raise SandcastleError(loss)
         if not reporter.confirm(f"The host of {host.record.name} is powered off. Start it briefly?"):
             raise SandcastleError(
                 f"The host of {host.record.name} is powered off. Add -y to start it briefly."

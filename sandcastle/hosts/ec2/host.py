@@ -33,6 +33,15 @@ class Ec2Host(SshHost):
             return 0
         return round(disk_monthly(machine.disk_gb) / max(1, len(machine.sandboxes)), 2)
 
+    @property
+    def loss(self) -> str | None:
+        if not ((machine := self.machine) and machine.gone):
+            return None
+        name = self.record.name
+        return (
+            f"The host of {name} was terminated, and its files are gone. `sc rm {name} --force` forgets it."
+        )
+
     def is_on(self) -> bool:
         machine = self.machine
         if not machine or not machine.provisioned or machine.retired:
@@ -50,7 +59,8 @@ class Ec2Host(SshHost):
                 return request(link.target_of(machine), False)
             if link.find(machine):
                 return request(link.target_of(machine), True)
-        raise UnreachableError(f"The host of {self.record.name} is off. Run: sc start {self.record.name}")
+        name = self.record.name
+        raise UnreachableError(self.loss or f"The host of {name} is off. Run: sc start {name}")
 
     def acquire(self, reporter: Reporter) -> None:
         from sandcastle.hosts.ec2 import preparing, sharing

@@ -4,6 +4,7 @@ import functools
 import threading
 from pathlib import Path
 
+from host_agent.api.agent_settings import AgentName
 from sandcastle import records
 from sandcastle.config.user import load_user_config
 from sandcastle.errors import SandcastleError
@@ -23,6 +24,7 @@ class Fleet:
         self.repository: Repository | None = None
         """The one that the TUI was opened in."""
         self._background, self._alert, self._wanted = background, alert, wanted
+        self._agent: AgentName | None = None
         self._closed = threading.Event()
         background.run(lambda: self._follow(folder))
 
@@ -32,8 +34,11 @@ class Fleet:
         while not self._closed.is_set():
             try:
                 if (found := records.load_all()) != known:
-                    self._agent, known = load_user_config().agents.default, found
-                    self._background.post(functools.partial(self._take, found))
+                    known = found
+                    try:
+                        self._agent = load_user_config().agents.default
+                    finally:  # a mistake in the config hides no sandbox
+                        self._background.post(functools.partial(self._take, found))
             except SandcastleError as error:
                 if str(error) != complaint:
                     complaint = str(error)

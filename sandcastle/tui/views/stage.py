@@ -93,5 +93,7 @@ def _notice(box: Box) -> str:
             return f"{box.name} has not finished starting."
         case "removing":
             return f"{box.name} is being removed."
+    if box.status.get("stopped_for") == "terminated":
+        return str(box.status["warning"])
     state = lease_words.state({"stopped_for": None} | box.status)
     return f"{box.name} is {state}. Ctrl+G and then s starts it."

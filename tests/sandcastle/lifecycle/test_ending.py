@@ -11,6 +11,7 @@ from sandcastle.cli.console import Console
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts.local import LocalHost
 from sandcastle.lifecycle import ending
+from sandcastle.reporter import Reporter
 
 WORK = """
     echo '*.log' > .gitignore; git add .; git commit -qm Own; echo x > build.log
@@ -149,6 +150,16 @@ def test_what_cannot_be_saved_is_removed_only_by_force(laptop):
     assert "Git cannot read the sandbox's clone" in laptop.refused("rm")
     assert "discarded" in laptop.sc("rm", "--force").stderr
     assert_saved(laptop, prefix, {"heads/side:side": "side"})
+
+
+def test_a_command_that_never_ends_does_not_hold_up_force(laptop, monkeypatch):
+    laptop.start("box")
+    monkeypatch.setattr(os, "environ", laptop.env)
+    monkeypatch.setattr(ending, "_SILENT_SECONDS", 0)
+    monkeypatch.setattr(ending, "save_work", lambda record, control, _: control.run("sleep", "infinity"))
+    [record] = records.load_all()
+    ending.remove(record, Reporter(), force=True)
+    assert laptop.sandboxes() == []
 
 
 def test_force_works_when_the_repository_and_then_the_host_are_gone(laptop):

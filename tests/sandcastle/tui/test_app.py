@@ -20,6 +20,14 @@ async def test_the_empty_state_teaches_the_first_step_and_the_theme_is_remembere
 
 
 @piloted
+async def test_a_mistake_in_the_config_is_named_and_hides_no_sandbox(laptop):
+    laptop.start("box")
+    laptop.configure("colour = 1")
+    async with using(laptop) as user:
+        await user.sees("sc/box", "colour")
+
+
+@piloted
 async def test_a_sandboxs_whole_life_with_no_agent_key(laptop):
     laptop.write(".sc/setup.sh", "echo 'warming up'; curl -fs https://setup.test\n")
     laptop.write(".sc/config.toml", '[lease]\nttl = "2h"\n')

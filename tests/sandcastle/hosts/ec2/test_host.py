@@ -59,6 +59,8 @@ def test_the_link_comes_back_and_the_disk_outlasts_each_stop(warm_ec2_laptop):
         reservation.instances.clear()
     assert "sc rm --force" in laptop.refused("start", "-dy")
     assert "stopped (host terminated)" in laptop.sc("ls").stdout
+    for command in (["diff"], ["exec", "--", "true"]):
+        assert "was terminated" in laptop.refused(*command)
     log_in(laptop, "LABELSEWHERE")
     assert "account 123456789012" in laptop.refused("rm", "--force", "-y")
     log_in(laptop)
