@@ -155,8 +155,10 @@ class Guest:
             message = reply.recv(MAX_MESSAGE)
         if not message:
             self.forget(self.children.pop(pid))
+        number = json.loads(message)["signal"] if message else signal.SIGHUP
         with contextlib.suppress(OSError):
-            os.killpg(pid, json.loads(message)["signal"] if message else signal.SIGHUP)
+            # Just after the fork it has no group of its own yet.
+            (os.killpg if os.getpgid(pid) == pid else os.kill)(pid, number)
 
     def listen(self, address: str, port: int, udp: bool) -> socket.socket:
         """Listeners stay open here, so that nothing else takes their ports while the host agent restarts."""

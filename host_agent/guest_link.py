@@ -27,6 +27,8 @@ class Conversation:
         await readable(self._reply.fileno())
         try:
             data, fds, _, _ = socket.recv_fds(self._reply, _MAX_ANSWER, 1)
+        except ConnectionResetError:  # a signal crossed the exit and went unread; the exit code follows
+            return await self.answer()
         except OSError:
             data, fds = b"", []
         try:

@@ -16,7 +16,7 @@ from host_agent.lease import deadlines
 from host_agent.lease.ledger import Ledger
 from host_agent.runtimes.base import Report, Runtime
 from host_agent.runtimes.selection import default_runtime, runtime_of
-from host_agent.supervisor import agent_of, import_agent, start_in_background, supervisor_of
+from host_agent.supervisor import agent_of, import_agent, start_in_background, stopper_of, supervisor_of
 from host_agent.tools.places import destroy_servers, kill_servers
 
 _STOP_SECONDS = 15
@@ -27,6 +27,7 @@ def _last_launch(layout: Layout) -> Launch | None:
 
 
 def _serving(layout: Layout) -> LaunchEvent | None:
+    stopper_of(layout).wait(4 * _STOP_SECONDS)  # one that is stopping itself would only seem to serve
     file = layout.volatile / "serving.json"
     alive = supervisor_of(layout).pid() or agent_of(layout).pid()
     return LaunchEvent.model_validate_json(file.read_bytes()) if alive and file.exists() else None

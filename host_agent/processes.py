@@ -22,6 +22,7 @@ from host_agent.runtimes.base import Runtime
 
 # How long output may trail the exit, when a background child still holds the pipe.
 _STRAGGLER_GRACE = 0.5
+_TERMINAL_HOLDS = 1024 * 1024  # at most
 _LOGIN = ["bash", "--login", "-c", 'exec -- "$@"', "sc"]
 
 
@@ -29,6 +30,7 @@ class Process:
     def __init__(self) -> None:
         self._cleanup = contextlib.ExitStack()
         self._terminal: int | None = None
+        self._end_terminal: Callable[[], None] | None = None
         self.exited = False
         self.exit_code: asyncio.Future[int]
         self.send_signal: Callable[[int], None]
@@ -43,8 +45,11 @@ class Process:
         self._cleanup.callback(os.close, terminal)
         if not os.isatty(terminal):
             raise HostError("The sandbox did not hand over a terminal.")
-        for source, sink in ((self.far_ends[0], terminal), (terminal, self.far_ends[1])):
-            threading.Thread(target=_copy, args=(os.dup(source), os.dup(sink)), daemon=True).start()
+        ended, ending = os.pipe()
+        self._end_terminal = self._cleanup.enter_context(os.fdopen(ending, "wb", 0)).close
+        for ends in ((self.far_ends[0], terminal, ended), (terminal, self.far_ends[1], ended)):
+            threading.Thread(target=_copy, args=[os.dup(each) for each in ends], daemon=True).start()
+        os.close(ended)
 
     async def write(self, data: bytes) -> None:
         if self._stdin >= 0:
@@ -84,6 +89,9 @@ class Process:
     async def _overdue(self) -> None:
         await asyncio.wait([self.exit_code])
         await asyncio.sleep(_STRAGGLER_GRACE)
+        if self._end_terminal:
+            self._end_terminal()
+            await asyncio.Future()  # its thread ends the stream, after all that the terminal holds
 
     def on_close(self, action: Callable[[], object]) -> None:
         self._cleanup.callback(action)
@@ -110,14 +118,21 @@ def _discard_until_end(fd: int) -> None:
     loop.add_reader(fd, discard)
 
 
-def _copy(source: int, sink: int) -> None:
-    poll = select.poll()
+def _copy(source: int, sink: int, ended: int) -> None:
+    """Once the pipe `ended` is closed, it copies only what is already waiting."""
+    poll, room = select.poll(), _TERMINAL_HOLDS
     poll.register(source, select.POLLIN)
     poll.register(sink, 0)  # wakes only when the reader has gone
+    poll.register(ended, 0)
     with contextlib.suppress(OSError), os.fdopen(source, "rb", 0) as reader, os.fdopen(sink, "wb") as writer:
-        while sink not in dict(poll.poll()) and (data := reader.read(65536)):
+        while room > 0:
+            ready = dict(poll.poll())
+            if sink in ready or source not in ready or not (data := reader.read(65536)):
+                break
             writer.write(data)
             writer.flush()
+            room -= len(data) if ended in ready else 0
+    os.close(ended)
 
 
 @dataclass(frozen=True)

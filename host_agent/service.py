@@ -37,7 +37,9 @@ class Service:
         self._control = ControlServer(launch.token)
         self._stop = asyncio.Event()
 
-    async def run(self, listener: socket.socket, ready: Callable[[], None]) -> None:
+    async def run(
+        self, listener: socket.socket, ready: Callable[[], None], stopping: Callable[[], None]
+    ) -> None:
         """Returns when the sandbox has stopped, or should."""
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stop.set)
         try:
@@ -54,6 +56,7 @@ class Service:
             gc.enable()
             ready()
             await self._stop.wait()
+            stopping()
         await guest.shut_down(_GUEST_STOP_SECONDS)
 
     async def _serve(self, guest: GuestLink, running: contextlib.AsyncExitStack) -> None:

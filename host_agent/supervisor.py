@@ -34,6 +34,11 @@ def agent_of(layout: Layout) -> TrackedProcess:
     return TrackedProcess(layout.volatile / "agent.pid")
 
 
+def stopper_of(layout: Layout) -> TrackedProcess:
+    """Once a stop has begun, the process whose exit completes it."""
+    return TrackedProcess(layout.volatile / "stopper.pid")
+
+
 def import_agent(*, offline: bool) -> None:
     """Ahead of need. Never on a thread: one that has loaded OpenSSL can leave it locked across a fork."""
     with contextlib.suppress(Exception):  # the host agent meets it again, and reports it
@@ -117,6 +122,9 @@ def _run_agent(
             os.close(announce)
             announce = None
 
+    def stopping() -> None:
+        stopper_of(layout).track(supervisor_of(layout).pid() or os.getpid())
+
     status = 1
     try:
         import uvloop
@@ -124,10 +132,11 @@ def _run_agent(
         from host_agent.service import Service
 
         agent_of(layout).track(os.getpid())
+        stopper_of(layout).forget()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         # Not `uvloop.run`, which would wait for connections that the sandbox may never close.
         uvloop.new_event_loop().run_until_complete(
-            Service(layout, launch, runtime).run(listener, lambda: tell(_READY))
+            Service(layout, launch, runtime).run(listener, lambda: tell(_READY), stopping)
         )
         status = 0
     except Exception as error:

@@ -12,7 +12,7 @@ _PIDFD_OPEN = 434
 """The same on every architecture. A Python built for old kernels, as conda's is, has no `os.pidfd_open`."""
 
 
-def signal_and_wait(pid: int, number: signal.Signals, timeout: float | None) -> bool:
+def signal_and_wait(pid: int, number: int, timeout: float | None) -> bool:
     """For a process that is not our child. Returns whether it is gone."""
     with contextlib.suppress(ProcessLookupError):
         if (fd := ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, pid, 0)) < 0:
@@ -47,6 +47,13 @@ class TrackedProcess:
         identity = self._file.read_text().strip() if self._file.exists() else ""
         pid = int(identity.split()[0]) if identity else None
         return pid if pid and _identity(pid) == identity else None
+
+    def forget(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+    def wait(self, timeout: float) -> None:
+        if pid := self.pid():
+            signal_and_wait(pid, 0, timeout)
 
     def end(self, number: signal.Signals, timeout: float) -> bool:
         """Signal it and wait. Returns whether it is gone."""

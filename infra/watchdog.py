@@ -5,6 +5,7 @@ which the sandbox cannot see. One whose deadline has passed is stopped. With non
 """
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import shutil
@@ -48,8 +49,7 @@ def stop_sandbox(folder: Path) -> None:
         subprocess.run(["docker", "stop", "-t", "10", *(f"sandcastle-{each}" for each in ids)], timeout=30)
 
 
-def main() -> None:
-    OWN.mkdir(exist_ok=True)
+def look_round() -> None:
     last_needed = OWN / "last-needed"
     needed = False
     for file in SHARED_MEMORY.glob("sandcastle-*/*/deadline"):
@@ -64,6 +64,13 @@ def main() -> None:
     if not needed and time.time() - time_in(last_needed) > patience:
         (OWN / "powering-off").touch()
         subprocess.run(["systemctl", "poweroff"], check=True)
+
+
+def main() -> None:
+    OWN.mkdir(exist_ok=True)
+    with (OWN / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a hold comes wholly before this look, or sees its outcome
+        look_round()
 
 
 if __name__ == "__main__":

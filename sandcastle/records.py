@@ -14,8 +14,13 @@ from host_agent.api.launch import RuntimeName
 from host_agent.api.lease import Terms
 from sandcastle import stored
 from sandcastle.config.templates import Bundle
+from sandcastle.errors import SandcastleError
 from sandcastle.git.origin import Origin
 from sandcastle.locations import state_folder
+
+
+class RemovedError(SandcastleError, FileNotFoundError):
+    """Another command has removed the sandbox, perhaps while this one waited for its turn."""
 
 
 class Placement(BaseModel, extra="allow"):
@@ -73,7 +78,10 @@ def _path(sandbox_id: str, suffix: str = "json") -> Path:
 
 
 def load(sandbox_id: str) -> Record:
-    return stored.load(Record, _path(sandbox_id))
+    try:
+        return stored.load(Record, _path(sandbox_id))
+    except FileNotFoundError:
+        raise RemovedError("The sandbox has been removed. `sc ls` lists those that are left.") from None
 
 
 def load_all() -> list[Record]:

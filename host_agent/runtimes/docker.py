@@ -28,7 +28,7 @@ class Docker(Runtime):
 
     def check(self) -> None:
         try:
-            protections = docker("info", "--format", "{{json .SecurityOptions}}", timeout=15)
+            protections = docker("info", "--format", "{{json .SecurityOptions}}")
             if protections == "null":  # some clients exit 0 with no engine
                 raise HostError("The Docker engine is not answering.")
         except HostError as error:

@@ -107,8 +107,6 @@ def reconnect(record: Record, reporter: Reporter) -> Control:
             with records.busy(record):  # an `sc stop` in progress must not be taken for a crash
                 record = records.load(record.id)
             return reaching.connect(record, reporter)
-        except FileNotFoundError:
-            raise SandcastleError(f"{record.name} has been removed.") from None
         except UnreachableError:
             if time.monotonic() > deadline:
                 raise

@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import os
+import socket
 import threading
 import time
 from collections import defaultdict
@@ -13,7 +14,7 @@ from typing import Any
 import paramiko
 
 from sandcastle.daemon.closing_order import closing_in_order
-from sandcastle.daemon.fast_transport import fast_transport
+from sandcastle.daemon.fast_transport import fast_transport, reads_on
 from sandcastle.daemon.protocol import NoLinkError, Request, SshTarget
 from sandcastle.errors import SandcastleError, UnreachableError
 
@@ -69,10 +70,12 @@ def _connect(target: SshTarget) -> paramiko.Transport:
     client.set_missing_host_key_policy(_RefuseStrangers())
     try:
         options = (_pinned if target.host_key else _as_the_user_would)(client, target)
+        if not options.get("sock"):  # paramiko has one limit for both dialling and agreeing on keys
+            options["sock"] = socket.create_connection((options["hostname"], options["port"]), _PATIENCE)
         client.connect(
             **options,
             transport_factory=fast_transport,
-            timeout=_PATIENCE,
+            timeout=_LOGIN_SECONDS,
             banner_timeout=_LOGIN_SECONDS,
             auth_timeout=_LOGIN_SECONDS,
         )
@@ -97,15 +100,21 @@ def _connect(target: SshTarget) -> paramiko.Transport:
 
 
 def _ping(transport: paramiko.Transport, seconds: float) -> None:
-    """Closes a link that does not answer in time."""
-    deadline = threading.Timer(seconds, transport.close)
-    deadline.daemon = True
-    deadline.start()
+    """Closes a link that stays silent. On a slow one, the answer can queue behind other data."""
+    answered = threading.Event()
+
+    def close_if_silent() -> None:
+        reads = reads_on(transport)
+        while not answered.wait(seconds):
+            if reads == (reads := reads_on(transport)):
+                transport.close()
+
+    threading.Thread(target=close_if_silent, daemon=True).start()
     try:
         transport.global_request("keepalive@openssh.com")
     except (OSError, EOFError, paramiko.SSHException):
         transport.close()
-    deadline.cancel()
+    answered.set()
 
 
 def _watch(client: paramiko.SSHClient, transport: paramiko.Transport) -> None:
@@ -165,7 +174,8 @@ class Links:
                 if not (link and link.is_active()):
                     if not request.connect:
                         raise NoLinkError(f"There is no link to {target.host}.")
-                    os.environ["SSH_AUTH_SOCK"] = request.agent_socket or ""  # paramiko reads it from here
+                    if not target.host_key:  # paramiko reads it from here
+                        os.environ["SSH_AUTH_SOCK"] = request.agent_socket or ""
                     link = self._transports[target] = _connect(target)
             try:
                 return closing_in_order(open_on(link))

@@ -38,6 +38,10 @@ class Host(abc.ABC):
         """False if it is known to be powered off."""
         return True
 
+    def keep_on(self) -> bool:
+        """As `is_on`. If it is, no other sandbox's stop powers it off until `release` or `leave`."""
+        return self.is_on()
+
     def acquire(self, reporter: Reporter) -> None:  # noqa: B027 - most hosts are always there
         """Make it ready for this sandbox, launching or waking it if need be."""
 

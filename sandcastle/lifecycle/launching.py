@@ -2,6 +2,7 @@
 
 from host_agent.api.base import Done
 from host_agent.api.launch import Image, Launch
+from host_agent.api.settings import Secret
 from sandcastle import history, records
 from sandcastle.aws.lending import lend_aws
 from sandcastle.config.project import Project
@@ -10,6 +11,7 @@ from sandcastle.control import Control
 from sandcastle.hosts.base import Host
 from sandcastle.policy.acceptance import accepted_project
 from sandcastle.policy.assembly import configuration_for
+from sandcastle.policy.telling import present_configuration
 from sandcastle.reporter import Reporter
 
 
@@ -32,13 +34,13 @@ def _launch(host: Host, project: Project) -> Launch:
 def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, bool]:
     """Start it if need be, and tell it its policy. Also returns whether its processes began afresh."""
     record = host.record
-    configuration = configuration_for(record, project)
+    secrets = configuration_for(record, project).secrets  # a failure here comes before anything runs
     outcome = host.ask_agent("up", reporter, _launch(host, project))
     assert outcome.port
     records.update(record, port=outcome.port, runtime=outcome.runtime)
     history.save_label(record, has_whole_log=False)
     control = Control(host, outcome.port, record.token)
-    control.call(configuration, Done)
+    _configure(control, secrets)
     lend_aws(record, reporter)
     return control, outcome.fresh
 
@@ -49,7 +51,14 @@ def relaunch(host: Host, reporter: Reporter) -> Control:
 
 def reconfigure(control: Control) -> None:
     record = control.host.record
-    control.call(configuration_for(record, accepted_project(record)), Done)
+    _configure(control, configuration_for(record, accepted_project(record)).secrets)
+
+
+def _configure(control: Control, secrets: list[Secret]) -> None:
+    """With the policy as it is now, since a newer one may have been sent meanwhile."""
+    record = control.host.record
+    with records.busy(record, "policy"):
+        control.call(present_configuration(record, {each.name: each for each in secrets}), Done)
 
 
 def launch_offline(host: Host, reporter: Reporter) -> tuple[Control, bool]:

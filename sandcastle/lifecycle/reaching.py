@@ -103,7 +103,7 @@ def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
 
 
 def wake(host: Host, reporter: Reporter) -> None:
-    if not host.is_on():
+    if not host.keep_on():
         if loss := host.loss:
             raise SandcastleError(loss)
         if not reporter.confirm(f"The host of {host.record.name} is powered off. Start it briefly?"):

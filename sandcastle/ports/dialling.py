@@ -22,10 +22,7 @@ class NotListeningError(SandcastleError):
 
 
 def dial(sandbox_id: str, to: Destination) -> Channel:
-    try:
-        record = records.load(sandbox_id)
-    except FileNotFoundError:
-        raise SandcastleError("The sandbox has been removed.") from None
+    record = records.load(sandbox_id)
     channel = _call(record, GetConnection(to=to))
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(channel.close)

@@ -1,5 +1,6 @@
 """The names by which the laptop knows a sandbox. Each is one DNS label, which dev servers insist on."""
 
+import contextlib
 import re
 import unicodedata
 from collections.abc import Collection
@@ -48,6 +49,7 @@ def find_destination(host: str) -> tuple[Record, Destination] | None:
     for record in records.load_all():
         if host == host_name(record, "editor"):
             return record, "editor"
-        if match and int(match[1]) <= 65535 and match[2] == f"{record.name}-{repo_label(record)}":
-            return record, int(match[1])
+        with contextlib.suppress(records.RemovedError):
+            if match and int(match[1]) <= 65535 and match[2] == f"{record.name}-{repo_label(record)}":
+                return record, int(match[1])
     return None

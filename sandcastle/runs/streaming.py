@@ -42,7 +42,8 @@ class Follower:
         """False if time ran out, or it was cancelled, before the command ended."""
         deadline = time.monotonic() + (seconds or math.inf)
         while not self._ended:
-            if time.monotonic() > deadline or (cancel and cancel.is_set()):
+            is_over = time.monotonic() > deadline or (cancel and cancel.is_set())
+            if is_over and self._command.exit_code is None:
                 return False
             try:
                 self._take(self._pieces.get(timeout=_POLL_SECONDS))

@@ -24,6 +24,16 @@ def test_a_start_that_is_killed_while_it_waits_leaves_no_lock_held(laptop):
     laptop.run("flock", "--nonblock", folder / "lock", "true")
 
 
+def test_a_start_waits_for_a_sandbox_that_is_stopping_itself(laptop):
+    laptop.start("box")
+    stubborn = "trap 'touch ~/asked' TERM HUP; touch ~/ready; while :; do sleep 0.1; done"
+    laptop.inside(f'setsid --fork sh -c "{stubborn}" &>/dev/null; until [ -e ~/ready ]; do sleep 0.1; done')
+    os.kill(stopping := laptop.host_pid("agent"), signal.SIGTERM)  # as at the end of its lease
+    wait_until((folder_of(laptop) / "files/home/asked").exists, "its processes to be asked to end")
+    laptop.start("box")
+    assert laptop.host_pid("agent") != stopping and laptop.inside("echo running") == "running\n"
+
+
 def test_a_host_agent_that_can_never_start_again_stops_its_sandbox(laptop):
     # Its real pauses would add up to over half a minute.
     hurry = "from host_agent import __main__, supervisor as s; s._RESTART_PAUSES = (0, 0); __main__.main()"

@@ -14,7 +14,7 @@ def _status(sandbox: "Sandbox") -> dict[str, Any] | None:
     """None if another command has just removed it."""
     try:
         return dict(sandbox.status())
-    except (SandcastleError, FileNotFoundError):
+    except SandcastleError:
         if any((each.repo, each.name) == (sandbox.repo, sandbox.name) for each in sandbox.all()):
             raise
         return None

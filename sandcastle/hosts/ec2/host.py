@@ -52,6 +52,18 @@ class Ec2Host(SshHost):
             return link.find(machine)
         return True
 
+    def keep_on(self) -> bool:
+        if not (machine := self.machine):
+            return False
+        with machines.busy(machine):
+            if is_on := self.is_on():
+                self._use(machine)
+        return is_on
+
+    def _use(self, machine: Machine) -> None:
+        with machines.editing(machine):
+            machine.in_use_by = sorted({*machine.in_use_by, self.record.id})
+
     def over_link[T](self, request: Callable[[SshTarget, bool], T]) -> T:
         machine = self.machine
         if machine and machine.provisioned:
@@ -72,8 +84,7 @@ class Ec2Host(SshHost):
                     f"The host of {self.record.name} is gone. `sc rm {self.record.name} --force` forgets it."
                 )
             machine = sharing.assign(self.record)
-        with machines.editing(machine):
-            machine.in_use_by = sorted({*machine.in_use_by, sandbox_id})
+        self._use(machine)
         with machines.busy(machine):
             preparing.prepare(machine, sandbox_id, reporter)
             for abandoned in machine.abandoned:

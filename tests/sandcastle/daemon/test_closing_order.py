@@ -7,9 +7,8 @@ from tests.lab.waiting import wait_until
 
 
 @pytest.fixture
-def run(laptop, ssh_host, monkeypatch):
+def run(laptop, ssh_host):
     """Starts a command, on one link to a real sshd."""
-    monkeypatch.setenv("SSH_AUTH_SOCK", "")
     give_access(laptop, ssh_host)
     target = SshTarget(
         host=ssh_host.address,

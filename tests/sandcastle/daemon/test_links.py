@@ -1,4 +1,5 @@
 import itertools
+import threading
 from types import SimpleNamespace
 
 import paramiko
@@ -7,6 +8,14 @@ import pytest
 from sandcastle.daemon import links
 from sandcastle.daemon.protocol import Request, SshTarget
 from sandcastle.errors import UnreachableError
+
+
+def test_a_link_is_closed_only_once_nothing_arrives(monkeypatch):
+    closed, reads = threading.Event(), [1, 2, 3, 4, 4]
+    monkeypatch.setattr(links, "reads_on", lambda link: reads.pop(0) if reads else 4)
+    unanswered = SimpleNamespace(global_request=lambda _: closed.wait(), close=closed.set)
+    links._ping(unanswered, 0.01)
+    assert not reads
 
 
 def test_the_wait_for_a_free_session_ends(monkeypatch):

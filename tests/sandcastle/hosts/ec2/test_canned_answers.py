@@ -6,9 +6,12 @@ from unittest.mock import MagicMock
 import pytest
 
 from sandcastle.errors import SandcastleError
-from sandcastle.hosts import leases, leftovers
+from sandcastle.hosts import leases, leftovers, spending
 from sandcastle.hosts.ec2 import account, firewall, instances, launching, machines, strays
+from sandcastle.hosts.ec2.host import Ec2Host
+from sandcastle.lifecycle import reaching
 from sandcastle.records import Placement, Record
+from sandcastle.reporter import Reporter
 
 
 @pytest.fixture(autouse=True)
@@ -58,18 +61,38 @@ def test_an_image_that_the_account_hides_is_explained(aws):
         launching.base_request(aws, MagicMock())
 
 
-@pytest.mark.parametrize("state", ["stopped", "shutting-down", "terminated", None])
-def test_a_host_that_was_terminated_is_not_shown_as_merely_stopped(aws, tmp_path, state):
+@pytest.fixture
+def machine(tmp_path):
     names = dict.fromkeys(("repo_name", "account", "owner", "region", "instance_type", "instance"), "x")
     size = {"dedicated": False, "disk_gb": 50, "hourly_price": 1}
     machine = machines.Machine(id="m", repository=tmp_path, profile=None, **names, **size)
     machines.save(machine)
+    return machine
+
+
+def record_of(name):
+    return Record.model_construct(id=name, name=name, placement=Placement(on="ec2", machine="m"))
+
+
+def test_a_host_stays_on_while_a_stopped_sandbox_is_read(aws, machine, monkeypatch):
+    monkeypatch.setattr(Ec2Host, "is_on", lambda host: True)
+    monkeypatch.setattr(spending, "fetch_final", lambda host: None)
+    monkeypatch.setattr(instances, "stop", stop := MagicMock())
+    machines.update(machine, in_use_by=["running"])
+    reaching.wake(read := Ec2Host(record_of("read")), Reporter())
+    Ec2Host(record_of("running")).release(Reporter())
+    assert not stop.called
+    read.release(Reporter())
+    assert stop.called
+
+
+@pytest.mark.parametrize("state", ["stopped", "shutting-down", "terminated", None])
+def test_a_host_that_was_terminated_is_not_shown_as_merely_stopped(aws, machine, state):
     tags = [{"Key": account.MACHINE_TAG, "Value": "m"}, {"Key": account.OWNER_TAG, "Value": "x"}]
     found = [{"Instances": [{"State": {"Name": state}, "Tags": tags}]}] if state else []
     aws.ec2.describe_instances.return_value = {"Reservations": found}
     instances.look_up(aws, machine)
-    record = Record.model_construct(id="s", name="box", placement=Placement(on="ec2", machine="m"))
-    status = leases.status(record, "stopped")
+    status = leases.status(record_of("box"), "stopped")
     if state == "stopped":
         assert (status["stopped_for"], status["warning"], status["disk_cost_monthly"]) == (None, None, 4)
     else:
