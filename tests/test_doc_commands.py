@@ -13,6 +13,7 @@ from tests.lab.manual import PAGES, blocks, steps_of
 from tests.lab.mirrors import NPM_REGISTRY
 from tests.lab.model import ANTHROPIC_KEY, ScriptedModel, give_keys
 from tests.lab.ports import run_dev_server
+from tests.lab.terminal import Terminal
 
 # This suite's own scripts, what the install tests do, and the set-up of other makers' programs.
 ELSEWHERE = re.compile(r"\S*scripts/|uv tool |pip |git clone |cd |claude mcp |codex mcp |code --add-mcp ")
@@ -79,7 +80,7 @@ def type_in(laptop, step):
         "timeout": 600,
         "dimensions": (40, 200),
     }
-    shell, printed = pexpect.spawn("bash", ["-ec", command], **options), ""
+    shell, printed = Terminal("bash", ["-ec", command], **options), ""
     if UNTIL_INTERRUPTED.match(command):
         shell.expect(r"\S")
         assert shell.expect([pexpect.TIMEOUT, pexpect.EOF], timeout=1) == 0, shell.before

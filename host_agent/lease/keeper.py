@@ -45,6 +45,7 @@ class LeaseKeeper:
         self._gate = BudgetGate(self._ledger, self._terms.unknown_model_price, sandbox.checkpoint.audit)
         self._last_busy = self._last_tick = self._last_save = time.monotonic()
         self._told: str | None = None
+        self._telling: asyncio.Task[None] | None = None
         if self._run_file.exists():
             self._adopt(_Run.model_validate_json(self._run_file.read_bytes()))
         else:
@@ -105,7 +106,7 @@ class LeaseKeeper:
             self._publish_deadline()
             if now.text and now.limit != self._told:
                 self._record(Decision("allow", now.text), limit=now.limit)
-                await self._tell_terminals(now.text)
+                self._telling = asyncio.create_task(self._tell_terminals(now.text))
             self._told = now.limit
             await asyncio.sleep(_TICK_SECONDS)
         self._ledger.set(stopped_for=now.limit)
@@ -129,9 +130,9 @@ class LeaseKeeper:
             deadlines.hold(self._sandbox.layout, seconds)
 
     async def _tell_terminals(self, text: str) -> None:
-        with contextlib.suppress(HostError, OSError):  # a time-out too: the sandbox cannot hold up its lease
-            async with asyncio.timeout(2):
-                await self._sandbox.processes.capture("sh", "-c", _TELL_TERMINALS, "sh", text)
+        """In the background, since the sandbox must not hold up its lease."""
+        with contextlib.suppress(HostError, OSError):
+            await self._sandbox.processes.capture("sh", "-c", _TELL_TERMINALS, "sh", text)
 
     def _record(self, decision: Decision, **details: object) -> None:
         self._sandbox.checkpoint.audit.note("lease", "", decision, **details)

@@ -3,11 +3,11 @@
 import os
 import signal
 
-import pexpect
 import pytest
 
 from tests.lab.laptop import Laptop
 from tests.lab.model import ScriptedModel, give_keys
+from tests.lab.terminal import Terminal
 from tests.lab.waiting import wait_until
 
 each_agent = pytest.mark.parametrize("agent", ["claude", "codex"])
@@ -32,7 +32,7 @@ def on_terminal(laptop, *arguments, size=(30, 100)):
     """An `sc` command on a terminal of its own."""
     program, *rest = laptop.command
     options = {"dimensions": size, "encoding": "utf-8", "codec_errors": "replace", "timeout": 60}
-    return pexpect.spawn(program, [*rest, *arguments], cwd=laptop.repo, env=laptop.env, **options)
+    return Terminal(program, [*rest, *arguments], cwd=laptop.repo, env=laptop.env, **options)
 
 
 def crash_host_agent(laptop):

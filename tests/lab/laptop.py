@@ -111,10 +111,11 @@ class Laptop:
         return [json.loads(line) for line in self.sc("log", "--json", *arguments).stdout.splitlines()]
 
     def records(self):
-        return [
-            json.loads(file.read_text())
-            for file in self.home.glob(".local/state/sandcastle/sandboxes/*.json")
-        ]
+        found = []
+        for file in self.home.glob(".local/state/sandcastle/sandboxes/*.json"):
+            with contextlib.suppress(FileNotFoundError):  # removed meanwhile
+                found.append(json.loads(file.read_text()))
+        return found
 
     def host_pid(self, process):
         """Of the only local sandbox's `agent` or `supervisor`."""

@@ -169,7 +169,8 @@ def test_a_refused_upload_is_answered_at_once_and_not_kept(bound):
 def test_too_many_connections_are_refused_and_the_gateway_recovers(bound):
     assert (
         bound.python("""
-        import socket
+        import resource, socket
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
         held = [socket.create_connection(("127.0.0.1", 80)) for _ in range(2100)]
         print(held[-1].recv(1))
     """)

@@ -3,10 +3,10 @@ import os
 import signal
 import threading
 
-import pexpect
 import pytest
 
 from tests.lab.model import Say, ScriptedModel, give_keys
+from tests.lab.terminal import Terminal
 from tests.lab.waiting import wait_until
 
 CALL = """curl -sS https://api.anthropic.com/v1/messages -H "x-api-key: $ANTHROPIC_API_KEY" -d '%s'"""
@@ -59,7 +59,7 @@ def test_parallel_calls_pass_a_budget_by_one_call_at_most(laptop, world):
     give_keys(laptop)
     laptop.start("box", "--budget", "1")
     program, *arguments = laptop.command
-    with pexpect.spawn(program, [*arguments, "shell"], cwd=laptop.repo, env=laptop.env, timeout=60) as shell:
+    with Terminal(program, [*arguments, "shell"], cwd=laptop.repo, env=laptop.env, timeout=60) as shell:
         shell.expect_exact("$ ")
         laptop.inside(f"{call('one')}; {call('two')}")
         shell.expect_exact("sandcastle: box has $0.10")

@@ -10,6 +10,7 @@ import pexpect
 import pytest
 
 from tests.lab.seal import LAPTOP_ADDRESS, WEB_ADDRESS
+from tests.lab.terminal import Terminal
 from tests.lab.waiting import wait_until
 
 
@@ -77,7 +78,7 @@ def test_a_terminal_has_its_size_and_follows_a_resize(box):
         "-c",
         "trap 'stty size' WINCH; stty size; while :; do sleep .1; done",
     ]
-    with pexpect.spawn(box.command[0], arguments, cwd=box.repo, env=box.env, dimensions=(31, 97)) as terminal:
+    with Terminal(box.command[0], arguments, cwd=box.repo, env=box.env, dimensions=(31, 97)) as terminal:
         terminal.expect("31 97")
         terminal.setwinsize(40, 120)
         terminal.expect("40 120")
@@ -130,17 +131,16 @@ def test_it_sees_nothing_of_the_laptop(box):
 
 
 def test_there_is_no_route_to_the_host(box):
-    assert box.inside("tail -n +3 /proc/net/dev | cut -d: -f1 | grep -vE 'tunl0|sit0|ip6tnl0'").split() == [
-        "lo"
-    ]
+    # A kernel with these modules gives each namespace such a device, which is down.
+    unused = "tunl0|sit0|ip6tnl0|gre0|gretap0|erspan0|ip6?_vti0"
+    assert box.inside(f"tail -n +3 /proc/net/dev | cut -d: -f1 | grep -vE '{unused}'").split() == ["lo"]
     with socket.create_server(("", 0), family=socket.AF_INET6, dualstack_ipv6=True) as listener:
         port = listener.getsockname()[1]
         with socket.socket(type=socket.SOCK_DGRAM) as udp:
             udp.bind(("", port))
             for address in (LAPTOP_ADDRESS, WEB_ADDRESS, "127.0.0.1", "::1"):
-                box.inside(
-                    f"! echo x > /dev/tcp/{address}/{port}; echo x > /dev/udp/{address}/{port} || true"
-                )
+                place = f"{address}/{port}"
+                box.inside(f"echo x > /dev/udp/{place} || true; ! echo x > /dev/tcp/{place}")
             listener.setblocking(False)
             for receive in (listener.accept, lambda: udp.recv(1, socket.MSG_DONTWAIT)):
                 with pytest.raises(BlockingIOError):

@@ -238,6 +238,7 @@ def test_conversations_resume_after_a_stop_and_outlive_the_sandbox(keyed_box, mo
         [costs[agent]] = [event["cost_usd"] for event in events if event["type"] == "usage"]
     keyed_box.sc("prompt", "-d", "cut short")
     wait_until(lambda: model.calls[-1].prompt == "cut short", "the turn to begin")
+    wait_inside(keyed_box, "grep -qs Begun ~/.local/state/sandcastle-runs/*/output")
     keyed_box.sc("stop")
     never.set()
     waited = keyed_box.sc("wait", check=False)

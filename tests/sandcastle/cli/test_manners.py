@@ -4,7 +4,6 @@ import pkgutil
 import shlex
 import signal
 
-import pexpect
 import pytest
 
 from sandcastle.cli import commands
@@ -12,6 +11,7 @@ from sandcastle.cli.overview import SUMMARIES
 from tests.lab.agents import on_terminal
 from tests.lab.laptop import Laptop
 from tests.lab.reference import examples_of, leaf_commands, parse
+from tests.lab.terminal import Terminal
 from tests.lab.waiting import wait_until
 
 
@@ -58,7 +58,7 @@ def test_tab_completes_commands_and_sandbox_names_in_bash(two_sandboxes):
     (program := laptop.home / "sc").write_text(f'#!/bin/sh\nexec {shlex.join(laptop.command)} "$@"\n')
     program.chmod(0o755)
     env = laptop.env | {"PATH": f"{laptop.home}:{laptop.env['PATH']}", "PS1": "ready> "}
-    shell = pexpect.spawn("bash", ["--norc"], cwd=laptop.repo, env=env, encoding="utf-8", timeout=120)
+    shell = Terminal("bash", ["--norc"], cwd=laptop.repo, env=env, encoding="utf-8", timeout=120)
     shell.sendline("sc --install-completion && . ~/.bashrc; echo set$?")
     shell.expect("set0")
     for typed, whole in [("sc statu", "s "), ("sc stop fi", "x-cart "), ("sc exec -s u", "pgrade ")]:
@@ -89,7 +89,17 @@ def test_ctrl_c_ends_it_quietly(two_sandboxes):
     assert (following.communicate()[1], following.returncode) == ("", 130)
 
 
+_NEVER_PACKS = """#!/bin/sh
+case "$*" in *pack-objects*) exec sleep 1000 ;; esac
+exec /usr/bin/git "$@"
+"""
+
+
 def test_ctrl_c_during_a_first_start_leaves_nothing(laptop):
+    (programs := laptop.home / "bin").mkdir()
+    (git := programs / "git").write_text(_NEVER_PACKS)
+    git.chmod(0o755)
+    laptop.env["PATH"] = f"{programs}:{laptop.env['PATH']}"
     starting = laptop.spawn("start", "-d", start_new_session=True)
     wait_until(lambda: list(laptop.home.glob(".local/state/sandcastle/hosted/*")), "the start to begin")
     starting.send_signal(signal.SIGINT)

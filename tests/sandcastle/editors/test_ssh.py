@@ -7,6 +7,7 @@ import pytest
 from tests.lab.laptop import Laptop
 from tests.lab.ports import run_dev_server, send
 from tests.lab.ssh_host import give_access
+from tests.lab.terminal import Terminal
 from tests.lab.waiting import wait_until
 
 ALIAS = "box.shop.sc.internal"
@@ -46,7 +47,7 @@ def test_a_session_has_the_sandboxs_environment(box):
 
 
 def test_a_terminal_works(box):
-    session = pexpect.spawn("ssh", [*box.ssh[1:], ALIAS], env=box.env, dimensions=(31, 99), timeout=60)
+    session = Terminal("ssh", [*box.ssh[1:], ALIAS], env=box.env, dimensions=(31, 99), timeout=60)
     session.sendline("stty size; command -v claude; exit")
     session.expect(r"31 99\s+/opt/sandcastle/bin/claude")
     session.expect(pexpect.EOF)

@@ -4,6 +4,7 @@ import signal
 import pexpect
 import pytest
 
+from tests.lab.terminal import Terminal
 from tests.lab.tunnel_service import API, RELAY, UPDATES, TunnelService
 from tests.lab.waiting import wait_until
 
@@ -29,7 +30,7 @@ def test_a_tunnel_from_licence_to_removal(laptop, world, service):
     assert not world.seen(UPDATES)
 
     command = [*laptop.command[1:], "code"]
-    terminal = pexpect.spawn(laptop.command[0], command, cwd=laptop.repo, env=laptop.env, timeout=120)
+    terminal = Terminal(laptop.command[0], command, cwd=laptop.repo, env=laptop.env, timeout=120)
     terminal.expect("A tunnel opens this sandbox.*Accept the VS Code Server licence.*y/N")
     terminal.sendline("y")
     terminal.expect("open https://github.com/login/device and enter the code AB12-CD34")

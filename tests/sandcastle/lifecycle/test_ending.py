@@ -3,7 +3,6 @@ import os
 import signal
 import sys
 
-import pexpect
 import pytest
 
 from sandcastle import records
@@ -12,6 +11,7 @@ from sandcastle.errors import SandcastleError
 from sandcastle.hosts.local import LocalHost
 from sandcastle.lifecycle import ending
 from sandcastle.reporter import Reporter
+from tests.lab.terminal import Terminal
 
 WORK = """
     echo '*.log' > .gitignore; git add .; git commit -qm Own; echo x > build.log
@@ -182,7 +182,7 @@ def test_a_person_sees_what_is_saved_and_what_goes_before_being_asked(laptop):
     laptop.start("box")
     laptop.inside(WORK)
     command, *arguments = laptop.command
-    terminal = pexpect.spawn(command, [*arguments, "rm"], cwd=laptop.repo, env=laptop.env, timeout=120)
+    terminal = Terminal(command, [*arguments, "rm"], cwd=laptop.repo, env=laptop.env, timeout=120)
     for text in ("stash/1", "go with it: build.log", "Remove box?"):
         terminal.expect_exact(text)
     terminal.sendline("n")

@@ -2,6 +2,7 @@ import json
 
 import pexpect
 
+from tests.lab.terminal import Terminal
 from tests.lab.waiting import wait_until
 
 
@@ -58,9 +59,7 @@ def test_set_up_asks_the_person_at_the_terminal(laptop, world):
     loop = f"for site in {' '.join(answers)}; do curl -so /dev/null -w '%{{http_code}} ' https://$site; done"
     laptop.write(".sc/setup.sh", f"{loop} > statuses\n")
     arguments = [*laptop.command[1:], "start", "-d", "box"]
-    with pexpect.spawn(
-        laptop.command[0], arguments, cwd=laptop.repo, env=laptop.env, timeout=120
-    ) as terminal:
+    with Terminal(laptop.command[0], arguments, cwd=laptop.repo, env=laptop.env, timeout=120) as terminal:
         terminal.expect("Accept these files")
         terminal.send("y\nalways\n")  # typed ahead, so it answers nothing
         for site, answer in answers.items():

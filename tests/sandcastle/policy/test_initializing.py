@@ -3,6 +3,7 @@ import json
 import pexpect
 
 from tests.lab.registries import open_registries
+from tests.lab.terminal import Terminal
 
 
 def test_init_proposes_rules_and_a_setup_and_can_be_run_again(laptop):
@@ -30,9 +31,7 @@ def test_the_github_login_is_taken_only_on_a_persons_word(offline_laptop):
     laptop.env["PATH"] = f"{laptop.home}:{laptop.env['PATH']}"
     assert "--from-command 'gh auth token'" in laptop.sc("init", "-y").stderr
     assert laptop.sc("secret", "ls").stdout == ""
-    with pexpect.spawn(
-        laptop.command[0], [*laptop.command[1:], "init"], cwd=laptop.repo, env=laptop.env
-    ) as sc:
+    with Terminal(laptop.command[0], [*laptop.command[1:], "init"], cwd=laptop.repo, env=laptop.env) as sc:
         sc.expect("GitHub login")
         sc.sendline("y")
         sc.expect(pexpect.EOF)

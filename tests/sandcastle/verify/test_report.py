@@ -86,7 +86,7 @@ def test_a_gateway_without_its_allowlist_and_push_gate_fails(laptop):
     """The laptop runs a copy of the product that lets any place and any branch through."""
     copy = laptop.folder / "product"
     for name in ("sandcastle", "host_agent", "container"):
-        shutil.copytree(CHECKOUT / name, copy / name)
+        shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(CHECKOUT / "allowlist.txt", copy)
     with (copy / "host_agent/policy/push.py").open("a") as gate:
         gate.write("\njudge_push = lambda *_, **__: Decision('allow', 'weakened')\n")

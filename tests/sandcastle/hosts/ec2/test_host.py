@@ -13,7 +13,7 @@ def test_the_link_comes_back_and_the_disk_outlasts_each_stop(warm_ec2_laptop):
     laptop.start("--on", "ec2")
     [instance] = cloud.living()
     laptop.inside("echo kept > file; tmux new -d 'sleep 1000'")
-    pid = laptop.inside("pgrep -x sleep")
+    pid = wait_until(lambda: laptop.inside("pgrep -x sleep", check=False), "the session")
 
     calls = len(cloud.calls)
     laptop.inside("true")
@@ -89,7 +89,7 @@ def test_the_watchdog_stops_what_a_hung_host_agent_does_not(warm_ec2_laptop):
     }
     assert "secrets.json" not in instance.run(f"ls {folders['hung']}")
 
-    laptop.start("well", "--ttl", "1s")
+    laptop.sc("start", "-dy", "well", "--ttl", "1s", check=False)  # it may end before the start does
     wait_until(lambda: "deadline" not in instance.run(f"ls {folders['well']}"), "the lease to end")
     instance.run(f"{an_hour_passes}; {watchdog}", check=False)
     wait_until(lambda: instance.state == "stopped", "the host to power off")

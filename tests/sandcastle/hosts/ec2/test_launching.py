@@ -62,7 +62,8 @@ def test_a_start_killed_at_each_step_goes_on_with_the_one_instance(warm_ec2_lapt
         with laptop.spawn("start", "box", "-dy") as process:
             assert any(step in line for line in process.stderr)
             process.kill()
-    assert [each["state"] for each in laptop.sandboxes()] == ["creating"]
+        if step != "Copying":  # that is soon over, and may have been
+            assert [each["state"] for each in laptop.records()] == ["creating"]
 
     laptop.start("box")
 

@@ -1,11 +1,11 @@
-import pexpect
+from tests.lab.terminal import Terminal
 
 
 def test_ec2_is_offered_once_with_its_price_and_only_to_a_person(api_laptop):
     laptop = api_laptop
 
     def start(name):
-        return pexpect.spawn(
+        return Terminal(
             laptop.command[0],
             [*laptop.command[1:], "start", "-dy", name],
             cwd=laptop.repo,

@@ -45,12 +45,17 @@ async def test_a_long_question_and_its_options_can_be_read_whole_on_a_small_scre
         chat.transcript.take([Prompted(number=turn, turn=turn, text="more") for turn in range(1, 5)])
         ask(user, chat, " ".join(words), " ".join(wide), " ".join(tall))
         await user.sees("? q0.", "PgDn more")
-        read = user.screen
-        for _ in range(4):
+        unread, pages = {*words, *wide, *tall}, 0
+
+        def reads_more():
+            new = unread & set(re.findall(r"\w+\.", user.screen))
+            unread.difference_update(new)
+            return new
+
+        while await user.until(reads_more, "the next page") and unread:
             await user.press("pagedown")
-            read += user.screen
-        assert {*words, *wide, *tall} <= set(re.findall(r"\w+\.", read))
-        await user.press(*["pageup"] * 4)
+            pages += 1
+        await user.press(*["pageup"] * pages)
         await user.sees("? q0.", "3 queued", "Waiting for you")
 
 

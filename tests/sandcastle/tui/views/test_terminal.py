@@ -52,11 +52,17 @@ async def test_vim_takes_keys_and_the_mouse(keyed_box):
         assert len(keyed_box.inside("cat ~/n").split()) == 8
 
 
+def shown(user, attribute):
+    """Of the terminal that keys go to, which changes only with the next frame."""
+    return getattr(getattr(user.app.focused, "terminal", None), attribute, None)
+
+
 @piloted
 async def test_sessions_outlive_the_link_the_tui_and_a_quiet_spell(keyed_box, monkeypatch):
     async with using(keyed_box, (100, 30)) as user:
         await user.press("f2", "f7")
         await user.choose("Another shell")
+        await user.until(lambda: shown(user, "name") == "shell-2", "its tab")
         await user.type("kept=yes; echo set-$kept\n")
         await user.sees("set-yes")
         before = user.app.focused.terminal._command
@@ -74,6 +80,7 @@ async def test_sessions_outlive_the_link_the_tui_and_a_quiet_spell(keyed_box, mo
             await user.type(" ")
             await user.sees("let the sandbox go idle")
         await user.press("enter")
+        await user.until(lambda: shown(user, "name") == "shell-2" and not shown(user, "ended"), "its return")
         await user.type("echo back-$kept\n")
         await user.sees("back-yes")
         await user.type("exit\n")
