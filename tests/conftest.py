@@ -19,15 +19,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--half", type=int, choices=(0, 1), help="run every other file, from this one")
-
-
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    if (half := config.getoption("--half", None)) is not None:
-        files = set(sorted({item.path for item in items})[half::2])
-        items[:] = [item for item in items if item.path in files]
+def pytest_collection_modifyitems(items):
     for item in items:
         if "sealed_world" not in item.fixturenames and not item.get_closest_marker("slow"):
             item.add_marker("quick")

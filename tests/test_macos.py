@@ -53,6 +53,7 @@ def test_each_locked_library_has_a_wheel(sealed_world, mac):
     assert "+ paramiko==" in plan, plan
 
 
+@pytest.mark.slow
 def test_every_module_imports_with_only_the_libraries_that_a_mac_gets(offline_laptop):
     locked = map(Requirement, re.findall(r"^(\w.*) \\$", LOCK.read_text(), re.M))
     mac = {"sys_platform": "darwin", "platform_machine": "arm64"}

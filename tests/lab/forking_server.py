@@ -1,5 +1,6 @@
 """The process that `forking` forks. Its listening socket is its stdin."""
 
+import contextlib
 import gc
 import importlib
 import json
@@ -7,6 +8,7 @@ import multiprocessing
 import os
 import pkgutil
 import runpy
+import select
 import signal
 import socket
 import sys
@@ -15,12 +17,12 @@ import time
 
 from pydantic import BaseModel
 
-import host_agent.actions
+import host_agent
 import sandcastle
 from host_agent.supervisor import import_agent
 from tests.lab import forking
 
-_LEFT_OUT = ("__main__", "tui", "mcp_server", "inside")
+_LEFT_OUT = ("__main__", "tui", "mcp_server", "inside", "conda_install")
 
 
 def _build(model):
@@ -38,8 +40,11 @@ def _import_all(package):
                 _import_all(module)
 
 
-def _become(client, ends, argv, cwd, env):
-    client.close()
+def _become(held, ends, argv, cwd, env):
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for each in held:
+        each.close()
     for number, end in enumerate(ends):
         os.dup2(end, number)
         os.close(end)
@@ -54,43 +59,49 @@ def _become(client, ends, argv, cwd, env):
     runpy.run_module(argv[0], run_name="__main__")
 
 
-def _attend(client):
-    """Tells the client the pid of its process, and then the exit code."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+def _start(client, held):
+    """The child closes all that is `held`."""
     ends = socket.recv_fds(client, 1, 3)[1]
     with client.makefile() as request:
-        given = (client, ends, *json.loads(request.readline()))
+        given = ([client, *held], ends, *json.loads(request.readline()))
     process = multiprocessing.get_context("fork").Process(target=_become, args=given)
     process.start()
     for end in ends:
         os.close(end)
-    client.sendall(b"%d\n" % process.pid)
-    process.join()
-    client.sendall(b"%d\n" % process.exitcode)
+    return process
+
+
+def _serve(listener):
+    """Tells each client the pid of its process, and then the exit code."""
+    woken, waker = socket.socketpair()
+    waker.setblocking(False)
+    signal.set_wakeup_fd(waker.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    tests, running = os.getppid(), {}
+    while os.getppid() == tests:
+        for ready in select.select([listener, woken], [], [], 5)[0]:
+            if ready is woken:
+                woken.recv(4096)
+                continue
+            client = listener.accept()[0]
+            with contextlib.suppress(OSError, ValueError):  # the client was killed
+                running[client] = _start(client, [listener, woken, waker, *running])
+                client.sendall(b"%d\n" % running[client].pid)
+        for client in [client for client, process in running.items() if process.exitcode is not None]:
+            with client, contextlib.suppress(OSError):
+                client.sendall(b"%d\n" % running.pop(client).exitcode)
 
 
 def main():
-    listener, tests = socket.socket(fileno=os.dup(0)), os.getppid()
+    listener = socket.socket(fileno=os.dup(0))
     forking.address = listener.getsockname()
     forking.fork_host_agents()
     _import_all(sandcastle)
+    _import_all(host_agent)
     import_agent(offline=False)
     _build(BaseModel)
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    listener.settimeout(5)
-    while os.getppid() == tests:
-        try:
-            client, _ = listener.accept()
-        except TimeoutError:
-            continue
-        with client:
-            if not os.fork():
-                try:
-                    listener.close()
-                    _attend(client)
-                finally:
-                    os._exit(0)
+    _serve(listener)
 
 
 if __name__ == "__main__":

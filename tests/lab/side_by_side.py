@@ -6,13 +6,17 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-# Those that build images when the cache is cold come first. Only the second needs the lab's Docker engine.
+_HOST_SIDE = ("tests/host_agent", "tests/sandcastle/aws")
+_AT_WORK = tuple(f"tests/sandcastle/{name}" for name in ("agents", "lifecycle", "mcp_server", "runs", "tui"))
+# Of about equal length. Those that build images when the cache is cold come first, and only one of them
+# needs the lab's Docker engine.
 _SELECTIONS = (
     ("-m", "ec2", "--ignore=tests/test_main_job.py"),
     ("-m", "root and not ec2"),
-    ("-m", "not root", "--half=0"),
     ("tests/test_main_job.py",),
-    ("-m", "not root", "--half=1"),
+    ("-m", "not root", *(f"--ignore={folder}" for folder in (*_HOST_SIDE, *_AT_WORK))),
+    ("-m", "not root", *_AT_WORK),
+    ("-m", "not root", *_HOST_SIDE),
 )
 
 

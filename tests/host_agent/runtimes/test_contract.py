@@ -56,7 +56,9 @@ def test_a_background_server_outlives_the_command(box):
 
 
 def test_an_interrupt_reaches_the_command(box):
-    with box.spawn("exec", "--", "sh", "-c", "trap 'echo caught; exit 3' INT; echo ready; while :; do sleep .1; done") as sc:
+    with box.spawn(
+        "exec", "--", "sh", "-c", "trap 'echo caught; exit 3' INT; echo ready; while :; do sleep .1; done"
+    ) as sc:
         assert sc.stdout.readline() == "ready\n"
         sc.send_signal(signal.SIGINT)
         assert (sc.stdout.read(), sc.wait()) == ("caught\n", 3)

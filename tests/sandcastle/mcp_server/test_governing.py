@@ -7,6 +7,8 @@ from tests.lab.laptop import Laptop
 from tests.lab.sc_mcp import ERAS, YES, connected
 from tests.lab.supplies import CHECKOUT
 
+pytestmark = pytest.mark.slow
+
 
 def set_policy(laptop, policy):
     text = policy if isinstance(policy, str) else json.dumps(policy)

@@ -17,6 +17,8 @@ from tests.lab.sc_mcp import connected
 from tests.lab.supplies import CHECKOUT
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 READ_ONLY = "prime list status costs templates resume wait diff ports log approvals"
 DESTRUCTIVE = "exec run_script prompt stop remove"
 

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.lab.tui import piloted, using
 
 
+@pytest.mark.slow
 @piloted
 async def test_the_empty_state_teaches_the_first_step_and_the_theme_is_remembered(offline_laptop):
     async with using(offline_laptop, (80, 24), folder=offline_laptop.home) as user:

@@ -10,6 +10,8 @@ from host_agent.api.agent_events import AgentQuestion, Asked, Prompted
 from sandcastle import records
 from tests.lab.tui import piloted, using
 
+pytestmark = pytest.mark.slow
+
 
 @contextlib.asynccontextmanager
 async def chatting(laptop):
