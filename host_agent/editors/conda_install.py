@@ -1,6 +1,7 @@
 """`conda_install.py CHANNEL SPEC FOLDER`. A program of its own, since its library is fetched only for it."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -19,8 +20,15 @@ async def install(channel: str, spec: str, folder: Path) -> None:
     await rattler.install(records, folder, cache_dir=cache, execute_link_scripts=False, show_progress=False)
 
 
-if __name__ == "__main__":
+def main(channel: str, spec: str, folder: str) -> int:
     try:
-        asyncio.run(install(sys.argv[1], sys.argv[2], Path(sys.argv[3])))
+        asyncio.run(install(channel, spec, Path(folder)))
     except Exception as error:  # rattler's errors share no base
-        sys.exit(str(error))
+        print(error, file=sys.stderr, flush=True)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    # rattler's threads cannot be stopped, and one that wakes while Python shuts down crashes the process.
+    os._exit(main(*sys.argv[1:]))

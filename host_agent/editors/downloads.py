@@ -30,8 +30,9 @@ def fetch_code_server(tools: Path, channel: str | None, python_index: str | None
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=environment
         )
         if result.returncode:
+            reason = result.stderr.strip()[-1000:] or f"The installer ended with code {result.returncode}."
             raise HostError(
-                f"The host could not download code-server:\n{result.stderr.strip()[-1000:]}\n"
+                f"The host could not download code-server:\n{reason}\n"
                 "If it must use a mirror, set `conda` under [mirrors] in your sandcastle config."
             )
 

@@ -1,0 +1,36 @@
+import pytest
+
+from host_agent import pinned_tools
+from host_agent.editors.downloads import fetch_code_server
+from host_agent.errors import HostError
+
+# The real one crashes as Python shuts down in about one run in a hundred. This one always does.
+RATTLER = """
+import atexit, os, types
+atexit.register(os.abort)
+Gateway, VirtualPackage = dict, types.SimpleNamespace(detect=list)
+
+async def solve(channels, specs, **_):
+    if channels == ["killed"]:
+        os.kill(os.getpid(), 9)
+
+async def install(records, folder, **_):
+    folder.mkdir(exist_ok=True)
+    (folder / "installed").touch()
+"""
+
+
+@pytest.fixture
+def tools(tmp_path, monkeypatch):
+    (tmp_path / "rattler.py").write_text(RATTLER)
+    monkeypatch.setattr(pinned_tools, "fetch", lambda *_: tmp_path)
+    return tmp_path
+
+
+def test_a_finished_install_counts_though_the_library_would_crash_on_exit(tools):
+    assert (fetch_code_server(tools, None, None) / "installed").exists()
+
+
+def test_an_installer_that_dies_silently_still_gives_a_reason(tools):
+    with pytest.raises(HostError, match="ended with code -9"):
+        fetch_code_server(tools, "killed", None)
