@@ -53,8 +53,20 @@ find_uv() {
     printf '%s\n' "$own/bin/uv"
 }
 
+# For the tests: the oldest Python that is supported, built with optimisation, which pyenv's is not.
+conda_python() {
+    own="${XDG_CACHE_HOME:-$HOME/.cache}/sandcastle/python-3.12"
+    if ! "$own/bin/python" -c 'import ensurepip, ssl' 2>/dev/null; then
+        command -v micromamba >/dev/null || return 1
+        rm -rf "$own"
+        micromamba create --quiet --yes --prefix "$own" --override-channels --channel conda-forge \
+            python=3.12 </dev/null >&2 || return 1
+    fi
+    printf '%s\n' "$own/bin/python"
+}
+
 make_venv() {
-    python=$(find_python) || python=
+    python=$({ [ "$1" = dev ] && conda_python; } || find_python) || python=
     # Debian packages venv apart from Python, and Python projects in a bubblewrap sandbox need it too.
     if [ "$python" = python3 ] && command -v apt-get >/dev/null && ! python3 -c 'import ensurepip' 2>/dev/null; then
         install_packages python3-venv || true
@@ -73,7 +85,7 @@ venv_is_current() {
 
 update_venv() {
     say "Setting up $root/.venv, which takes a minute or two ..."
-    [ -x "$root/.venv/bin/python" ] && [ "$(cat "$root/.venv/checkout" 2>/dev/null)" = "$root" ] || make_venv
+    [ -x "$root/.venv/bin/python" ] && [ "$(cat "$root/.venv/checkout" 2>/dev/null)" = "$root" ] || make_venv "$1"
     "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --require-hashes \
         --requirement "$root/requirements/$1.txt" </dev/null >&2 ||
         die "The dependencies could not be installed. Check the network, and run this again."

@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import is_hypothesis_test, settings
 
 from tests.lab import forking
 from tests.lab.aws.fixtures import cloud, ec2_laptop, prepared_disk, warm_ec2_laptop  # noqa: F401
@@ -22,7 +22,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "sealed_world" not in item.fixturenames and not item.get_closest_marker("slow"):
+        is_slow = item.get_closest_marker("slow") or is_hypothesis_test(item.obj)
+        if "sealed_world" not in item.fixturenames and not is_slow:
             item.add_marker("quick")
         if {"cloud", "prepared_disk"} & set(item.fixturenames):
             item.add_marker("ec2")

@@ -6,7 +6,9 @@ import functools
 import importlib.metadata
 import json
 import os
+import re
 import socket
+import subprocess
 import sys
 import sysconfig
 import tarfile
@@ -104,6 +106,13 @@ def _needed_by(name, extras=("",)):
             yield from _needed_by(need.name, ("", *need.extras))
 
 
+def _own_libraries(*binaries):
+    """Those that came with this Python, and so are not in a sandbox."""
+    linked = re.findall(r"(\S+) => (/\S+)", subprocess.check_output(["ldd", *binaries], text=True))
+    home = Path(sys.base_prefix, "lib").resolve()
+    return {name: path for name, path in linked if Path(path).resolve().parent == home}
+
+
 @functools.cache
 def _python_with_sdk():
     """This Python, since the SDK's compiled parts were installed for it and a sandbox has another."""
@@ -118,8 +127,8 @@ def _python_with_sdk():
         tar.add(sys.executable, "python/bin/python")
         tar.add(zipped, f"python/lib/{zipped.name}")
         tar.add(library / "lib-dynload", f"{inside}/lib-dynload")
-        for shared in library.parent.glob("libpython*.so.*"):
-            tar.add(shared, f"python/lib/{shared.name}")
+        for name, shared in _own_libraries(sys.executable, *library.glob("lib-dynload/*.so")).items():
+            tar.add(shared, f"python/lib/{name}")
         for top in {each.parts[0] for needed in _needed_by("mcp") for each in needed.files} - {
             "..",
             "__pycache__",
