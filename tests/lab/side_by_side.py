@@ -18,19 +18,23 @@ _SELECTIONS = (
     ("-m", "not root", *_AT_WORK),
     ("-m", "not root", *_HOST_SIDE),
 )
+# Lab machines install thousands of files, which is faster in memory. Three labs hold about 7 GB there.
+_IN_MEMORY = (
+    "sh",
+    "-ec",
+    'mount -t tmpfs -o mode=700,size=40% tmpfs "$TMPDIR"; mkdir "$HOME"; exec "$@"',
+    "sh",
+)
+
+
+def _can_work_in_memory():
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return os.getuid() == 0 and memory > 20 * 2**30
 
 
 def _passes(selection):
-    command = [
-        sys.executable,
-        "-m",
-        "tests.lab.seal",
-        sys.executable,
-        "-m",
-        "pytest",
-        *selection,
-        *sys.argv[1:],
-    ]
+    command = [sys.executable, "-m", "tests.lab.seal", *(_IN_MEMORY if _can_work_in_memory() else ())]
+    command += [sys.executable, "-m", "pytest", *selection, *sys.argv[1:]]
     lab = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
     print(lab.stdout, flush=True)
     return not lab.returncode
