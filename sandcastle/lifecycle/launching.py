@@ -13,6 +13,7 @@ from sandcastle.policy.acceptance import accepted_project
 from sandcastle.policy.assembly import configuration_for
 from sandcastle.policy.telling import present_configuration
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.store import secrets_for
 
 
 def _launch(host: Host, project: Project) -> Launch:
@@ -51,7 +52,7 @@ def relaunch(host: Host, reporter: Reporter) -> Control:
 
 def reconfigure(control: Control) -> None:
     record = control.host.record
-    _configure(control, configuration_for(record, accepted_project(record)).secrets)
+    _configure(control, secrets_for(record.repository, record.bundle.includes))
 
 
 def _configure(control: Control, secrets: list[Secret]) -> None:
