@@ -1,5 +1,6 @@
 """What the five views of a sandbox have in common."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from textual.containers import Vertical
@@ -19,12 +20,13 @@ class View(Vertical):
         super().__init__()
         self.jobs = jobs
 
+    @abstractmethod
     def redraw(self) -> None:
-        raise NotImplementedError
+        """Show `box` as it is now."""
 
+    @abstractmethod
     def enter(self) -> None:
         """Take the keyboard."""
-        raise NotImplementedError
 
 
 class Line(Static):
