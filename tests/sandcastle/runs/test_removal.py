@@ -70,7 +70,7 @@ def test_the_guard_removes_it_after_a_kill(laptop):
     with stubborn_run(laptop) as sc:
         [record] = laptop.records()
         os.killpg(sc.pid, signal.SIGKILL)
-    wait_until(lambda: not left_behind(laptop), "its removal")
+    wait_until(lambda: not left_behind(laptop) and not guard_of(record["id"]), "its removal")
     assert (laptop.home / ".local/state/sandcastle/history" / record["id"] / "audit.jsonl").exists()
 
 
@@ -134,7 +134,8 @@ def test_work_that_cannot_be_saved_keeps_it_until_it_can_be(laptop):
 def test_a_kill_leaves_no_ec2_host(warm_ec2_laptop):
     laptop = warm_ec2_laptop
     with stubborn_run(laptop, "--on", "ec2") as sc:
+        [record] = laptop.records()
         assert len(laptop.cloud.living()) == 1
         os.killpg(sc.pid, signal.SIGKILL)
-    wait_until(lambda: not laptop.records(), "its removal", 180)
+    wait_until(lambda: not laptop.records() and not guard_of(record["id"]), "its removal", 180)
     assert not laptop.cloud.living() and laptop.sandboxes() == []
