@@ -1,5 +1,5 @@
-import contextlib
 import secrets
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -42,28 +42,36 @@ class StartOptions:
 
 
 def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
-    record = (
-        _add_unnamed(repository, options, reporter)
-        if name is None
-        else add(repository, name, options, reporter)
-    )
-    resume(record, reporter)
+    with ExitStack() as turn:
+        record = (
+            _add_unnamed(repository, options, turn, reporter)
+            if name is None
+            else add(repository, name, options, turn, reporter)
+        )
+        resume(record, reporter, turn)
     return records.load(record.id)
 
 
-def _add_unnamed(repository: Repository, options: StartOptions, reporter: Reporter) -> Record:
+def _add_unnamed(
+    repository: Repository, options: StartOptions, turn: ExitStack, reporter: Reporter
+) -> Record:
     while True:
         name = invent_name({record.name for record in records.load_all()})
         try:
-            return add(repository, name, options, reporter)
+            return add(repository, name, options, turn, reporter)
         except SandcastleError:
             # Another start may have made up the same name just now.
             if all(record.name != name for record in records.load_all()):
                 raise
 
 
-def add(repository: Repository, name: str, options: StartOptions, reporter: Reporter) -> Record:
-    """Makes its record, from which `resume` makes the sandbox."""
+def add(
+    repository: Repository, name: str, options: StartOptions, turn: ExitStack, reporter: Reporter
+) -> Record:
+    """Makes its record, from which `resume` makes the sandbox.
+
+    `turn` holds its lock in between. Without that, other commands would take the start for interrupted.
+    """
     check_name(name)
     start = starting_point(repository, name, options.git, reporter) if options.git else _NO_CLONE
     record = Record(
@@ -87,13 +95,14 @@ def add(repository: Repository, name: str, options: StartOptions, reporter: Repo
     with records.adding():
         if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
             raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
+        turn.enter_context(records.busy(record))
         records.add(record)
     return record
 
 
-def resume(record: Record, reporter: Reporter) -> Control:
+def resume(record: Record, reporter: Reporter, turn: ExitStack | None = None) -> Control:
     """Bring it up from any state. A creation that was interrupted starts over."""
-    with records.busy(record):
+    with turn or records.busy(record):
         record = records.load(record.id)
         refuse_if_half_removed(record)
         host, is_new = host_of(record), record.state == "creating"
@@ -123,7 +132,7 @@ def resume(record: Record, reporter: Reporter) -> Control:
 def _undo(record: Record, reporter: Reporter) -> None:
     """If the host cannot be cleared, the record stays, so that `sc ls` and `sc rm` still find it."""
     host = host_of(record)
-    with contextlib.suppress(SandcastleError):
+    with suppress(SandcastleError):
         try:
             if host.is_on():
                 host.ask_agent("destroy", Reporter())

@@ -41,11 +41,11 @@ class Job:
     listener: Listener
     reporter: Reporter
 
-    def carry_out(self, record: Record) -> RunResult:
+    def carry_out(self, record: Record, turn: contextlib.ExitStack) -> RunResult:
         log = audit_copy.path_of(record)
         files = outputs.Outputs(self.output, self.session, log.with_name("output"))
         try:
-            control = starting.resume(record, self.reporter)
+            control = starting.resume(record, self.reporter, turn)
             argv = supplying.command_line(control, self.script, self.argv, self.reporter)
             files.hand_in(control)
         except SandcastleError:

@@ -4,6 +4,7 @@ import os
 import secrets
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from host_agent.api.launch import RuntimeName
@@ -82,7 +83,9 @@ def run(
     guard.sweep()
     with guard.guarded(sandbox_id):
         try:
-            return job.carry_out(starting.add(repository, f"run-{sandbox_id[:6]}", options, reporter))
+            with ExitStack() as turn:
+                record = starting.add(repository, f"run-{sandbox_id[:6]}", options, turn, reporter)
+                return job.carry_out(record, turn)
         finally:
             _remove(sandbox_id, reporter)
 

@@ -3,6 +3,9 @@ import signal
 
 import pytest
 
+from sandcastle import Sandbox, records
+from sandcastle.hosts.leftovers import is_abandoned
+from sandcastle.lifecycle import starting
 from tests.lab.waiting import wait_until
 
 
@@ -76,6 +79,15 @@ def test_a_start_that_was_cut_short_can_be_run_again(laptop, step, how):
     assert laptop.inside("git status --short; cat README.md") == "A shop.\n"
     laptop.sc("rm")
     assert not left_behind(laptop)
+
+
+def test_a_start_looks_interrupted_only_once_it_has_ended(offline_laptop, monkeypatch):
+    monkeypatch.setattr(os, "environ", offline_laptop.env)
+    save, seen = records.add, []
+    monkeypatch.setattr(records, "add", lambda record: (save(record), seen.append(is_abandoned(record))))
+    monkeypatch.setattr(starting, "resume", lambda record, *_: seen.append(is_abandoned(record)))
+    Sandbox.create(repo=offline_laptop.repo, on="local")
+    assert [*seen, *map(is_abandoned, records.load_all())] == [False, False, True]
 
 
 def test_an_empty_list_allows_only_the_baseline(laptop):

@@ -95,6 +95,6 @@ def test_two_starts_that_make_up_one_name_both_succeed(offline_laptop, monkeypat
     monkeypatch.setattr(os, "environ", offline_laptop.env)
     names = iter(["same", "same", "other"])
     monkeypatch.setattr(starting, "invent_name", lambda taken: next(names))
-    monkeypatch.setattr(starting, "resume", lambda record, reporter: None)
+    monkeypatch.setattr(starting, "resume", lambda *_: None)
     made = [Sandbox.create(repo=offline_laptop.repo, on="local").name for _ in range(2)]
     assert made == ["same", "other"]
