@@ -147,12 +147,16 @@ def test_a_websocket_library_talks_both_ways(tools, world):
         return socket
 
     world.sites["a.test"] = shout
+    # Its threaded client now and then loses its request to any nearby server that sends TLS session tickets.
     assert (
         tools.python("""
-        from websockets.sync.client import connect
-        with connect("wss://a.test/") as socket:
-            socket.send("hello")
-            print(socket.recv())
+        import asyncio
+        from websockets.asyncio.client import connect
+        async def talk():
+            async with connect("wss://a.test/") as socket:
+                await socket.send("hello")
+                print(await socket.recv())
+        asyncio.run(talk())
     """)
         == "HELLO\n"
     )
