@@ -1,5 +1,6 @@
 """The agents and the Python SDK as they are after their first use. Lab machines fetch their own."""
 
+import os
 import subprocess
 import sysconfig
 from unittest import mock
@@ -23,4 +24,10 @@ def link_unpacked_tools(cache, ca_file):
     unpacked = supplies.cached("tools", (sources, sysconfig.get_python_version()), make)
     (tools := cache / "sandcastle/tools").mkdir(parents=True)
     same_disk = unpacked.stat().st_dev == tools.stat().st_dev
-    subprocess.run(["cp", "-al" if same_disk else "-a", *unpacked.glob("[!.]*"), tools], check=True)
+    if same_disk or os.getuid():
+        subprocess.run(["cp", "-al" if same_disk else "-a", *unpacked.glob("[!.]*"), tools], check=True)
+        return
+    for name in ("changes", "work"):
+        (cache / name).mkdir()
+    layers = f"lowerdir={unpacked},upperdir={cache}/changes,workdir={cache}/work"
+    subprocess.run(["mount", "-t", "overlay", "-o", layers, "overlay", tools], check=True)
