@@ -1,4 +1,6 @@
+import gc
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -17,6 +19,14 @@ from tests.lab.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
+
+
+# Every test's imports stay for good, and the collector need not look through them again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -44,7 +54,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session", autouse=True)
 def _forking():
     """Its underscore keeps it from the benchmarks, which import the rest."""
-    forking.fork_host_agents()
+    subprocess.Popen = forking.Popen
     with tempfile.TemporaryDirectory() as folder, forking.serving(folder) as forking.address:
         yield
 

@@ -1,22 +1,22 @@
-"""Runs `python -m MODULE` in a fork of a process that has done its imports, which are most of a short run.
+"""Runs `python -P -m MODULE` in a fork of a process that has done its imports, most of a short run's time.
 
-So run `sc`'s short commands, and the host agents that they start on this machine. Commands on a terminal
-or in the background, the docs', the installed ones and all that runs on lab machines start a Python anew.
+Commands on a terminal, the docs', the installed ones, an MCP client's server and all that runs on lab
+machines start a Python anew.
 """
 
+import asyncio
 import contextlib
+import inspect
 import json
-import os
-import signal
+import select
 import socket
+import struct
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from sandcastle.hosts import own_processes
-
 READ_AT_START = {"PYTHONPATH": str(Path(__file__).parents[2]), "LANG": "C.UTF-8"}
+NUMBER = struct.Struct("i")
 address = None
 """Of the process that forks. Tests have one, and benchmarks must not."""
 
@@ -36,76 +36,50 @@ def serving(folder):
         server.wait()
 
 
-def can_run(argv, env):
+def _can_fork(call):
+    env = call["env"] or {}
     read_at_start = {name: env[name] for name in env if name.startswith(("PYTHON", "LANG", "LC_"))}
-    return address and tuple(argv[:3]) == (sys.executable, "-P", "-m") and read_at_start == READ_AT_START
+    is_ours = tuple(call["args"][:3]) == (sys.executable, "-P", "-m") and read_at_start == READ_AT_START
+    is_plain = not (call["pass_fds"] or call["preexec_fn"])
+    # An event loop can wait only for a child of its own process.
+    return address and is_ours and is_plain and not asyncio._get_running_loop()
 
 
-class Forked:
-    """As a `Popen` with three pipes."""
+class Popen(subprocess.Popen):
+    """Takes the place of `subprocess.Popen`."""
 
-    def __init__(self, argv, cwd, env, mode="b"):
-        (their_in, our_in), (our_out, their_out), (our_err, their_err) = os.pipe(), os.pipe(), os.pipe()
-        self.stdin = os.fdopen(our_in, f"w{mode}")
-        self.stdout, self.stderr = os.fdopen(our_out, f"r{mode}"), os.fdopen(our_err, f"r{mode}")
-        self.returncode = None
-        with socket.socket(socket.AF_UNIX) as server:
-            server.connect(address)
-            socket.send_fds(server, [b"\n"], theirs := [their_in, their_out, their_err])
-            for end in theirs:
-                os.close(end)
-            server.sendall(json.dumps([argv[3:], cwd, dict(env)], default=str).encode() + b"\n")
-            self._news = server.makefile()
-        self.pid = int(self._news.readline())
+    _server = None
+    _names = tuple(inspect.signature(subprocess.Popen._execute_child).parameters)[1:]
 
-    def __enter__(self):
-        return self
+    def _execute_child(self, *given):
+        if not _can_fork(call := dict(zip(self._names, given, strict=True))):
+            super()._execute_child(*given)
+            return
+        ends = [call[name] for name in ("p2cread", "c2pwrite", "errwrite")]
+        order = [call["args"][3:], call["cwd"] or Path.cwd(), dict(call["env"]), call["start_new_session"]]
+        self._server = socket.socket(socket.AF_UNIX)
+        self._server.connect(address)
+        socket.send_fds(self._server, [b"\n"], [ours if end < 0 else end for ours, end in enumerate(ends)])
+        self._server.sendall(json.dumps(order, default=str).encode() + b"\n")
+        self._close_pipe_fds(*given[self._names.index("p2cread") :][:6])
+        [self.pid] = NUMBER.unpack(self._server.recv(NUMBER.size))
 
-    def __exit__(self, *_):
-        for pipe in (self.stdout, self.stderr, self.stdin):
-            pipe.close()
-        self.wait()
+    def poll(self):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self.wait(0) if self._server else super().poll()
+        return None
 
-    def wait(self):
-        if self.returncode is None:
-            with self._news:
-                self.returncode = int(self._news.readline())
+    def wait(self, timeout=None):
+        if not self._server:
+            return super().wait(timeout)
+        news = select.poll()
+        news.register(self._server, select.POLLIN)
+        if not news.poll(None if timeout is None else max(timeout, 0) * 1000):
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        [self.returncode] = NUMBER.unpack(self._server.recv(NUMBER.size, socket.MSG_PEEK))
         return self.returncode
 
-    def kill(self):
-        if self.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGKILL)
-
-
-def _feed(pipe, stdin):
-    with contextlib.suppress(BrokenPipeError), pipe:
-        pipe.write(stdin)
-
-
-def run(argv, *, stdin, cwd, env):
-    """As `subprocess.run` would. Text in and out, unless `stdin` is bytes."""
-    process = Forked(argv, cwd, env, "" if isinstance(stdin, str) else "b")
-    pool = ThreadPoolExecutor(2)
-    try:
-        pool.submit(_feed, process.stdin, stdin)
-        errors = pool.submit(process.stderr.read)
-        printed = process.stdout.read(), errors.result()
-        process.wait()
-    finally:
-        process.kill()  # after a time-out
-        pool.shutdown(wait=False)
-    with process.stdout, process.stderr:
-        return subprocess.CompletedProcess(argv, process.returncode, *printed)
-
-
-def fork_host_agents():
-    start_anew = own_processes._spawn
-
-    def spawn(arguments):
-        command, env = own_processes.python_module("host_agent")
-        if can_run(command, env):
-            return Forked([*command, *arguments], Path.cwd(), env)
-        return start_anew(arguments)
-
-    own_processes._spawn = spawn
+    def __del__(self):
+        if self._server:
+            self._server.close()
+        super().__del__()

@@ -11,6 +11,7 @@ import runpy
 import select
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
 import time
@@ -40,7 +41,10 @@ def _import_all(package):
                 _import_all(module)
 
 
-def _become(held, ends, argv, cwd, env):
+def _become(held, ends, argv, cwd, env, new_session):
+    if new_session:
+        os.setsid()
+        forking.address = None  # or a signal to its group would miss what it starts
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for each in held:
@@ -86,16 +90,16 @@ def _serve(listener):
             client = listener.accept()[0]
             with contextlib.suppress(OSError, ValueError):  # the client was killed
                 running[client] = _start(client, [listener, woken, waker, *running])
-                client.sendall(b"%d\n" % running[client].pid)
+                client.sendall(forking.NUMBER.pack(running[client].pid))
         for client in [client for client, process in running.items() if process.exitcode is not None]:
             with client, contextlib.suppress(OSError):
-                client.sendall(b"%d\n" % running.pop(client).exitcode)
+                client.sendall(forking.NUMBER.pack(running.pop(client).exitcode))
 
 
 def main():
     listener = socket.socket(fileno=os.dup(0))
     forking.address = listener.getsockname()
-    forking.fork_host_agents()
+    subprocess.Popen = forking.Popen
     _import_all(sandcastle)
     _import_all(host_agent)
     import_agent(offline=False)

@@ -63,12 +63,7 @@ class Laptop:
     def run(self, *argv, stdin="", check=True, cwd=None):
         """Text in and out, unless `stdin` is bytes."""
         place = {"cwd": cwd or self.repo, "env": self.env}
-        if forking.can_run(argv, self.env):
-            result = forking.run(argv, stdin=stdin, **place)
-        else:
-            result = subprocess.run(
-                argv, input=stdin, capture_output=True, text=isinstance(stdin, str), **place
-            )
+        result = subprocess.run(argv, input=stdin, capture_output=True, text=isinstance(stdin, str), **place)
         assert not (check and result.returncode), (
             f"{argv} gave {result.returncode}:\n{result.stdout}{result.stderr}"
         )
@@ -128,8 +123,7 @@ class Laptop:
         """Of the one that this laptop's commands started, or None."""
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                is_daemon = b"sandcastle.daemon.server" in (process / "cmdline").read_bytes()
-                if is_daemon and f"HOME={self.home}\0".encode() in (process / "environ").read_bytes():
+                if (process / "fd/1").readlink() == self.home / ".local/state/sandcastle/daemon.log":
                     return int(process.name)
         return None
 
