@@ -26,7 +26,7 @@ def machine(world, tmp_path):
 @pytest.mark.root
 def test_it_asks_before_installing_starts_a_sandbox_and_sets_up_only_once(machine):
     laptop = Workstation(machine, "fresh")
-    laptop.env["PIP_NO_COMPILE"] = "1"  # most of the install's time
+    laptop.env["PIP_COMPILE"] = "0"  # most of the install's time
     program, *arguments = laptop.as_user(SCRIPT, "start", "fix", "-d")
     with Terminal(program, arguments, env=laptop.env, encoding="utf-8", timeout=600) as terminal:
         terminal.expect_exact("Install python3-venv with sudo? [Y/n]")
