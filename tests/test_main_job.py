@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.lab.aws.fixtures import log_in
-from tests.lab.machine import Machine
+from tests.lab.machine import booted
 from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Run, Say, ScriptedModel
 from tests.lab.waiting import wait_until
 from tests.lab.workstation import SOURCE, USER, Workstation, add_user_and_source
@@ -25,9 +25,7 @@ setsid dockerd >/var/log/dockerd.log 2>&1 </dev/null &
 @pytest.fixture(scope="module")
 def machine(sealed_world, prepared_disk, tmp_path_factory):
     """Its disk has Docker and the standard image, which the EC2 case builds from nothing."""
-    machine = Machine(tmp_path_factory.mktemp("workstation"), sealed_world, prepared_disk)
-    machine.boot()
-    try:
+    with booted(tmp_path_factory.mktemp("workstation"), sealed_world, prepared_disk) as machine:
         machine.run(PREPARE)
         add_user_and_source(machine)
         machine.run(f"usermod --append --groups docker {USER}")
@@ -37,8 +35,6 @@ def machine(sealed_world, prepared_disk, tmp_path_factory):
         Workstation(machine, "builder").run("sh", "-ec", build)
         wait_until(lambda: machine.run("docker ps", check=False), "the machine's engine", 120)
         yield machine
-    finally:
-        machine.power_off()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pexpect
 import pytest
 
-from tests.lab.machine import Machine
+from tests.lab.machine import booted
 from tests.lab.terminal import Terminal
 from tests.lab.workstation import SOURCE, USER, Workstation, add_user_and_source
 
@@ -12,15 +12,11 @@ SCRIPT = f"{SOURCE}/scripts/sc"
 
 @pytest.fixture
 def machine(world, tmp_path):
-    machine = Machine(tmp_path / "machine", world)
-    machine.boot()
-    try:
+    with booted(tmp_path / "machine", world) as machine:
         machine.run("apt-get update -qq; apt-get install -qq --no-install-recommends git")
         add_user_and_source(machine)
         machine.run(f"echo '{USER} ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/{USER}")
         yield machine
-    finally:
-        machine.power_off()
 
 
 @pytest.mark.root

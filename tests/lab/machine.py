@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.lab import supplies
@@ -117,3 +118,13 @@ class Machine:
         if self.is_on:
             os.kill(self.init_pid, signal.SIGKILL)
             self._namespaces.wait()
+
+
+@contextmanager
+def booted(folder, world, disk=None):
+    machine = Machine(folder, world, disk)
+    machine.boot()
+    try:
+        yield machine
+    finally:
+        machine.power_off()

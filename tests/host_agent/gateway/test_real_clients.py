@@ -10,7 +10,7 @@ from aiohttp import web
 from tests.lab import supplies
 from tests.lab.fence import TOKEN, Fence
 from tests.lab.laptop import Laptop
-from tests.lab.machine import Machine
+from tests.lab.machine import booted
 from tests.lab.origins import GRPC_ADDRESS
 from tests.lab.registries import MAVEN_PARENT, open_registries
 
@@ -208,9 +208,7 @@ def test_grpc_carries_the_secret_and_delivers_trailers(tools, world):
 
 
 def test_psql_reaches_a_database_over_a_tcp_rule(tools, world, tmp_path):
-    database = Machine(tmp_path, world)
-    database.boot()
-    try:
+    with booted(tmp_path, world) as database:
         database.run("""
             apt-get update -qq; apt-get install -qq --no-install-recommends postgresql
             echo 'host all all all trust' >> /etc/postgresql/*/main/pg_hba.conf
@@ -221,5 +219,3 @@ def test_psql_reaches_a_database_over_a_tcp_rule(tools, world, tmp_path):
         assert "Connection refused" in tools.run(query, check=False)
         tools.allow("tcp db.a.test:5432")
         assert tools.run(query) == "42\n"
-    finally:
-        database.power_off()
