@@ -11,6 +11,7 @@ from tests.lab import forking
 from tests.lab.aws.fixtures import cloud, ec2_laptop, prepared_disk, warm_ec2_laptop  # noqa: F401
 from tests.lab.docker_engine import running_engine
 from tests.lab.laptop import Laptop
+from tests.lab.machine import booted
 from tests.lab.mirrors import open_mirrors
 from tests.lab.seal import is_sealed
 from tests.lab.ssh_host import give_access, make_ssh_host
@@ -104,9 +105,9 @@ def offline_laptop(tmp_path):
 @pytest.fixture(scope="session")
 def ssh_host(sealed_world, tmp_path_factory):
     """Its user is an ordinary one, and its runtime is bubblewrap."""
-    machine = make_ssh_host(tmp_path_factory.mktemp("ssh-host"), sealed_world)
-    yield machine
-    machine.power_off()
+    with booted(tmp_path_factory.mktemp("ssh-host"), sealed_world) as machine:
+        make_ssh_host(machine)
+        yield machine
 
 
 @pytest.fixture(

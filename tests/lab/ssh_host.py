@@ -1,16 +1,11 @@
 """A machine of the user's own, which they can already reach with `ssh`."""
 
-from tests.lab.machine import Machine
 
-
-def make_ssh_host(folder, world):
-    machine = Machine(folder, world)
-    machine.boot()
+def make_ssh_host(machine):
     machine.run(
         "apt-get update -qq; apt-get install -qq --no-install-recommends bubblewrap git python3-venv tmux"
     )
     machine.start_sshd()
-    return machine
 
 
 def give_access(laptop, machine):
