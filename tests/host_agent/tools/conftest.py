@@ -30,7 +30,7 @@ POLICY = {
 }
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def running_tracker(sealed_world):
     tracker = mcp_servers.Tracker(sealed_world)
     sealed_world.permanent_sites |= {"tracker.test": tracker.site, "sdk.test": mcp_servers.sdk_site}
@@ -46,8 +46,9 @@ def tracker(running_tracker, world):
     return running_tracker
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def equipped(sealed_world, running_tracker, tmp_path_factory):
+    """Ends with its module, since an agent that is left running calls the tracker again later."""
     laptop = Laptop(tmp_path_factory.mktemp("tools"), sealed_world)
     laptop.write(".sc/config.toml", TRACKER_CONFIG + mcp_servers.NOTES_CONFIG)
     laptop.write(".sc/tracker.json", json.dumps(POLICY))
@@ -61,7 +62,7 @@ def equipped(sealed_world, running_tracker, tmp_path_factory):
 
 @pytest.fixture
 def box(equipped, world):
-    """One sandbox with the tracker and the notes, which these tests share."""
+    """One sandbox with the tracker and the notes, which a module's tests share."""
     equipped.news()
     before = equipped.diagnostics()
     yield equipped
