@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from host_agent.tracked_process import signal_and_wait
-from tests.lab import forking
+from tests.lab import first_commit, forking
 from tests.lab.mirrors import BASE_IMAGE, NPM_REGISTRY, PYTHON_INDEX
 from tests.lab.seal import NETWORK
 
@@ -35,13 +35,8 @@ class Laptop:
             # One cache for the whole run, which starts with the tools in it.
             shared = {"TMPDIR": os.environ["TMPDIR"], "XDG_CACHE_HOME": f"{os.environ['TMPDIR']}/cache"}
             self.env |= shared | {"SSL_CERT_FILE": str(world.ca_file)}
-        self.home.mkdir(parents=True)
+        first_commit.lay_out(folder)
         self.configure()
-        self.repo.mkdir()
-        self.git("config", "--global", "user.name", "Test User")
-        self.git("config", "--global", "user.email", "user@lab.test")
-        self.git("init", "--initial-branch=main")
-        self.commit("README.md", "A shop.\n")
 
     def configure(self, top="", tables=""):
         """Write the user's config: the lab's mirrors and network, then these keys and tables."""
