@@ -11,10 +11,9 @@ from tests.lab import forking
 from tests.lab.aws.fixtures import cloud, ec2_laptop, prepared_disk, warm_ec2_laptop  # noqa: F401
 from tests.lab.docker_engine import running_engine
 from tests.lab.laptop import Laptop
-from tests.lab.machine import booted
 from tests.lab.mirrors import open_mirrors
 from tests.lab.seal import is_sealed
-from tests.lab.ssh_host import give_access, make_ssh_host
+from tests.lab.ssh_host import give_access, running_ssh_host
 from tests.lab.unpacked_tools import link_unpacked_tools
 from tests.lab.world import World
 
@@ -105,8 +104,7 @@ def offline_laptop(tmp_path):
 @pytest.fixture(scope="session")
 def ssh_host(sealed_world, tmp_path_factory):
     """Its user is an ordinary one, and its runtime is bubblewrap."""
-    with booted(tmp_path_factory.mktemp("ssh-host"), sealed_world) as machine:
-        make_ssh_host(machine)
+    with running_ssh_host(tmp_path_factory.mktemp("ssh-host"), sealed_world) as machine:
         yield machine
 
 

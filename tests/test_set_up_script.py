@@ -3,7 +3,7 @@
 import pexpect
 import pytest
 
-from tests.lab.machine import booted
+from tests.lab.machine import booted, disk_with
 from tests.lab.terminal import Terminal
 from tests.lab.workstation import SOURCE, USER, Workstation, add_user_and_source
 
@@ -12,8 +12,7 @@ SCRIPT = f"{SOURCE}/scripts/sc"
 
 @pytest.fixture
 def machine(world, tmp_path):
-    with booted(tmp_path / "machine", world) as machine:
-        machine.run("apt-get update -qq; apt-get install -qq --no-install-recommends git")
+    with booted(tmp_path / "machine", world, disk_with(world, "git")) as machine:
         add_user_and_source(machine)
         machine.run(f"echo '{USER} ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/{USER}")
         yield machine

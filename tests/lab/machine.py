@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import subprocess
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -66,10 +67,11 @@ class Machine:
         self._namespaces = None
         self.address = None
         self._layers = [supplies.debian() / "machine"]
-        self._images = disk / "docker" if disk else ""
+        self._images = disk / "docker" if disk and (disk / "docker").exists() else ""
         folder.mkdir(parents=True, exist_ok=True)
         if disk:
             self._layers.insert(0, disk / "changes")
+        if self._images:
             subprocess.run(["bash", "-ec", _COPY_IMAGES, "copy", self._images], cwd=folder, check=True)
 
     @property
@@ -128,3 +130,17 @@ def booted(folder, world, disk=None):
         yield machine
     finally:
         machine.power_off()
+
+
+def disk_with(world, *packages):
+    """A disk to boot from, on which these of Debian's packages are installed."""
+
+    def make(folder):
+        with tempfile.TemporaryDirectory() as scratch:
+            with booted(Path(scratch), world) as machine:
+                machine.run(
+                    f"apt-get update -qq; apt-get install -qq --no-install-recommends {' '.join(packages)}"
+                )
+            subprocess.run(["mv", machine.folder / "changes", folder], check=True)
+
+    return supplies.cached(f"disk-{packages[0]}", (supplies.debian().name, packages, _BOOT), make)

@@ -1,11 +1,15 @@
 """A machine of the user's own, which they can already reach with `ssh`."""
 
+from contextlib import contextmanager
 
-def make_ssh_host(machine):
-    machine.run(
-        "apt-get update -qq; apt-get install -qq --no-install-recommends bubblewrap git python3-venv tmux"
-    )
-    machine.start_sshd()
+from tests.lab.machine import booted, disk_with
+
+
+@contextmanager
+def running_ssh_host(folder, world):
+    with booted(folder, world, disk_with(world, "bubblewrap", "git", "python3-venv", "tmux")) as machine:
+        machine.start_sshd()
+        yield machine
 
 
 def give_access(laptop, machine):

@@ -1,4 +1,4 @@
-"""The agents and the Python SDK as they are after their first use. Lab machines fetch their own."""
+"""The agents and the Python SDK as they are after their first use."""
 
 import os
 import subprocess
@@ -10,18 +10,25 @@ from host_agent.scripts import mounting
 from tests.lab import supplies
 from tests.lab.mirrors import PYTHON_INDEX
 
+AGENTS = ("claude", "codex")
 
-def link_unpacked_tools(cache, ca_file):
-    """Fills a laptop's cache folder. The mirrors must be open."""
+
+def unpacked_tools(ca_file):
+    """The mirrors must be open."""
 
     @mock.patch.dict("os.environ", SSL_CERT_FILE=str(ca_file))
     def make(tools):
-        for agent in ("claude", "codex"):
+        for agent in AGENTS:
             pinned_tools.fetch(agent, tools, PYTHON_INDEX)
         mounting.python_sdk(tools, PYTHON_INDEX)
 
     sources = [folder.name for folder in supplies.wheel_folders()]
-    unpacked = supplies.cached("tools", (sources, sysconfig.get_python_version()), make)
+    return supplies.cached("tools", (sources, sysconfig.get_python_version()), make)
+
+
+def link_unpacked_tools(cache, ca_file):
+    """Fills a laptop's cache folder."""
+    unpacked = unpacked_tools(ca_file)
     (tools := cache / "sandcastle/tools").mkdir(parents=True)
     same_disk = unpacked.stat().st_dev == tools.stat().st_dev
     if same_disk or os.getuid():

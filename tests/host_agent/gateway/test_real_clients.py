@@ -10,7 +10,7 @@ from aiohttp import web
 from tests.lab import supplies
 from tests.lab.fence import TOKEN, Fence
 from tests.lab.laptop import Laptop
-from tests.lab.machine import booted
+from tests.lab.machine import booted, disk_with
 from tests.lab.origins import GRPC_ADDRESS
 from tests.lab.registries import MAVEN_PARENT, open_registries
 
@@ -46,6 +46,7 @@ def tools(toolbox, world):
 
 
 FETCH = "fetch('https://a.test/').then(reply => reply.text()).then(console.log)"
+SHORT_LIVED = "-XX:TieredStopAtLevel=1"
 JAVA = """class Get { public static void main(String[] a) throws Exception {
     var url = java.net.URI.create("https://a.test/");
     url.toURL().openStream().close();
@@ -65,7 +66,7 @@ JAVA = """class Get { public static void main(String[] a) throws Exception {
         "python3 -c \"import requests; print(requests.get('https://a.test/').text)\"",
         "python3 -c \"import urllib.request as u; print(u.urlopen('https://a.test/').read().decode())\"",
         "openssl s_client -connect a.test:443 -x509_strict -verify_return_error </dev/null && curl https://a.test/",
-        f"echo '{JAVA}' > Get.java; java Get.java",
+        f"echo '{JAVA}' > Get.java; java {SHORT_LIVED} Get.java",
         "chromium --headless --no-sandbox --disable-gpu --dump-dom https://a.test/",
     ],
     ids=["curl", "bare-curl", "node", "bun", "deno", "requests", "urllib", "openssl", "java", "chromium"],
@@ -117,7 +118,8 @@ def test_maven_resolves_a_parent(tools):
     body = f"<parent>{MAVEN_PARENT}</parent><artifactId>work</artifactId>"
     body += f"<repositories>{repository}</repositories>"
     pom = f"<project><modelVersion>4.0.0</modelVersion>{body}</project>"
-    assert "BUILD SUCCESS" in tools.run(f"cd /tmp/work; echo '{pom}' > pom.xml; mvn --batch-mode validate")
+    validate = f"MAVEN_OPTS={SHORT_LIVED} mvn --batch-mode validate"
+    assert "BUILD SUCCESS" in tools.run(f"cd /tmp/work; echo '{pom}' > pom.xml; {validate}")
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -208,9 +210,8 @@ def test_grpc_carries_the_secret_and_delivers_trailers(tools, world):
 
 
 def test_psql_reaches_a_database_over_a_tcp_rule(tools, world, tmp_path):
-    with booted(tmp_path, world) as database:
+    with booted(tmp_path, world, disk_with(world, "postgresql")) as database:
         database.run("""
-            apt-get update -qq; apt-get install -qq --no-install-recommends postgresql
             echo 'host all all all trust' >> /etc/postgresql/*/main/pg_hba.conf
             pg_conftool set listen_addresses '*'; service postgresql restart >/dev/null 2>&1
         """)

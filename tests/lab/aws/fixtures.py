@@ -4,11 +4,13 @@ import subprocess
 
 import pytest
 
+from host_agent import pinned_tools
 from host_agent.api.shipped import PACKAGE, SHIPPED
 from tests.lab import supplies
 from tests.lab.aws.cloud import REGIONS, Cloud
 from tests.lab.aws.instance import Instance
 from tests.lab.laptop import Laptop
+from tests.lab.unpacked_tools import AGENTS, unpacked_tools
 
 
 def log_in(laptop, key="LABUSER"):
@@ -32,7 +34,8 @@ def open_cloud(world, folder, disk=None):
 
 @pytest.fixture(scope="session")
 def prepared_disk(sealed_world, tmp_path_factory):
-    """Has Docker, the host agent's libraries and the default image. The provisioning script still runs."""
+    """Has Docker, the host agent's libraries, the default image and the agents. Provisioning still runs."""
+    agents = [pinned_tools.folder_of(name, unpacked_tools(sealed_world.ca_file)) for name in AGENTS]
 
     def make(folder):
         scratch = tmp_path_factory.mktemp("prepared-disk")
@@ -47,12 +50,14 @@ def prepared_disk(sealed_world, tmp_path_factory):
                 check=True,
             )
         shutil.rmtree(folder / "changes/home/admin/.local", ignore_errors=True)
+        subprocess.run(
+            ["cp", "-a", *agents, folder / "changes/home/admin/.cache/sandcastle/tools"], check=True
+        )
 
     sources = [SHIPPED / "infra/provision.sh", PACKAGE / "pins/host.txt", PACKAGE / "pins/uv.txt"]
     sources += [SHIPPED / "container" / name for name in ("Dockerfile", "packages.txt", "profile.sh")]
-    return supplies.cached(
-        "ec2-disk", [supplies.debian().name, *(file.read_text() for file in sources)], make
-    )
+    names = [each.name for each in (supplies.debian(), *agents)]
+    return supplies.cached("ec2-disk", [*names, *(file.read_text() for file in sources)], make)
 
 
 @pytest.fixture
