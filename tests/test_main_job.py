@@ -13,11 +13,12 @@ from tests.lab.workstation import SOURCE, USER, Workstation, add_user_and_source
 VERCEL_TOKEN = "LabVercelToken4567890abc"
 SOURCES = {"wheel": "/srv/dist/sandcastle-*.whl", "git": f"git+file://{SOURCE}"}
 INSTALLERS = {
-    "uv": "/srv/uv/bin/uv tool install {}",
+    "uv": "/srv/uv tool install {}",
     "pip": "python3 -m venv ~/venv; ~/venv/bin/pip install --no-compile {}",
 }
 PREPARE = """
 apt-get update -qq; apt-get install -qq --no-install-recommends bubblewrap git tmux
+cp /home/admin/.cache/sandcastle/tools/uv-*/bin/uv /srv/uv
 setsid dockerd >/var/log/dockerd.log 2>&1 </dev/null &
 """
 
@@ -29,10 +30,7 @@ def machine(sealed_world, prepared_disk, tmp_path_factory):
         machine.run(PREPARE)
         add_user_and_source(machine)
         machine.run(f"usermod --append --groups docker {USER}")
-        build = (
-            f"python3 -m venv /srv/uv; /srv/uv/bin/pip install uv; /srv/uv/bin/uv build -o /srv/dist {SOURCE}"
-        )
-        Workstation(machine, "builder").run("sh", "-ec", build)
+        Workstation(machine, "builder").run("/srv/uv", "build", "-o", "/srv/dist", SOURCE)
         wait_until(lambda: machine.run("docker ps", check=False), "the machine's engine", 120)
         yield machine
 

@@ -36,11 +36,11 @@ class User:
         deadline = time.monotonic() + 90
         while not (value := condition()):
             assert time.monotonic() < deadline, f"gave up waiting for {what}:\n{self.screen}"
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
         return value
 
     async def sees(self, *texts):
-        await self.until(lambda: all(text in self.screen for text in texts), texts)
+        await self.until(lambda: all(map(self.screen.__contains__, texts)), texts)
 
     async def stops_seeing(self, text):
         await self.until(lambda: text not in self.screen, f"{text} to go")

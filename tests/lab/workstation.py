@@ -58,7 +58,8 @@ class Workstation(Laptop):
 
     def as_user(self, *argv, cwd=None):
         """The command line that runs `argv` there. What the tests have written becomes the user's."""
-        self.machine.run(f"find {self._inner(self.folder)} -user root -exec chown -h {USER}: {{}} +")
+        written = f"{self._inner(self.folder)} -name site-packages -prune -o -user root"
+        self.machine.run(f"find {written} -exec chown -h {USER}: {{}} +")
         enter = [
             "nsenter",
             f"--target={self.machine.init_pid}",

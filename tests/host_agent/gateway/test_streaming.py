@@ -101,7 +101,8 @@ def test_memory_is_bounded_through_a_gigabyte_of_websocket_messages(bound, world
 def test_memory_is_bounded_through_two_gigabytes_each_way(bound, world):
     upload = json.loads(bound.run("head -c 2G /dev/zero | curl -sS -T - https://a.test/up"))
     world.sites["a.test"] = download
-    assert (upload["size"], int(bound.run("curl -sS https://a.test/2048 | wc -c"))) == (2**31, 2**31)
+    downloaded = int(bound.run("curl -sS -o /dev/null -w '%{size_download}' https://a.test/2048"))
+    assert (upload["size"], downloaded) == (2**31, 2**31)
     assert peak_mb(bound) < MEMORY_BOUND_MB
 
 
@@ -148,6 +149,7 @@ def test_memory_is_bounded_with_a_thousand_open_connections(bound, world):
         bound.python("""
         import http.client, ssl
         context = ssl.create_default_context()
+        context.set_ecdh_curve("prime256v1")  # a machine's own settings may prefer a far slower one
         connections = [http.client.HTTPSConnection("a.test", context=context) for _ in range(1000)]
         for connection in connections * 2:
             connection.request("GET", "/")
