@@ -35,7 +35,8 @@ def open_cloud(world, folder, disk=None):
 @pytest.fixture(scope="session")
 def prepared_disk(sealed_world, tmp_path_factory):
     """Has Docker, the host agent's libraries, the default image and the agents. Provisioning still runs."""
-    agents = [pinned_tools.folder_of(name, unpacked_tools(sealed_world.ca_file)) for name in AGENTS]
+    tools = unpacked_tools(sealed_world.ca_file)
+    agents = [pinned_tools.folder_of(name, tools) for name in AGENTS]
 
     def make(folder):
         scratch = tmp_path_factory.mktemp("prepared-disk")
