@@ -10,10 +10,6 @@ AGENTS = {"cart": "claude", "search": "codex", "login": "claude"}
 UNTIL_NIGHT = "until curl -fs https://night.test; do sleep 1; done"
 
 
-def status_of(laptop, name):
-    return json.loads(laptop.sc("status", name, "--json").stdout)
-
-
 def test_three_sandboxes_open_pull_requests_with_the_laptop_gone(warm_ec2_laptop, world, tmp_path):
     laptop, model, github = warm_ec2_laptop, ScriptedModel(world), GitHub(world, tmp_path / "github")
 
@@ -44,7 +40,7 @@ def test_three_sandboxes_open_pull_requests_with_the_laptop_gone(warm_ec2_laptop
     instance.admit(admitted)
     for name in AGENTS:
         assert f"Opened {name}." in laptop.sc("wait", "-s", name).stdout
-        assert 0 < status_of(laptop, name)["model_cost"] < 1
-        wait_until(lambda name=name: status_of(laptop, name)["host_cost"] > 0, "a cost that rounds above 0")
+        assert 0 < laptop.status(name)["model_cost"] < 1
+        wait_until(lambda name=name: laptop.status(name)["host_cost"] > 0, "a cost that rounds above 0")
     sections = json.loads(laptop.sc("report", "-s", "cart", "--json").stdout)["sections"]
     assert "share" in str(sections["cost"]["lines"]) and sections["pushes"]["lines"]

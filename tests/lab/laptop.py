@@ -97,6 +97,9 @@ class Laptop:
     def sandboxes(self):
         return json.loads(self.sc("ls", "--json").stdout)
 
+    def status(self, *name):
+        return json.loads(self.sc("status", *name, "--json").stdout)
+
     def log(self, *arguments):
         return [json.loads(line) for line in self.sc("log", "--json", *arguments).stdout.splitlines()]
 

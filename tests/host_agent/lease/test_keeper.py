@@ -19,12 +19,8 @@ def call(prompt):
     return CALL % json.dumps(request | {"messages": [{"role": "user", "content": prompt}]})
 
 
-def status(laptop):
-    return json.loads(laptop.sc("status", "--json").stdout)
-
-
 def stopped(laptop):
-    return wait_until(lambda: (found := status(laptop))["state"] == "stopped" and found, "the lease to end")
+    return wait_until(lambda: (found := laptop.status())["state"] == "stopped" and found, "the lease to end")
 
 
 def lease_log(laptop):
@@ -46,7 +42,7 @@ def test_time_can_be_added_outlasts_a_crash_and_ends_a_busy_sandbox(laptop):
     assert "in 3h" in laptop.sc("extend", "--ttl", "2h").stdout
     assert "no budget to add to" in laptop.refused("extend", "--budget", "2")
     os.kill(laptop.host_pid("agent"), signal.SIGKILL)
-    assert status(laptop)["seconds_left"] > 2 * 3600
+    assert laptop.status()["seconds_left"] > 2 * 3600
     with laptop.spawn("exec", "--", "sh", "-c", "echo up; sleep 1000") as busy:
         busy.stdout.readline()
         laptop.sc("start", "box", "-d", "--ttl", "2s", check=False)
@@ -63,7 +59,7 @@ def test_parallel_calls_pass_a_budget_by_one_call_at_most(laptop, world):
         shell.expect_exact("$ ")
         laptop.inside(f"{call('one')}; {call('two')}")
         shell.expect_exact("sandcastle: box has $0.10")
-    assert status(laptop)["model_cost"] == pytest.approx(0.9)
+    assert laptop.status()["model_cost"] == pytest.approx(0.9)
     assert "$0.10 of its $1.00 left" in laptop.sc("exec", "--", "true").stderr
 
     laptop.inside(f"for each in $(seq 10); do {call('many')} & done; wait", check=False)
@@ -75,7 +71,7 @@ def test_parallel_calls_pass_a_budget_by_one_call_at_most(laptop, world):
     laptop.sc("extend", "--budget", "2")
     laptop.start()
     laptop.inside(call("again"))
-    assert status(laptop)["cost"] == pytest.approx(1.8)
+    assert laptop.status()["cost"] == pytest.approx(1.8)
 
 
 def test_a_call_that_is_aborted_or_lost_in_a_crash_is_charged(laptop, world):
@@ -87,5 +83,5 @@ def test_a_call_that_is_aborted_or_lost_in_a_crash_is_charged(laptop, world):
         with laptop.spawn("exec", "--", "sh", "-c", f"exec {call('slow')} -N") as client:
             assert any("Thinking" in line for line in client.stdout)
             os.kill(laptop.host_pid("agent"), signal.SIGKILL) if crash else client.terminate()
-        wait_until(lambda: status(laptop)["model_cost"] >= least, "the charge")  # noqa: B023
+        wait_until(lambda: laptop.status()["model_cost"] >= least, "the charge")  # noqa: B023
     never.set()

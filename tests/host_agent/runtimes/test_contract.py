@@ -25,7 +25,7 @@ def test_the_clone_is_at_head_on_its_own_branch(box):
         "sc/box",
         box.git("rev-parse", "HEAD"),
     ]
-    assert json.loads(box.sc("status", "--json").stdout)["runtime"] == box.kind.replace("ssh", "bubblewrap")
+    assert box.status()["runtime"] == box.kind.replace("ssh", "bubblewrap")
 
 
 def test_exec_passes_on_streams_and_exit_code(box):

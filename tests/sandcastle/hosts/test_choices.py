@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from sandcastle.config.lease import LeaseConfig, parse_dollars, parse_duration
@@ -62,5 +60,5 @@ def test_a_template_gives_its_rules_secrets_and_lease(laptop, world):
     assert laptop.inside("env | grep -o '^O.*_TOKEN'") == "ONE_TOKEN\n"
     laptop.inside("curl -fsS https://docs.test/; curl -sS -d x https://docs.test/")
     assert [request.method for request in world.seen("docs.test")] == ["GET"]
-    status = json.loads(laptop.sc("status", "--json").stdout)
+    status = laptop.status()
     assert (status["template"], status["budget"]) == ("reader", 1) and 3600 < status["seconds_left"] <= 7200

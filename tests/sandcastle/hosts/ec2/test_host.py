@@ -1,4 +1,3 @@
-import json
 import subprocess
 
 from tests.lab.aws.fixtures import log_in
@@ -77,7 +76,7 @@ def test_the_watchdog_stops_what_a_hung_host_agent_does_not(warm_ec2_laptop):
     folders = {each["name"]: f"/dev/shm/sandcastle-1000/{each['id']}" for each in laptop.records()}
     watchdog = "python3 /usr/local/lib/sandcastle/watchdog.py"
     an_hour_passes = "echo 0 > /run/sandcastle-watchdog/last-needed"
-    status = json.loads(laptop.sc("status", "hung", "--json").stdout)
+    status = laptop.status("hung")
     assert 11 * 3600 < status["seconds_left"] <= 12 * 3600
     assert 0 < int(instance.run(f"echo $(($(cat {folders['hung']}/deadline) - $(date +%s)))")) <= 1800
 
