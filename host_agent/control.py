@@ -57,6 +57,7 @@ class ControlServer:
     def __init__(self, token: str) -> None:
         self._token = token
         self._handlers: dict[str, tuple[type[Call], Handler[Any]]] = {}
+        self._takes_calls = True
         self._calls_in_progress = 0
         self._last_call = time.monotonic()
 
@@ -70,6 +71,10 @@ class ControlServer:
         self._port = listener.getsockname()[1]
         self._server = await asyncio.start_server(self._serve, sock=listener)
 
+    def take_no_more_calls(self) -> None:
+        """Those in progress go on. To a new one, it looks as it will once the host agent has gone."""
+        self._takes_calls = False
+
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         caller = Caller(reader, writer)
         with contextlib.suppress(OSError), contextlib.closing(writer):
@@ -82,6 +87,8 @@ class ControlServer:
             more = True
             while more:
                 envelope = json.loads((await caller.receive())[1])
+                if not self._takes_calls:
+                    return
                 await self._answer(envelope, caller)
                 more = envelope.get("more", False)
             # Closing with input unread would reset the connection, and could lose the answer.

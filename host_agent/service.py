@@ -57,6 +57,7 @@ class Service:
             ready()
             await self._stop.wait()
             stopping()
+            self._control.take_no_more_calls()
         await guest.shut_down(_GUEST_STOP_SECONDS)
 
     async def _serve(self, guest: GuestLink, running: contextlib.AsyncExitStack) -> None:

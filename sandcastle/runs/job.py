@@ -106,14 +106,18 @@ class Job:
 
     def _bring_back(self, record: Record, files: outputs.Outputs) -> outputs.Returned:
         try:
-            host = host_of(records.load(record.id))
-            if not host.is_on():
-                host.acquire(self.reporter)
-            with removal.impatient(host):
-                control = reaching.running(host.record) or launch_offline(host, self.reporter)[0]
-                return files.bring_back(control)
+            with contextlib.suppress(SandcastleError):  # its lease may end while they are read
+                return self._read_files(record, files)
+            return self._read_files(record, files)
         except (SandcastleError, OSError) as error:
             return outputs.Returned(left_out=[f"all of $SC_OUTPUT ({error})"], lost=True)
+
+    def _read_files(self, record: Record, files: outputs.Outputs) -> outputs.Returned:
+        host = host_of(records.load(record.id))
+        if not host.is_on():
+            host.acquire(self.reporter)
+        with removal.impatient(host):
+            return files.bring_back(reaching.running(host.record) or launch_offline(host, self.reporter)[0])
 
 
 def _limit_reached(record: Record) -> str | None:

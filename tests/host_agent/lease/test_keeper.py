@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from tests.lab.model import Say, ScriptedModel, give_keys
+from tests.lab.stopping import SLOW_TO_STOP, end_the_lease
 from tests.lab.terminal import Terminal
 from tests.lab.waiting import wait_until
 
@@ -48,6 +49,17 @@ def test_time_can_be_added_outlasts_a_crash_and_ends_a_busy_sandbox(laptop):
         laptop.sc("start", "box", "-d", "--ttl", "2s", check=False)
     assert stopped(laptop)["stopped_for"] == "ttl"
     assert "is stopped" in laptop.refused("extend", "--ttl", "1h")
+
+
+def test_a_sandbox_that_is_stopping_is_not_taken_for_running(laptop):
+    laptop.start("box")
+    with laptop.spawn("exec", "--", "sh", "-c", f"{SLOW_TO_STOP}; echo ready; sleep 1000") as told_first:
+        assert told_first.stdout.readline() == "ready\n"
+        end_the_lease(laptop)
+        told_first.wait()
+    assert "box is stopped" in laptop.refused("exec", "--", "true")
+    laptop.sc("cp", "box:~/output/last", "last")
+    assert (laptop.repo / "last").exists()
 
 
 def test_parallel_calls_pass_a_budget_by_one_call_at_most(laptop, world):

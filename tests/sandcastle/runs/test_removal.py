@@ -10,13 +10,23 @@ from pathlib import Path
 
 import pytest
 
-from host_agent.api.lease import LeaseReport, SetLimits
-from sandcastle.control import Control
-from sandcastle.hosts.local import LocalHost
-from sandcastle.records import Record
+from tests.lab.stopping import SLOW_TO_STOP, end_the_lease
 from tests.lab.waiting import wait_until
 
 STUBBORN = 'trap "echo told > $SC_OUTPUT/told" INT TERM; echo ready; while :; do sleep 1 & wait; done'
+STOPPED_WHILE_READ = """
+import sandcastle
+from sandcastle.runs import outputs
+
+def stop_and_fetch(control, *what, fetch=outputs._fetch):
+    outputs._fetch = fetch
+    control.host.ask_agent("down", sandcastle.Reporter())
+    return fetch(control, *what)
+
+outputs._fetch = stop_and_fetch
+result = sandcastle.run(["sh", "-c", "echo whole > $SC_OUTPUT/result"], output="out")
+print(result.exit_code, result.left_out)
+"""
 
 
 def left_behind(laptop):
@@ -55,15 +65,20 @@ def test_a_signal_is_passed_on_and_then_the_sandbox_goes(laptop, how):
 
 @pytest.mark.parametrize("stage", ["set-up", "command"])
 def test_the_lease_can_end_it_at_any_stage(laptop, stage):
-    script = "mkdir -p ~/output; touch ~/output/early; echo ready; sleep 1000"
+    script = f"{SLOW_TO_STOP}; touch ~/output/early; echo ready; sleep 1000"
     laptop.write(".sc/setup.sh", script if stage == "set-up" else "")
     with laptop.spawn("run", "-y", "--output", "out", "--", "sh", "-c", script) as sc:
         assert "ready\n" in (sc.stderr if stage == "set-up" else sc.stdout)
-        [record] = map(Record.model_validate, laptop.records())
-        Control(LocalHost(record), record.port, record.token).call(SetLimits(seconds_left=0.01), LeaseReport)
+        end_the_lease(laptop)
         assert sc.wait() == 124 and "--ttl" in sc.stderr.read()
-    assert (laptop.repo / "out/early").exists() == (stage == "command")
+    returned = sorted(file.name for file in laptop.repo.glob("out/*"))
+    assert returned == (["early", "last"] if stage == "command" else [])
     assert not left_behind(laptop)
+
+
+def test_files_come_back_from_a_sandbox_that_stops_while_they_are_read(laptop):
+    assert laptop.run(sys.executable, "-c", STOPPED_WHILE_READ).stdout == "0 []\n"
+    assert (laptop.repo / "out/result").read_text() == "whole\n" and not left_behind(laptop)
 
 
 def test_the_guard_removes_it_after_a_kill(laptop):
