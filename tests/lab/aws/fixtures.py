@@ -12,6 +12,9 @@ from tests.lab.aws.instance import Instance
 from tests.lab.laptop import Laptop
 from tests.lab.unpacked_tools import AGENTS, unpacked_tools
 
+# Or each instance would compile what the first one happened not to import.
+_COMPILE = "su admin -c 'python3 -m compileall -qq ~/.cache/sandcastle/venv-*/lib'"
+
 
 def log_in(laptop, key="LABUSER"):
     """As `aws configure` leaves things."""
@@ -44,8 +47,9 @@ def prepared_disk(sealed_world, tmp_path_factory):
         laptop.configure(tables="[aws]\nkeep_host = true")
         with open_cloud(sealed_world, scratch) as cloud:
             laptop.start("--on", "ec2")
-            laptop.sc("rm", "--force")
             [instance] = cloud.instances.values()
+            instance.run(_COMPILE)
+            laptop.sc("rm", "--force")
             subprocess.run(
                 ["mv", *(instance.machine.folder / each for each in ("changes", "docker")), folder],
                 check=True,
@@ -58,7 +62,7 @@ def prepared_disk(sealed_world, tmp_path_factory):
     sources = [SHIPPED / "infra/provision.sh", PACKAGE / "pins/host.txt", PACKAGE / "pins/uv.txt"]
     sources += [SHIPPED / "container" / name for name in ("Dockerfile", "packages.txt", "profile.sh")]
     names = [each.name for each in (supplies.debian(), *agents)]
-    return supplies.cached("ec2-disk", [*names, *(file.read_text() for file in sources)], make)
+    return supplies.cached("ec2-disk", [*names, _COMPILE, *(file.read_text() for file in sources)], make)
 
 
 @pytest.fixture
