@@ -9,23 +9,30 @@ from __future__ import annotations
 import json
 import os
 import sys
-from pathlib import Path
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 BEGIN = "<!-- sandcastle: this section is rewritten whenever the sandbox's policy changes -->\n"
 END = "<!-- sandcastle: end -->\n"
 
 
-def read(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="surrogateescape") if path.is_file() else ""
+def read(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    with open(path, encoding="utf-8", errors="surrogateescape") as file:
+        return file.read()
 
 
-def write(path: Path, text: str) -> None:
+def write(path: str, text: str) -> None:
     if read(path) != text:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        draft.write_text(text, encoding="utf-8", errors="surrogateescape")
-        draft.replace(path)
+        folder, name = os.path.split(path)
+        os.makedirs(folder, exist_ok=True)
+        draft = f"{folder}/.{name}.{os.getpid()}"
+        with open(draft, "w", encoding="utf-8", errors="surrogateescape") as file:
+            file.write(text)
+        os.replace(draft, path)
 
 
 def merged(present: Any, wanted: Any) -> Any:
@@ -34,7 +41,7 @@ def merged(present: Any, wanted: Any) -> Any:
     return present | {key: merged(present.get(key), value) for key, value in wanted.items()}
 
 
-def ensure_keys(path: Path, wanted: dict[str, Any]) -> None:
+def ensure_keys(path: str, wanted: dict[str, Any]) -> None:
     try:
         present = json.loads(read(path))
     except ValueError:
@@ -43,7 +50,7 @@ def ensure_keys(path: Path, wanted: dict[str, Any]) -> None:
         write(path, json.dumps(merged(present, wanted), indent=2))
 
 
-def ensure_section(path: Path, text: str) -> None:
+def ensure_section(path: str, text: str) -> None:
     present = read(path)
     before, _, rest = present.partition(BEGIN)
     _, whole, after = rest.partition(END)
@@ -52,13 +59,13 @@ def ensure_section(path: Path, text: str) -> None:
 
 
 def main() -> None:
-    plan, home = json.load(sys.stdin), Path.home()
+    plan, home = json.load(sys.stdin), os.path.expanduser("~")
     for name, wanted in plan["json"].items():
-        ensure_keys(home / name, wanted)
+        ensure_keys(f"{home}/{name}", wanted)
     for name, text in plan["whole"].items():
-        write(home / name, text)
+        write(f"{home}/{name}", text)
     for name, text in plan["sections"].items():
-        ensure_section(home / name, text)
+        ensure_section(f"{home}/{name}", text)
 
 
 if __name__ == "__main__":

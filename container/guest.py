@@ -21,8 +21,10 @@ import struct
 import sys
 import termios
 import time
-from pathlib import Path
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 HOST_SOCKET = "/run/sandcastle/guest.sock"
 MAX_MESSAGE = 200_000
@@ -48,7 +50,8 @@ def become(request: dict[str, Any], stdio: list[int]) -> NoReturn:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         # Short of memory, the kernel should pick any process before the guest.
         prctl(PR_SET_DUMPABLE, 1)
-        Path("/proc/self/oom_score_adj").write_text("500")
+        with open("/proc/self/oom_score_adj", "wb") as score:
+            score.write(b"500")
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, signal.SIG_DFL)
         os.chdir(request["cwd"])
@@ -202,7 +205,8 @@ class Guest:
 
 def load_syscall_filter() -> None:
     """Every process in the sandbox inherits it, and none can drop it."""
-    program = Path("/run/sandcastle/seccomp.bpf").read_bytes()
+    with open("/run/sandcastle/seccomp.bpf", "rb") as file:
+        program = file.read()
     steps = ctypes.create_string_buffer(program)
     if prctl(
         PR_SET_SECCOMP, SECCOMP_MODE_FILTER, struct.pack("HP", len(program) // 8, ctypes.addressof(steps))

@@ -11,7 +11,6 @@ import os
 import socket
 import struct
 import sys
-from pathlib import Path
 
 # Even with no capabilities, root owns the machine's device files and escapes process limits.
 # This id is in a range that neither distributions nor systemd hand out.
@@ -27,6 +26,11 @@ def _mount(source: str, target: str, kind: str, flags: int) -> None:
         raise OSError(ctypes.get_errno(), f"cannot mount {target}")
 
 
+def _set(path: str, value: str) -> None:
+    with open(path, "w") as setting:
+        setting.write(value)
+
+
 def _within_anyones_reach(sources: list[str]) -> list[str]:
     """Mount root's private folders where the stand-in can open them, in a mount namespace of our own."""
     os.unshare(os.CLONE_NEWNS)
@@ -34,7 +38,7 @@ def _within_anyones_reach(sources: list[str]) -> list[str]:
     handles = [os.open(source, os.O_PATH) for source in sources]
     _mount("tmpfs", "/run", "tmpfs", 0)
     for handle in handles:
-        Path(f"/run/{handle}").mkdir()
+        os.mkdir(f"/run/{handle}")
         _mount(f"/proc/self/fd/{handle}", f"/run/{handle}", "", MS_BIND)
     return [f"/run/{handle}" for handle in handles]
 
@@ -42,16 +46,16 @@ def _within_anyones_reach(sources: list[str]) -> list[str]:
 def _enter_user_namespace() -> None:
     user, group = os.getuid(), os.getgid()
     os.unshare(os.CLONE_NEWUSER)
-    Path("/proc/self/setgroups").write_text("deny")
-    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    _set("/proc/self/setgroups", "deny")
+    _set("/proc/self/uid_map", f"{user} {user} 1")
+    _set("/proc/self/gid_map", f"{group} {group} 1")
 
 
 def _enter_network_namespace() -> None:
     os.unshare(os.CLONE_NEWNET)
     with socket.socket() as handle:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-    Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
+    _set("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
 
 
 def main() -> None:

@@ -42,6 +42,8 @@ def remotes_of(folder: Path) -> dict[str, str]:
 def push_remote(folder: Path) -> str | None:
     """Where the user's own new branch would go."""
     names = git(folder, "remote").split()
+    if len(names) < 2:
+        return names[0] if names else None
     current = git(folder, "branch", "--show-current")
     chosen, tracked = (
         git_answer(folder, "config", key) for key in ("remote.pushDefault", f"branch.{current}.remote")
