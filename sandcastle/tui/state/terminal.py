@@ -25,6 +25,10 @@ _FRAME_SECONDS = 1 / 60
 _MAX_UNSENT_REPLIES = 100
 
 
+class _Resized:
+    """Holds no size: two threads queue it, and only the latest size counts."""
+
+
 class Terminal:
     """Three threads read, paint and write, so the event loop only ever looks at a finished frame."""
 
@@ -41,7 +45,7 @@ class Terminal:
         self._unpainted = threading.Event()
         self._joined = threading.Event()
         self._failure = ""
-        self._unsent = queue.SimpleQueue[bytes | tuple[int, int] | None]()
+        self._unsent = queue.SimpleQueue[bytes | _Resized | None]()
         self._rang = self._closed = False
 
     def show(self, size: tuple[int, int], colours: tuple["Rgb", "Rgb"]) -> None:
@@ -50,7 +54,7 @@ class Terminal:
         if before is None:
             self._link.background.run(lambda: self._run(size, colours), self._end, self._end)
         elif before != size:
-            self._unsent.put(size)
+            self._unsent.put(_Resized())
 
     def send(self, data: bytes) -> None:
         if data and self.ended is None:
@@ -79,6 +83,7 @@ class Terminal:
                 return
         argv = sessions.joining(self.name, sessions.agent_script(self.agent) if self.agent else None)
         with control.spawn(Exec(argv=argv, env=terminal_variables(), tty=self._size)) as self._command:
+            self._unsent.put(_Resized())  # a change since it was asked for went to the lost command
             for _stream, data in self._command:
                 if self._closed:
                     return
@@ -110,10 +115,10 @@ class Terminal:
             if isinstance(item, bytes):
                 with contextlib.suppress(UnreachableError):
                     self._command.write(item)
-            else:
+            elif size := self._size:
                 with self._lock:
-                    self._emulator.resize(item)
-                self._command.resize(*item)
+                    self._emulator.resize(size)
+                self._command.resize(*size)
                 self._unpainted.set()
 
     def _reply(self, data: bytes) -> None:

@@ -1,3 +1,6 @@
+import threading
+
+from sandcastle.control import Control
 from sandcastle.tui.state import terminal
 from tests.lab.agents import crash_host_agent
 from tests.lab.tui import piloted, using
@@ -55,6 +58,29 @@ async def test_vim_takes_keys_and_the_mouse(keyed_box):
 def shown(user, attribute):
     """Of the terminal that keys go to, which changes only with the next frame."""
     return getattr(getattr(user.app.focused, "terminal", None), attribute, None)
+
+
+@piloted
+async def test_a_resize_while_a_session_is_joined_again_is_not_lost(keyed_box, monkeypatch):
+    spawn, asked, resized = Control.spawn, threading.Event(), threading.Event()
+
+    def slowly(control, command):
+        if command.tty:
+            asked.set()
+            resized.wait(90)
+        return spawn(control, command)
+
+    async with using(keyed_box, (100, 30)) as user:
+        await at_a_prompt(user)
+        await user.type("until [ $(tput cols) = 80 ]; do sleep .1; done; stty size\n")
+        await user.sees("tput cols")
+        monkeypatch.setattr(Control, "spawn", slowly)
+        crash_host_agent(keyed_box)
+        await user.until(asked.is_set, "the link")
+        await user.pilot.resize_terminal(80, 24)
+        await user.until(lambda: len(shown(user, "frame").rows) == 21, "the smaller screen")
+        resized.set()
+        await user.sees("21 80")
 
 
 @piloted
