@@ -28,8 +28,9 @@ def wait_for(laptop, terminal, session, text):
 
 def test_a_shell_keeps_its_process_and_follows_the_window(keyed_box):
     keyed_box.env["TERM"] = "a-terminal-of-the-future"
-    sizes = "kept=yes; trap 'echo size $(stty size)' WINCH; echo size $(stty size)"
-    sizes += "; until [ -e /tmp/enough ]; do read -t .1; done; echo it is $kept"
+    # It polls, because an interactive bash now and then misses a trap on WINCH.
+    sizes = "until [ -e /tmp/enough ]; do stty size; sleep .1; done | stdbuf -oL uniq | sed -u 's/^/size /'"
+    sizes = f"kept=yes; {sizes}; echo it is $kept"
     with on_terminal(keyed_box, "shell", size=(31, 97)) as terminal:
         terminal.expect(r"\$")
         terminal.sendline(r"printf '\e[38;2;1;2;3m\303\251%s\e[m\n' $(tput colors); locale charmap")
