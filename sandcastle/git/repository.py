@@ -43,7 +43,7 @@ def git_output(
         try:
             process = subprocess.Popen(
                 ["git", "-C", folder, *arguments],
-                stdin=subprocess.PIPE,
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 env=git_environment() | dict(env or {}),
@@ -52,11 +52,12 @@ def git_output(
             raise SandcastleError("git is not installed. On Debian or Ubuntu: sudo apt install git") from None
         assert process.stdout
         feeding = threading.Thread(target=feed, args=(process.stdin,), daemon=True)
-        feeding.start()
+        if stdin:
+            feeding.start()
         with process.stdout:
             while data := process.stdout.read(256 * 1024):
                 yield data
-        if not process.wait():
+        if not process.wait() and stdin:
             feeding.join()
         if failures:
             raise failures[0]
