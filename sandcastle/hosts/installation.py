@@ -4,6 +4,7 @@ import functools
 import hashlib
 import io
 import tarfile
+from pathlib import Path
 
 from host_agent.api.shipped import PACKAGE, SHIPPED
 from sandcastle.config.user import load_user_config
@@ -21,11 +22,11 @@ PYTHONPATH="$code" PYDANTIC_DISABLE_PLUGINS=__all__ exec "$venv/bin/python" -P -
 
 @functools.cache
 def _files() -> dict[str, bytes]:
-    sources = {
-        f"host_agent/{path.relative_to(PACKAGE)}": path
-        for path in PACKAGE.rglob("*")
-        if not path.is_relative_to(PACKAGE / "shipped")
-    }
+    sources = dict[str, Path]()
+    for folder, folders, names in PACKAGE.walk():
+        folders[:] = [name for name in folders if name not in ("__pycache__", "shipped")]
+        place = folder.relative_to(PACKAGE.parent)
+        sources |= {f"{place}/{name}": folder / name for name in names}
     sources |= {
         f"host_agent/shipped/container/{path.name}": path for path in (SHIPPED / "container").iterdir()
     }
