@@ -1,6 +1,7 @@
 """The process that `forking` forks. Its listening socket is its stdin."""
 
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import time
 
+from botocore.loaders import JSONFileLoader, Loader
 from pydantic import BaseModel
 
 import host_agent
@@ -39,6 +41,17 @@ def _import_all(package):
             module = importlib.import_module(f"{package.__name__}.{found.name}")
             if found.ispkg:
                 _import_all(module)
+
+
+@functools.cache
+def _parse_aws_models():
+    """Only where they are needed, since they make every later fork larger."""
+    JSONFileLoader.load_file = staticmethod(functools.cache(JSONFileLoader().load_file))
+    loader = Loader([Loader.BUILTIN_DATA_PATH], include_default_search_paths=False)
+    loader.load_data("endpoints")
+    for kind in ("service-2", "endpoint-rule-set-1", "paginators-1"):
+        loader.load_service_model("ec2", kind)
+    gc.freeze()
 
 
 def _become(held, ends, argv, cwd, env, new_session):
@@ -67,7 +80,10 @@ def _start(client, held):
     """The child closes all that is `held`."""
     ends = socket.recv_fds(client, 1, 3)[1]
     with client.makefile() as request:
-        given = ([client, *held], ends, *json.loads(request.readline()))
+        argv, cwd, env, new_session = json.loads(request.readline())
+    if "AWS_CA_BUNDLE" in env:
+        _parse_aws_models()
+    given = ([client, *held], ends, argv, cwd, env, new_session)
     process = multiprocessing.get_context("fork").Process(target=_become, args=given)
     process.start()
     for end in ends:
