@@ -1,6 +1,6 @@
 """Runs `python -P -m MODULE` in a fork of a process that has done its imports, most of a short run's time.
 
-Commands on a terminal, the docs', the installed ones, an MCP client's server and all that runs on lab
+Commands on a terminal, the docs', the installed ones, a real agent's MCP server and all that runs on lab
 machines start a Python anew.
 """
 
@@ -19,6 +19,8 @@ READ_AT_START = {"PYTHONPATH": str(Path(__file__).parents[2]), "LANG": "C.UTF-8"
 NUMBER = struct.Struct("i")
 address = None
 """Of the process that forks. Tests have one, and benchmarks must not."""
+leads_a_group = False
+"""A fork would not be in this process's group, so a signal to the group would miss it."""
 
 
 @contextlib.contextmanager
@@ -41,8 +43,10 @@ def _can_fork(call):
     read_at_start = {name: env[name] for name in env if name.startswith(("PYTHON", "LANG", "LC_"))}
     is_ours = tuple(call["args"][:3]) == (sys.executable, "-P", "-m") and read_at_start == READ_AT_START
     is_plain = not (call["pass_fds"] or call["preexec_fn"])
-    # An event loop can wait only for a child of its own process.
-    return address and is_ours and is_plain and not asyncio._get_running_loop()
+    needs_our_group = leads_a_group and not call["start_new_session"]
+    # An event loop learns the exit code only of its own child. An MCP client has no use for it.
+    needs_a_child = asyncio._get_running_loop() and tuple(call["args"][3:]) != ("sandcastle", "mcp")
+    return address and is_ours and is_plain and not (needs_our_group or needs_a_child)
 
 
 class Popen(subprocess.Popen):

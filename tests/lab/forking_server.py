@@ -17,15 +17,18 @@ import sys
 import tempfile
 import time
 
+import typer
 from botocore.loaders import JSONFileLoader, Loader
 from pydantic import BaseModel
 
 import host_agent
 import sandcastle
 from host_agent.supervisor import import_agent
+from sandcastle.cli.main import app
 from tests.lab import forking
 
-_LEFT_OUT = ("__main__", "tui", "mcp_server", "inside", "conda_install")
+_LEFT_OUT = ("__main__", "tui", "mcp_server", "worker", "inside", "conda_install")
+_IMPORTED_AT_FIRST_USE = ("encodings.idna", "importlib.resources.readers")
 
 
 def _build(model):
@@ -54,10 +57,18 @@ def _parse_aws_models():
     gc.freeze()
 
 
+@functools.cache
+def _import_mcp_server():
+    """Only where it is needed, likewise."""
+    _import_all(importlib.import_module("sandcastle.mcp_server"))
+    _build(BaseModel)
+    gc.freeze()
+
+
 def _become(held, ends, argv, cwd, env, new_session):
     if new_session:
         os.setsid()
-        forking.address = None  # or a signal to its group would miss what it starts
+        forking.leads_a_group = True
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for each in held:
@@ -83,6 +94,8 @@ def _start(client, held):
         argv, cwd, env, new_session = json.loads(request.readline())
     if "AWS_CA_BUNDLE" in env:
         _parse_aws_models()
+    if argv[:2] == ["sandcastle", "mcp"]:
+        _import_mcp_server()
     given = ([client, *held], ends, argv, cwd, env, new_session)
     process = multiprocessing.get_context("fork").Process(target=_become, args=given)
     process.start()
@@ -119,6 +132,9 @@ def main():
     _import_all(sandcastle)
     _import_all(host_agent)
     import_agent(offline=False)
+    for name in _IMPORTED_AT_FIRST_USE:
+        importlib.import_module(name)
+    typer.main.get_command(app)  # which imports the rest of typer
     _build(BaseModel)
     gc.freeze()
     _serve(listener)

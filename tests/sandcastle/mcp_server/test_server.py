@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ DESTRUCTIVE = "exec run_script prompt stop remove"
 def call(tmp_path_factory):
     """Of a folder with no repository."""
     laptop = Laptop(tmp_path_factory.mktemp("mcp"))
+    laptop.command = [sys.executable, "-m", "sandcastle"]  # not forked, so its workers show by name
     with connected(laptop, cwd=laptop.home) as call:
         call.folder = laptop.home
         yield call
