@@ -12,6 +12,7 @@ from sandcastle.registries.learning import learn
 from sandcastle.reporter import Reporter
 
 WANTED, OTHER = "https://wanted.test", "https://other.test"
+SHORT_LIVED_MAVEN = {"MAVEN_OPTS": "-XX:TieredStopAtLevel=1"}
 NPM_LOCK = {"packages": {"a": {"resolved": f"{WANTED}/a.tgz", "funding": {"url": OTHER}}}}
 
 
@@ -86,6 +87,7 @@ def test_a_mirror_is_learned_from_the_tool_and_its_links(laptop, mirror, tool, f
 
 
 def test_a_lockfile_cannot_make_the_laptop_dial_a_private_address(laptop, world):
+    laptop.env |= SHORT_LIVED_MAVEN
     laptop.write(".mvn/wrapper/maven-wrapper.properties", "distributionUrl=https://inner.test/m.zip")
     config = laptop.home / ".config/sandcastle/config.toml"
     config.write_text("")
@@ -97,6 +99,7 @@ def test_a_lockfile_cannot_make_the_laptop_dial_a_private_address(laptop, world)
 
 
 def test_a_domain_that_only_a_lockfile_names_is_not_even_looked_up_unasked(laptop, world):
+    laptop.env |= SHORT_LIVED_MAVEN
     laptop.write(".mvn/wrapper/maven-wrapper.properties", "distributionUrl=https://drop.test/stolen-text")
     assert "may link to more domains: drop.test" in laptop.refused("allow", "--for", "maven")
     assert not world.seen("drop.test") and "drop.test" not in str(world.queries)
