@@ -24,7 +24,7 @@ PYTHONPATH="$code" PYDANTIC_DISABLE_PLUGINS=__all__ exec "$venv/bin/python" -P -
 def _files() -> dict[str, bytes]:
     sources = dict[str, Path]()
     for folder, folders, names in PACKAGE.walk():
-        folders[:] = [name for name in folders if name not in ("__pycache__", "shipped")]
+        folders[:] = [name for name in folders if name != "__pycache__" and folder / name != SHIPPED]
         place = folder.relative_to(PACKAGE.parent)
         sources |= {f"{place}/{name}": folder / name for name in names}
     sources |= {
