@@ -48,6 +48,7 @@ class Emulator:
         """`colours` are told to programs that ask, which is how they learn of a light theme."""
         # Sessions run under tmux, which keeps the scrollback and gives it back after a lost link.
         self._terminal = Terminal(size[1], size[0], scrollback=0, fg=colours[0], bg=colours[1])
+        self._terminal._free.atexit = False  # a thread may still be drawing as the process exits
         self._terminal.on_reply(reply)
         self._handle = self._terminal._t[0]
         self._bell = ffi.callback("GhosttyTerminalBellFn", lambda *_: bell())

@@ -1,4 +1,5 @@
 import random
+import sys
 
 import pytest
 from rich.style import Style
@@ -59,3 +60,14 @@ def test_only_printable_text_and_plain_styles_come_out(hostile):
             assert row.cell_length == 20
             assert all(c.isprintable() or "\ue000" <= c <= "\uf8ff" for c in row.text)
             assert not any((segment.style or Style()).link for segment in row)
+
+
+def test_a_thread_can_still_draw_while_the_process_exits(offline_laptop):
+    script = """import atexit
+def draw():
+    emulator.feed(b"still here")
+    print(emulator.frame().rows[0].text.strip())
+atexit.register(draw)  # the first to be registered runs last
+from sandcastle.tui.state.emulator import Emulator
+emulator = Emulator((2, 20), ((255, 255, 255), (0, 0, 0)), print, print)"""
+    assert offline_laptop.run(sys.executable, "-c", script).stdout == "still here\n"
