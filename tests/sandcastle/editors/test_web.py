@@ -53,9 +53,14 @@ def test_a_file_is_edited_and_saved_in_the_browser(laptop, mirror):
 
         tab.keyboard.press("Control+Shift+Backquote")
         tab.locator(".terminal-tab, .single-terminal-tab", has_text="bash").wait_for()
-        tab.locator(".xterm-helper-textarea").focus()
-        tab.keyboard.type("echo $SC_SANDBOX > typed\n")
-        wait_until(lambda: laptop.inside("cat typed || true") == "box\n", "the terminal to run a command")
+
+        def has_run_a_command():
+            """Typed anew each time, in case a terminal that was still opening lost some keys."""
+            tab.locator(".xterm-helper-textarea").focus()
+            tab.keyboard.type("\necho $SC_SANDBOX >> typed\n")
+            return "box" in laptop.inside("sleep 1; cat typed || true").split()
+
+        wait_until(has_run_a_command, "the terminal to run a command")
         assert [entry for entry in laptop.log() if entry["verdict"] != "allow"] == []
 
         page = visit(window, run_dev_server(laptop, "box", 3000))
