@@ -57,8 +57,8 @@ def test_a_file_is_edited_and_saved_in_the_browser(laptop, mirror):
         def has_run_a_command():
             """Typed anew each time, in case a terminal that was still opening lost some keys."""
             tab.locator(".xterm-helper-textarea").focus()
-            tab.keyboard.type("\necho $SC_SANDBOX >> typed\n")
-            return "box" in laptop.inside("sleep 1; cat typed || true").split()
+            tab.keyboard.type("\necho $SC_SANDBOX > typed\n")
+            return laptop.inside("sleep 1; cat typed || true") == "box\n"
 
         wait_until(has_run_a_command, "the terminal to run a command")
         assert [entry for entry in laptop.log() if entry["verdict"] != "allow"] == []
