@@ -10,9 +10,12 @@ from dataclasses import dataclass
 
 import dnslib
 import trustme
-from aiohttp import web
+from aiohttp import web, web_fileresponse
 
 from tests.lab.seal import DNS_ADDRESS, WEB_ADDRESS
+
+# Over TLS, asyncio's sendfile wakes a thread for every 16 KiB. aiohttp's own copying takes larger steps.
+web_fileresponse.NOSENDFILE = True
 
 
 @dataclass
