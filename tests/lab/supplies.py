@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from host_agent.api.files import locked
@@ -20,6 +22,7 @@ LAB_SOURCES = "deb [trusted=yes] http://apt.lab.test/ ./"
 # What Debian's cloud image has before cloud-init runs, as far as sandcastle can tell.
 MACHINE_PACKAGES = "ca-certificates,curl,iproute2,openssh-server,procps,python3,sudo"
 _HOST_PYTHON = "3.13"
+_COMPRESSION = ("-Zzstd", "-z1")
 
 
 def cached(name, ingredients, make):
@@ -93,6 +96,16 @@ def _bootstrap(target, *options):
     subprocess.run([*command, "trixie", target, _debian_mirror()], check=True)
 
 
+def _repack(package):
+    """xz takes much of an install's time, and the main job installs on every run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(["dpkg-deb", "--raw-extract", package, f"{scratch}/files"], check=True)
+        package.unlink()
+        build = ["dpkg-deb", "--nocheck", *_COMPRESSION, "--build", f"{scratch}/files"]
+        built = subprocess.run([*build, str(package).replace("%3a", "_")], capture_output=True, text=True)
+        assert not built.returncode, built.stderr
+
+
 def debian():
     """`base.tar` is an image's root, `machine/` a host's, and `pool/` their mirror. Needs root."""
     lists = (CHECKOUT / "container/packages.txt", CHECKOUT / "tests/lab/mirrored-packages.txt")
@@ -105,12 +118,12 @@ def debian():
         keep = f'mv "$1"/var/cache/apt/archives/*.deb "{folder}/pool"'
         _bootstrap(folder / "base.tar", f"--customize-hook={download} && {keep}")
         _bootstrap(folder / "machine", f"--include={MACHINE_PACKAGES}")
-        for package in (folder / "pool").iterdir():
-            package.rename(package.with_name(package.name.replace("%3a", "_")))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(_repack, list((folder / "pool").iterdir())))
         index = subprocess.check_output(["apt-ftparchive", "packages", "."], cwd=folder / "pool")
         (folder / "pool/Packages").write_bytes(index)
 
-    return cached("debian", (packages, MACHINE_PACKAGES, LAB_SOURCES), make)
+    return cached("debian", (packages, MACHINE_PACKAGES, LAB_SOURCES, _COMPRESSION), make)
 
 
 def javascript_tools():
