@@ -2,11 +2,13 @@
 
 import re
 import shlex
+import sys
 
 import pexpect
 import pytest
 from aiohttp import web
 
+from tests.lab import forking
 from tests.lab.git_server import TOKEN
 from tests.lab.github import GitHub
 from tests.lab.manual import PAGES, blocks, steps_of
@@ -55,8 +57,9 @@ def furnish(laptop, world):
 
     world.sites["index.example.com"] = index
     laptop.env |= {"PIP_INDEX_URL": "https://index.example.com/simple/", "npm_config_registry": NPM_REGISTRY}
+    forked = shlex.join([sys.executable, "-PS", "-m", forking.__name__, forking.address, "sandcastle"])
     programs = {
-        "sc": f'exec {shlex.join(laptop.command)} "$@"',
+        "sc": f'[ "$NEEDS_SIGNALS" ] || exec {forked} "$@"; exec {shlex.join(laptop.command)} "$@"',
         "gh": f"echo {TOKEN}",
         "ssh": 'exec /usr/bin/ssh -F "$HOME/.ssh/config" "$@"',  # OpenSSH ignores HOME
         "browser": "true",
@@ -75,7 +78,7 @@ def type_in(laptop, step):
     command = re.sub(r"^sc start\b(?!.* -d\b)", "sc start -d", step.command)  # the TUI has tests of its own
     options = {
         "cwd": laptop.repo,
-        "env": laptop.env,
+        "env": laptop.env | {"NEEDS_SIGNALS": "1" if UNTIL_INTERRUPTED.match(command) else ""},
         "encoding": "utf-8",
         "timeout": 600,
         "dimensions": (40, 200),

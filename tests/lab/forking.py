@@ -1,18 +1,21 @@
 """Runs `python -P -m MODULE` in a fork of a process that has done its imports, most of a short run's time.
 
-Commands on a terminal, the docs', the installed ones, a real agent's MCP server and all that runs on lab
-machines start a Python anew.
+`python -m tests.lab.forking ADDRESS MODULE ARGUMENTS...` does the same for a shell. It passes no signal on.
+
+Other commands on a terminal, the installed ones, a real agent's MCP server and all that runs on lab machines
+start a Python anew.
 """
 
-import asyncio
 import contextlib
 import inspect
 import json
+import os
 import select
 import socket
 import struct
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 
 READ_AT_START = {"PYTHONPATH": str(Path(__file__).parents[2]), "LANG": "C.UTF-8"}
@@ -30,7 +33,10 @@ def serving(folder):
         listener.bind(path := f"{folder}/forking.sock")
         listener.listen(128)
         command = [sys.executable, "-P", "-m", "tests.lab.forking_server"]
-        server = subprocess.Popen(command, stdin=listener.fileno(), env=READ_AT_START, cwd="/")
+        # In a session of its own, so that no fork prompts on the terminal of whoever runs the tests.
+        server = subprocess.Popen(
+            command, stdin=listener.fileno(), env=READ_AT_START, cwd="/", start_new_session=True
+        )
     try:
         yield path
     finally:
@@ -44,8 +50,9 @@ def _can_fork(call):
     is_ours = tuple(call["args"][:3]) == (sys.executable, "-P", "-m") and read_at_start == READ_AT_START
     is_plain = not (call["pass_fds"] or call["preexec_fn"])
     needs_our_group = leads_a_group and not call["start_new_session"]
-    # An event loop learns the exit code only of its own child. An MCP client has no use for it.
-    needs_a_child = asyncio._get_running_loop() and tuple(call["args"][3:]) != ("sandcastle", "mcp")
+    # asyncio learns the exit code only of its own child. An MCP client has no use for it.
+    callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(inspect.currentframe())}
+    needs_a_child = "asyncio.base_subprocess" in callers and tuple(call["args"][3:]) != ("sandcastle", "mcp")
     return address and is_ours and is_plain and not (needs_our_group or needs_a_child)
 
 
@@ -87,3 +94,8 @@ class Popen(subprocess.Popen):
         if self._server:
             self._server.close()
         super().__del__()
+
+
+if __name__ == "__main__":
+    address = sys.argv[1]
+    sys.exit(Popen([sys.executable, "-P", "-m", *sys.argv[2:]], env=os.environ).wait())
