@@ -6,17 +6,19 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-_HOST_SIDE = ("tests/host_agent", "tests/sandcastle/aws")
-_AT_WORK = tuple(f"tests/sandcastle/{name}" for name in ("agents", "lifecycle", "mcp_server", "runs", "tui"))
+_HOST_SIDE = "tests/host_agent"
+_AT_WORK = tuple(
+    f"tests/sandcastle/{name}" for name in ("agents", "lifecycle", "mcp_server", "runs", "tui", "verify")
+)
 # Of about equal length. Those that build images when the cache is cold come first, and only one of them
 # needs the lab's Docker engine.
 _SELECTIONS = (
     ("-m", "ec2", "--ignore=tests/test_main_job.py"),
     ("-m", "root and not ec2"),
     ("tests/test_main_job.py",),
-    ("-m", "not root", *(f"--ignore={folder}" for folder in (*_HOST_SIDE, *_AT_WORK))),
+    ("-m", "not root", *(f"--ignore={folder}" for folder in (_HOST_SIDE, *_AT_WORK))),
     ("-m", "not root", *_AT_WORK),
-    ("-m", "not root", *_HOST_SIDE),
+    ("-m", "not root", _HOST_SIDE),
 )
 # Lab machines install thousands of files, which is faster in memory. Three labs hold about 7 GB there.
 _IN_MEMORY = (
