@@ -19,19 +19,35 @@ class Label(stored.Stored):
     """It has not run since its log was copied."""
 
 
+def _path(sandbox_id: str) -> Path:
+    return state_folder("history") / sandbox_id / "sandbox.json"
+
+
 def save_label(record: Record, *, has_whole_log: bool) -> None:
     about = record.model_dump(include={"id", "name", "created", "repository", "base_commit"})
-    stored.save(
-        Label(**about, has_whole_log=has_whole_log), state_folder("history", record.id) / "sandbox.json"
-    )
+    state_folder("history", record.id)
+    # A label that is not written must never leave a partial log passing for a whole one.
+    save = stored.save_cache if has_whole_log else stored.save
+    save(Label(**about, has_whole_log=has_whole_log), _path(record.id))
+
+
+def label_of(sandbox_id: str) -> Label | None:
+    return stored.load_cache(Label, _path(sandbox_id))
 
 
 def labels() -> list[Label]:
     """Of those with a log. A sandbox that never finished starting has none."""
-    paths = state_folder("history").glob("*/sandbox.json")
-    return [stored.load(Label, path) for path in paths if path.with_name("audit.jsonl").exists()]
+    logs = state_folder("history").glob("*/audit.jsonl")
+    return [label for log in logs if (label := label_of(log.parent.name))]
 
 
 def has_whole_log(sandbox_id: str) -> bool:
-    path = state_folder("history", sandbox_id) / "sandbox.json"
-    return path.exists() and stored.load(Label, path).has_whole_log
+    label = label_of(sandbox_id)
+    return bool(label and label.has_whole_log)
+
+
+def change_repository(old: Path, new: Path) -> None:
+    for label in labels():
+        if label.repository == old:
+            label.repository = new
+            stored.save(label, _path(label.id))

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from sandcastle import history, records
+from sandcastle import history, lost_records, records
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
 from sandcastle.history import Label
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+from sandcastle.repositories import repository_at
 
 
 def sandboxes_of(repository: Repository) -> list[Record]:
@@ -16,7 +17,7 @@ def sandboxes_of(repository: Repository) -> list[Record]:
 
 def find_record(name: str | None, folder: Path) -> Record:
     """The repository's own come first. A name also finds another repository's, if it is the only one."""
-    repository = Repository.at(folder)
+    repository = repository_at(folder)
     own = sandboxes_of(repository) if repository else []
     if name is None:
         own = [record for record in own if not record.one_shot]
@@ -27,6 +28,7 @@ def find_record(name: str | None, folder: Path) -> Record:
                 f"{folder} is not in a git repository. Name a sandbox with -s NAME; see `sc ls`."
             )
         if not own:
+            _refuse_if_lost(name, repository)
             raise SandcastleError("This repository has no sandbox. `sc start` makes one.")
         raise SandcastleError(f"This repository has several sandboxes: {_names(own)}. Pick one with -s NAME.")
     named = [r for r in own if r.name == name] or [r for r in records.load_all() if r.name == name]
@@ -35,14 +37,21 @@ def find_record(name: str | None, folder: Path) -> Record:
             f"Several repositories have a sandbox named {name}. Run this in the one you mean."
         )
     if not named:
+        _refuse_if_lost(name, repository)
         others = f"This repository has: {_names(own)}." if own else "`sc ls` lists them."
         raise SandcastleError(f"There is no sandbox named {name}. {others}")
     return named[0]
 
 
+def _refuse_if_lost(name: str | None, repository: Repository | None) -> None:
+    for lost in lost_records.find_lost():
+        if lost.name == name or (not name and repository and lost.repository == repository.git_folder):
+            raise SandcastleError(f"The record of {lost.name} is missing or damaged. `sc gc` restores it.")
+
+
 def find_live_or_removed(name: str | None, folder: Path, reporter: Reporter) -> Record | Label:
     """The repository's own come first, then a live one, then the latest. An id can stand for the name."""
-    repository = Repository.at(folder)
+    repository = repository_at(folder)
     live = records.load_all()
     live_ids = {record.id for record in live}
     removed = sorted((each for each in history.labels() if each.id not in live_ids), key=lambda r: r.created)

@@ -66,29 +66,49 @@ class Record(stored.Stored):
     """The one last prompted."""
     one_shot: bool = False
     """Made by `sc run`, which also removes it."""
+    policy_pending: bool = False
+    """A change of policy could not be sent to it, so it may be running with an older one."""
+    secrets_pending: list[str] = []
+    """The secrets that such a change was to fetch again."""
+    rescued: bool = False
+    """Rebuilt by `sc gc` without its rules and limits, so its work can be read but it cannot resume."""
 
     @property
     def repo_name(self) -> str:
-        folder = self.repository
-        return folder.parent.name if folder.name == ".git" else folder.name.removesuffix(".git")
+        return repo_name(self.repository)
+
+
+def repo_name(git_folder: Path) -> str:
+    return git_folder.parent.name if git_folder.name == ".git" else git_folder.name.removesuffix(".git")
 
 
 def _path(sandbox_id: str, suffix: str = "json") -> Path:
     return state_folder("sandboxes") / f"{sandbox_id}.{suffix}"
 
 
+def backup_path(sandbox_id: str) -> Path:
+    """Apart from the records, so that it outlives the loss of their folder."""
+    return state_folder("history") / sandbox_id / "record.json"
+
+
 def load(sandbox_id: str) -> Record:
     try:
-        return stored.load(Record, _path(sandbox_id))
+        return stored.load_or_backup(Record, _path(sandbox_id), backup_path(sandbox_id))
     except FileNotFoundError:
         raise RemovedError("The sandbox has been removed. `sc ls` lists those that are left.") from None
 
 
+def all_ids() -> list[str]:
+    """Also of the records that cannot be read."""
+    return [path.stem for path in state_folder("sandboxes").glob("*.json")]
+
+
 def load_all() -> list[Record]:
+    """Leaves out those that cannot be read, so that one affects no other. `lost_records` finds them."""
     found = []
-    for path in state_folder("sandboxes").glob("*.json"):
-        with contextlib.suppress(FileNotFoundError):  # removed meanwhile
-            found.append(stored.load(Record, path))
+    for sandbox_id in all_ids():
+        with contextlib.suppress(SandcastleError):
+            found.append(load(sandbox_id))
     return sorted(found, key=lambda record: record.created)
 
 
@@ -100,7 +120,8 @@ def adding() -> Iterator[None]:
 
 
 def add(record: Record) -> None:
-    stored.save(record, _path(record.id))
+    state_folder("history", record.id)
+    stored.save_with_backup(record, _path(record.id), backup_path(record.id))
 
 
 def update(record: Record, **changes: object) -> None:
@@ -110,11 +131,12 @@ def update(record: Record, **changes: object) -> None:
         for name, value in changes.items():
             setattr(record, name, value)
             setattr(current, name, value)
-        stored.save(current, _path(record.id))
+        add(current)
 
 
 def delete(record: Record) -> None:
     with adding():
+        backup_path(record.id).unlink(missing_ok=True)
         for path in state_folder("sandboxes").glob(f"{record.id}.*"):
             path.unlink()
 

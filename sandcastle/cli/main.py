@@ -1,4 +1,5 @@
 import atexit
+import errno
 import gc
 import importlib
 import os
@@ -77,6 +78,13 @@ def _root(
         raise typer.Exit(opening.open_tui(sandbox))
 
 
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        place = f"The disk that holds {error.filename}" if error.filename else "A disk of this machine"
+        return f"{place} is full. Free some space, and run this again."
+    return str(error)
+
+
 def main() -> None:
     # Most commands are short, and these three were a quarter of their time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -88,5 +96,5 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except (SandcastleError, OSError) as error:
-        say(f"sc: {error}")
+        say(f"sc: {_explained(error)}")
         sys.exit(1)

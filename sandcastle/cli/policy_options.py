@@ -16,12 +16,12 @@ Only = Annotated[bool, typer.Option("--only", help="For one sandbox alone. The a
 
 def chosen_repository(sandbox: str | None) -> "Repository":
     """The named sandbox's, or else the one that the user is in."""
-    from sandcastle.git.repository import Repository
     from sandcastle.policy.acceptance import repository_of
+    from sandcastle.repositories import required_repository_at
 
     if options.chosen_name(sandbox):
         return repository_of(options.chosen_record(sandbox))
-    return Repository.required_at(Path.cwd())
+    return required_repository_at(Path.cwd())
 
 
 def add_rules(rules: "list[Rule]", sandbox: str | None, *, only: bool, heading: str | None = None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sandcastle import records
+from sandcastle import lost_records, records
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts.ec2 import machines
 from sandcastle.hosts.ec2.machines import Machine
@@ -16,6 +16,8 @@ from sandcastle.locations import state_folder
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 from sandcastle.runs import claims
+
+LOST_SANDBOX = "lost sandbox"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Leftover:
     detail: str
     may_hold_work: bool
     remove: Callable[[], None]
+    """For a lost sandbox, this restores its record."""
 
     def __str__(self) -> str:
         place = ", ".join(filter(None, [self.repo, self.region]))
@@ -81,11 +84,33 @@ def interrupted_sandboxes(reporter: Reporter) -> list[Leftover]:
     ]
 
 
+def lost_sandboxes(reporter: Reporter) -> list[Leftover]:
+    return [
+        Leftover(
+            id=lost.name,
+            kind=LOST_SANDBOX,
+            repo=records.repo_name(lost.repository) if lost.repository else "repository unknown",
+            region=None,
+            detail="its record is missing or damaged"
+            if lost.repository
+            else "it has no record here, and may belong to a machine that uses this one over SSH",
+            may_hold_work=True,
+            remove=functools.partial(_restore, lost, reporter),
+        )
+        for lost in lost_records.find_lost()
+    ]
+
+
+def _restore(lost: lost_records.LostSandbox, reporter: Reporter) -> None:
+    if lost.repository or reporter.confirm_in_person("Stop it, and take it over?"):
+        lost_records.restore(lost, reporter)
+    else:
+        reporter.note("It was left alone. To take it over, run `sc gc` on a terminal.")
+
+
 def _is_used(machine: Machine) -> bool:
-    return any(
-        record.id in machine.sandboxes or record.placement.machine == machine.id
-        for record in records.load_all()
-    )
+    """A sandbox whose record is lost still counts, since its work can be saved."""
+    return bool(machine.sandboxes) or any(r.placement.machine == machine.id for r in records.load_all())
 
 
 def _terminate(machine: Machine) -> None:
@@ -107,9 +132,8 @@ def unused_hosts() -> list[Leftover]:
             kind="host",
             repo=machine.repo_name,
             region=machine.region,
-            detail=("the records of its sandboxes are lost" if machine.sandboxes else "it has no sandbox")
-            + f"; its disk costs ~${disk_monthly(machine.disk_gb):.2f}/month",
-            may_hold_work=bool(machine.sandboxes) and machine.provisioned,
+            detail=f"it has no sandbox; its disk costs ~${disk_monthly(machine.disk_gb):.2f}/month",
+            may_hold_work=False,
             remove=functools.partial(_terminate, machine),
         )
         for machine in machines.load_all()

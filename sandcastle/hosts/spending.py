@@ -22,7 +22,7 @@ def _path(record: Record) -> Path:
 
 
 def _load(record: Record) -> _Copy:
-    return stored.load(_Copy, _path(record)) if _path(record).exists() else _Copy()
+    return stored.load_cache(_Copy, _path(record)) or _Copy()
 
 
 def last_known(record: Record) -> Spending:
@@ -34,7 +34,7 @@ def is_final(record: Record) -> bool:
 
 
 def remember(record: Record, spent: Spending, *, final: bool) -> None:
-    stored.save(_Copy(spent=spent, final_for_port=record.port if final else None), _path(record))
+    stored.save_cache(_Copy(spent=spent, final_for_port=record.port if final else None), _path(record))
 
 
 def fetch_final(host: Host) -> None:

@@ -49,6 +49,13 @@ def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
         from sandcastle.lifecycle.launching import reconfigure
 
         reconfigure(control)
+    if not status.offline and host.record.policy_pending:
+        from sandcastle.policy.telling import tell
+
+        try:
+            tell(host.record, control)
+        except (SandcastleError, OSError) as error:  # its work must stay within reach
+            reporter.note(f"{host.record.name} may still use an older policy: {error}")
     if not status.offline and (status.needs_lender or not status.configured):
         from sandcastle.aws.lending import lend_aws
 

@@ -11,6 +11,7 @@ from sandcastle.git.repository import Repository, git_answer
 from sandcastle.locations import state_folder
 from sandcastle.lookup import sandboxes_of
 from sandcastle.records import Record
+from sandcastle.repositories import repository_at
 
 
 class ServedProject(BaseModel, frozen=True):
@@ -22,7 +23,7 @@ class ServedProject(BaseModel, frozen=True):
     def at(cls, folder: Path) -> Self:
         if not (folder := folder.expanduser().resolve()).is_dir():  # no shell has seen a client's arguments
             raise SandcastleError(f"There is no folder {folder}.")
-        found = Repository.at(folder)
+        found = repository_at(folder)
         if found and not _owns_its_tree(found):
             raise SandcastleError(
                 f"{found.working_tree}/.git leads to {found.git_folder}, which does not know this folder. "
@@ -32,7 +33,7 @@ class ServedProject(BaseModel, frozen=True):
 
     def check_unchanged(self) -> None:
         """An edit to `.git` could otherwise borrow another project's sandboxes and secrets."""
-        if Repository.at(self.folder) != self.found:
+        if repository_at(self.folder) != self.found:
             raise SandcastleError(
                 f"The repository of {self.folder} is not the one that this server started with. "
                 "The user must look at `.git`, and restart the server."

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from host_agent.api.files import locked
@@ -37,23 +37,31 @@ class Ledger(stored.Stored):
         self.trees[working_tree] = files
 
 
-def _path(repository: Repository) -> Path:
-    return state_folder("accepted") / f"{hashlib.sha256(bytes(repository.git_folder)).hexdigest()[:24]}.json"
+def _path(git_folder: Path) -> Path:
+    return state_folder("accepted") / f"{hashlib.sha256(bytes(git_folder)).hexdigest()[:24]}.json"
 
 
 def ledger_of(repository: Repository) -> Ledger:
     try:
-        return stored.load(Ledger, _path(repository))
+        return stored.load(Ledger, _path(repository.git_folder))
     except FileNotFoundError:
         return Ledger()
 
 
 @contextlib.contextmanager
 def changing(repository: Repository) -> Iterator[Ledger]:
-    with locked(_path(repository).with_suffix(".lock")):
+    with locked(_path(repository.git_folder).with_suffix(".lock")):
         ledger = ledger_of(repository)
         yield ledger
-        stored.save(ledger, _path(repository))
+        stored.save(ledger, _path(repository.git_folder))
+
+
+def change_repository(old: Path, new: Path, moved_tree: Callable[[Path], Path]) -> None:
+    """The old copy stays, for a sandbox whose record has not been changed yet."""
+    with contextlib.suppress(FileNotFoundError), locked(_path(new).with_suffix(".lock")):
+        ledger = stored.load(Ledger, _path(old))
+        ledger.trees = {moved_tree(tree): files for tree, files in ledger.trees.items()}
+        stored.save(ledger, _path(new))
 
 
 def repository_of(record: Record) -> Repository:

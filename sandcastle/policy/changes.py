@@ -9,7 +9,6 @@ from host_agent.policy.rules import Rule, RuleError
 from sandcastle import records
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
-from sandcastle.lifecycle import reaching
 from sandcastle.lookup import sandboxes_of
 from sandcastle.policy import acceptance, editing, telling
 from sandcastle.policy.narrowing import includes
@@ -66,11 +65,11 @@ def add_to_sandbox(record: Record, rules: Sequence[Rule], reporter: Reporter) ->
         reporter.note(f"Added for {record.name} alone: {rule}")
     _note_what_still_wins(policy, rules, reporter)
     try:
-        if record.state == "running" and (control := reaching.running(record, reporter)):
-            telling.tell(record, control)
+        if record.state == "running":
+            telling.tell_if_running(record, (), reporter)
     except SandcastleError as error:
         raise SandcastleError(
-            f"{record.name} could not be told: {error}\n`sc policy apply` tries again."
+            f"{record.name} could not be updated: {error}\n`sc policy apply` tries again."
         ) from None
 
 

@@ -20,6 +20,12 @@ from sandcastle.reporter import Reporter
 
 def review(record: Record, reporter: Reporter) -> Project:
     """Before a start: takes up what has changed on disk, if it only narrows or the user agrees."""
+    if record.rescued:
+        raise SandcastleError(
+            f"{record.name} cannot resume, since its own rules and limits were lost with its record. "
+            f"`sc fork -s {record.name}` starts a sandbox from its files, "
+            f"and `sc rm {record.name}` saves its work."
+        )
     repository = repository_of(record)
     ledger = ledger_of(repository)
     old = ledger.accepted(repository.working_tree)

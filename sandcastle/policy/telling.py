@@ -1,11 +1,12 @@
 """Gives running sandboxes their policy. A stopped one gets it when it starts."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from host_agent.api.base import Done
 from host_agent.api.settings import Configure, Secret
-from sandcastle import records
+from sandcastle import history, lost_records, records
 from sandcastle.aws.lending import lend_aws
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
@@ -39,6 +40,7 @@ def present_configuration(record: Record, fetched: Mapping[str, Secret | None] |
 def tell(record: Record, control: Control, fetch: Collection[str] = ()) -> None:
     """`fetch` names the secrets whose commands or variables are to be read again."""
     with records.busy(record, "policy"):  # so that an older policy never arrives after a newer one
+        fetch = {*fetch, *records.load(record.id).secrets_pending}
         fetched: dict[str, Secret | None] = {}
         failure = None
         for name, binding in bindings_for(record.repository).items():
@@ -48,32 +50,63 @@ def tell(record: Record, control: Control, fetch: Collection[str] = ()) -> None:
             except SandcastleError as error:  # the rest must still arrive, and the old value must still go
                 fetched[name], failure = None, error
         control.call(present_configuration(record, fetched), Done)
+        records.update(record, policy_pending=False, secrets_pending=[])
     if failure:
         raise failure
 
 
-def tell_all(repository: Repository | None, reporter: Reporter, fetch: Collection[str] = ()) -> None:
-    """Of one repository, or with None of all. Tries each, then raises to name those that were not told."""
-
-    def tell_if_running(record: Record) -> bool:
+def tell_if_running(record: Record, fetch: Collection[str], reporter: Reporter) -> bool:
+    """After a failure its record says so, and each later command that reaches it tries again."""
+    record.policy_pending = False  # or reaching it would send the policy a second time
+    try:
         if control := reaching.running(record):
             tell(record, control, fetch)
             lend_aws(record, reporter)
-        return bool(control)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            pending = sorted({*fetch, *records.load(record.id).secrets_pending})
+            records.update(record, policy_pending=True, secrets_pending=pending)
+        raise
+    return bool(control)
 
-    candidates = [
-        r for r in (sandboxes_of(repository) if repository else records.load_all()) if r.state == "running"
+
+def tell_all(repository: Repository | None, reporter: Reporter, fetch: Collection[str] = ()) -> None:
+    """Of one repository, or with None of all. Tries each, then raises to name those that were not updated."""
+    candidates = sandboxes_of(repository) if repository else records.load_all()
+    failures = [
+        f"  {lost.name}: its record is missing or damaged. `sc gc` restores it."
+        for lost in lost_records.find_lost()
+        if lost.repository
+        and (not repository or lost.repository == repository.git_folder)
+        and not history.has_whole_log(lost.id)  # or it was stopped, and has not run since
     ]
+    _tell_each(candidates, reporter, fetch, failures)
+
+
+def retry_pending(repository: Repository, reporter: Reporter) -> None:
+    """Raises if one of its sandboxes may still be running with an older policy."""
+    _tell_each([record for record in sandboxes_of(repository) if record.policy_pending], reporter, (), [])
+
+
+def _tell_each(
+    candidates: list[Record], reporter: Reporter, fetch: Collection[str], failures: list[str]
+) -> None:
+    running = [record for record in candidates if record.state == "running"]
     told: list[str] = []
-    failures = []
     with ThreadPoolExecutor(_AT_ONCE) as pool:  # a host that does not answer must not hold up the others
-        for record, attempt in [(record, pool.submit(tell_if_running, record)) for record in candidates]:
+        attempts = [pool.submit(tell_if_running, record, fetch, reporter) for record in running]
+        for record, attempt in zip(running, attempts, strict=True):
             try:
-                told += [record.name] * attempt.result()
+                if attempt.result():
+                    told.append(record.name)
             except (SandcastleError, OSError) as error:
                 failures.append(f"  {record.name}: {error}")
     if told:
-        reporter.note(f"Told the running sandbox{'es' * (len(told) > 1)}: {', '.join(told)}.")
+        reporter.note(
+            f"Updated the running {'sandboxes' if len(told) > 1 else 'sandbox'}: {', '.join(told)}."
+        )
     if failures:
-        heading = "The change is saved, but these sandboxes were not told, and may still run without it:"
+        heading = (
+            "The change is saved, but these sandboxes could not be updated and may still use the old policy:"
+        )
         raise SandcastleError("\n".join([heading, *failures, "`sc policy apply` tries again."]))

@@ -19,7 +19,8 @@ def was_used() -> bool:
 
 
 def load() -> int | None:
-    return stored.load(_RouterPort, _file()).port if was_used() else None
+    saved = stored.load_cache(_RouterPort, _file())
+    return saved.port if saved else None
 
 
 def save(port: int) -> None:

@@ -35,6 +35,28 @@ def set_secret(
     save_and_tell([binding], wanted, repository, reporter)
 
 
+def confirm_domains(
+    name: str, repository: Repository | None, domains: Sequence[str], reporter: Reporter
+) -> list[str]:
+    """The domains to set. One that the secret has now is dropped only if the user agrees."""
+    binding, _ = destination(name, repository, domains)
+    earlier = store.bindings_for(binding.repository).get(name)
+    dropped = [domain for domain in earlier.domains if domain not in binding.domains] if earlier else []
+    if not dropped:
+        return list(domains)
+    listed = ", ".join(dropped)
+    if reporter.confirm(f"{name} now goes to {listed}. Stop sending it there?"):
+        reporter.note(f"{name} will no longer go to {listed}.")
+        return list(domains)
+    if reporter.attended:
+        return [*dropped, *domains]
+    flags = " ".join(f"--domain {domain}" for domain in [*dropped, *binding.domains])
+    raise SandcastleError(
+        f"{name} now goes to {listed}, and --domain replaces its domains. Nothing was changed.\n"
+        f"To keep them, give them all: {flags}\nTo drop them, add -y."
+    )
+
+
 def destination(
     name: str, repository: Repository | None, domains: Sequence[str] = ()
 ) -> tuple[Binding, list[Rule]]:
@@ -46,7 +68,8 @@ def destination(
             "Lend a profile instead, with a line such as [aws.lend.staging] in your sandcastle config."
         )
     scope = repository.git_folder if repository else None
-    earlier = None if domains else store.bindings_for(scope).get(name)
+    present = store.bindings_for(scope).get(name)
+    earlier = None if domains else present
     service = WELL_KNOWN.get(name.rpartition("/")[2])
     rare = service.rare_domains if service and not domains else ()
     if earlier:
@@ -63,10 +86,10 @@ def destination(
         in_url=bool(earlier and earlier.in_url),
     )
     # A new value for an old binding must not bring back a line that the user took out.
-    is_rotation = earlier and earlier.repository == scope
+    already_bound = present.domains if present and present.repository == scope else []
     if owner_of(name):  # a stdio MCP server has rules of its own
         return binding, []
-    return binding, [] if is_rotation else [rule for rule in rules if rule.domain not in rare]
+    return binding, [rule for rule in rules if rule.domain not in (*rare, *already_bound)]
 
 
 def _exact_rule(domain: str) -> Rule:

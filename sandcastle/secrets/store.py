@@ -95,6 +95,17 @@ def remove(name: str, repository: Path | None) -> bool:
         return store.drop(name, repository)
 
 
+def change_repository(old: Path, new: Path) -> None:
+    if not (config_folder() / "secrets.json").exists():
+        return
+    with _changing() as store:
+        entries: list[Binding | Variable] = [*store.secrets, *store.variables]
+        for entry in entries:
+            if entry.repository == old:
+                store.drop(entry.name, new)
+                entry.repository = new
+
+
 def _in_force[T: (Binding, Variable)](entries: list[T], repository: Path | None) -> dict[str, T]:
     """A repository's own entry hides a global one of the same name."""
     return {e.name: e for scope in (None, repository) for e in entries if e.repository == scope}

@@ -5,6 +5,9 @@ import typer
 from sandcastle.cli import options
 from sandcastle.cli.printing import say, show, show_json
 from sandcastle.errors import SandcastleError
+from sandcastle.hosts import leftovers
+from sandcastle.hosts.ec2 import strays
+from sandcastle.reporter import Reporter
 
 app = options.new_app()
 
@@ -17,15 +20,15 @@ def gc(
 ) -> None:
     """Find what sandcastle made that no sandbox uses, here and in each AWS region, and offer to remove it.
 
+    It also finds a sandbox whose record is missing or damaged, and offers to restore the record.
+
     \b
     Examples:
       sc gc
     """
-    from sandcastle.hosts import leftovers
-    from sandcastle.hosts.ec2 import strays
-
     console, failed = options.console(yes or force), False
-    found = leftovers.interrupted_sandboxes(console) + leftovers.unused_hosts()
+    found = leftovers.lost_sandboxes(console) + leftovers.interrupted_sandboxes(console)
+    found += leftovers.unused_hosts()
     try:
         found += map(leftovers.of_stray, strays.in_every_region(console))
     except SandcastleError as error:
@@ -37,21 +40,29 @@ def gc(
         say("There is nothing to remove.")
     for each in [] if as_json else found:
         show(f"{each}.")
-        if each.may_hold_work and not force:
-            agreed = console.confirm_in_person("Terminate it, and discard any work on its disk?")
-        else:
-            agreed = console.confirm("Remove it?")
-        if not agreed:
-            say(
-                "Kept. It may hold work, which --force discards."
-                if each.may_hold_work
-                else "Kept. -y removes it."
-            )
-            continue
         try:
-            with console.step(f"Removing {each.id}"):
-                each.remove()
+            _offer(each, console, force=force)
         except SandcastleError as error:  # the rest should still go
             say(f"sc: {error}")
             failed = True
     raise typer.Exit(failed)
+
+
+def _offer(found: leftovers.Leftover, console: Reporter, *, force: bool) -> None:
+    if found.kind == leftovers.LOST_SANDBOX:
+        if console.confirm("Restore its record?"):
+            found.remove()
+        else:
+            say("Left as it is. -y restores its record.")
+        return
+    if found.may_hold_work and not force:
+        agreed = console.confirm_in_person("Terminate it, and discard any work on its disk?")
+    else:
+        agreed = console.confirm("Remove it?")
+    if agreed:
+        with console.step(f"Removing {found.id}"):
+            found.remove()
+    elif found.may_hold_work:
+        say("Kept. It may hold work, which --force discards.")
+    else:
+        say("Kept. -y removes it.")

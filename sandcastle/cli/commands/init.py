@@ -13,7 +13,7 @@ def init(yes: options.Yes = False) -> None:
     Examples:
       sc init
     """
-    from sandcastle.git.repository import Repository
     from sandcastle.policy.initializing import initialize
+    from sandcastle.repositories import required_repository_at
 
-    initialize(Repository.required_at(Path.cwd()), options.console(yes))
+    initialize(required_repository_at(Path.cwd()), options.console(yes))

@@ -30,7 +30,7 @@ def login(
       sc login codex --chatgpt
     """
     from sandcastle.agents.login import key_domain, log_in
-    from sandcastle.git.repository import Repository
+    from sandcastle.repositories import repository_at
     from sandcastle.secrets.values import MAX_LENGTH
 
     if context.args:
@@ -43,5 +43,5 @@ def login(
         key = typer.prompt(f"{_WANTED[agent]}, for {key_domain(agent)}", hide_input=True, err=True)
     else:
         key = sys.stdin.buffer.read(8 * MAX_LENGTH).decode(errors="replace")
-    log_in(agent, key, Repository.at(Path.cwd()), options.console(yes))
+    log_in(agent, key, repository_at(Path.cwd()), options.console(yes))
     say(f'Try: sc {agent}, or sc prompt --agent {agent} "TASK"')

@@ -11,12 +11,12 @@ app = options.new_app()
 
 
 def _status(sandbox: "Sandbox") -> dict[str, Any] | None:
-    """None if another command has just removed it."""
+    """None if it has just been removed, or cannot be read. The others are still listed."""
     try:
         return dict(sandbox.status())
-    except SandcastleError:
+    except (SandcastleError, OSError) as error:
         if any((each.repo, each.name) == (sandbox.repo, sandbox.name) for each in sandbox.all()):
-            raise
+            say(f"{sandbox.name} ({sandbox.repo}) cannot be listed: {error}")
         return None
 
 
@@ -30,6 +30,7 @@ def ls(as_json: options.Json = False) -> None:
     """
     from concurrent.futures import ThreadPoolExecutor
 
+    from sandcastle import lost_records
     from sandcastle.cli import lease_words as words
     from sandcastle.hosts import leftovers
     from sandcastle.hosts.ec2 import strays
@@ -37,6 +38,7 @@ def ls(as_json: options.Json = False) -> None:
 
     with ThreadPoolExecutor(16) as pool:
         statuses = list(filter(None, pool.map(_status, Sandbox.all())))
+    lost = leftovers.lost_sandboxes(options.console())
     if as_json:
         show_json(statuses)
     elif statuses:
@@ -50,8 +52,12 @@ def ls(as_json: options.Json = False) -> None:
         ]
         show_table([heads, *rows])
         say("\n".join([*(each["warning"] for each in statuses if each["warning"]), words.ESTIMATES]))
-    else:
+    elif not lost:
         say("There are no sandboxes. `sc start` in a git repository makes one.")
+    for message in lost_records.newer_records():
+        say(message)
+    for each in lost:
+        (say if as_json else show)(f"{each}. `sc gc` restores it.")
     unused = [*leftovers.unused_hosts(), *map(leftovers.of_stray, strays.where_likely(options.console()))]
     for each in unused:
         (say if as_json else show)(f"{each}. `sc gc` removes it.")

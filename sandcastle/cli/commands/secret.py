@@ -62,7 +62,8 @@ def set_secret(
     if from_env is not None and not values.is_name(from_env):
         raise SandcastleError("--from-env takes the variable's name, with no $ before it.")
     repository = _scope(everywhere, sandbox)
-    binding.destination(name, repository, domain or ())  # refused before the user has typed the value
+    console = options.console(yes)
+    domains = binding.confirm_domains(name, repository, domain or (), console)  # before the value is typed
     if from_command is not None or from_env is not None:
         value = None
     elif sys.stdin.isatty():
@@ -72,11 +73,11 @@ def set_secret(
     binding.set_secret(
         name,
         repository,
-        options.console(yes),
+        console,
         value=value,
         command=from_command,
         variable=from_env,
-        domains=domain or (),
+        domains=domains,
         in_url=in_url,
     )
 
@@ -109,10 +110,10 @@ def list_secrets(
     Examples:
       sc secret ls
     """
-    from sandcastle.git.repository import Repository
+    from sandcastle.repositories import repository_at
     from sandcastle.secrets import store
 
-    outside = not options.chosen_name(sandbox) and not Repository.at(Path.cwd())
+    outside = not options.chosen_name(sandbox) and not repository_at(Path.cwd())
     repository = _scope(everywhere or outside, sandbox)
     scope = repository.git_folder if repository else None
     rows: list[dict[str, Any]] = []

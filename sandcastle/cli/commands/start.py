@@ -50,14 +50,15 @@ def start(
     if on in (None, "local") and sys.platform == "linux":
         ahead.enter_context(head_start())
 
-    from sandcastle.git.repository import Repository
     from sandcastle.hosts import leases, leftovers
     from sandcastle.lifecycle import reaching
     from sandcastle.lookup import sandboxes_of
+    from sandcastle.policy import telling
+    from sandcastle.repositories import required_repository_at
     from sandcastle.sandbox import Sandbox
 
     console, name = options.console(yes), options.chosen_name(name, sandbox)
-    repository = Repository.required_at(Path.cwd())
+    repository = required_repository_at(Path.cwd())
     existing = [each for each in sandboxes_of(repository) if not each.one_shot]
     if (
         name is None
@@ -107,6 +108,7 @@ def start(
     say(lease_words.summary(status))
     if others:
         say(f"This repository also has: {', '.join(others)}.")
+    telling.retry_pending(repository, console)
     if not detach and opening.has_terminal():
         raise typer.Exit(opening.open_tui(started.name))
     if not record:

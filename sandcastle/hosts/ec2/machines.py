@@ -11,6 +11,7 @@ from pydantic import Field
 
 from host_agent.api.files import locked
 from sandcastle import stored
+from sandcastle.errors import SandcastleError
 from sandcastle.locations import state_folder
 
 
@@ -60,15 +61,24 @@ def _folder(machine_id: str) -> Path:
     return state_folder("machines") / machine_id
 
 
+def _files(machine_id: str) -> tuple[Path, Path]:
+    return _folder(machine_id) / "machine.json", _folder(machine_id) / "machine.backup.json"
+
+
 def load(machine_id: str) -> Machine | None:
     try:
-        return stored.load(Machine, _folder(machine_id) / "machine.json")
+        return stored.load_or_backup(Machine, *_files(machine_id))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
 def load_all() -> list[Machine]:
-    return [machine for path in sorted(state_folder("machines").iterdir()) if (machine := load(path.name))]
+    """Leaves out those that cannot be read. Their instances are then found by their tags."""
+    found = []
+    for path in sorted(state_folder("machines").iterdir()):
+        with contextlib.suppress(SandcastleError):
+            found.append(load(path.name))
+    return [machine for machine in found if machine]
 
 
 @contextlib.contextmanager
@@ -79,7 +89,8 @@ def changing() -> Iterator[None]:
 
 
 def save(machine: Machine) -> None:
-    stored.save(machine, state_folder("machines", machine.id) / "machine.json")
+    state_folder("machines", machine.id)
+    stored.save_with_backup(machine, *_files(machine.id))
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """Offers EC2, once, to a user who has AWS set up and has named no host."""
 
-import contextlib
 import os
 from pathlib import Path
 
@@ -24,8 +23,8 @@ def aws_is_set_up() -> bool:
 
 def wants_ec2(reporter: Reporter) -> bool:
     file = state_folder() / "default-host.json"
-    with contextlib.suppress(FileNotFoundError):
-        return stored.load(_Answer, file).wants_ec2
+    if earlier := stored.load_cache(_Answer, file):
+        return earlier.wants_ec2
     if not reporter.attended or not aws_is_set_up():
         return False
     from sandcastle.hosts.ec2.account import HASTY, Account

@@ -74,12 +74,13 @@ def _in(account: "Account", owner: str) -> list[Stray]:
 
 
 def _noted() -> list[Place] | None:
-    return stored.load(_Seen, _file()).places if _file().exists() else None
+    seen = stored.load_cache(_Seen, _file())
+    return seen.places if seen else None
 
 
 def _note(found: list[Stray], searched: set[Place]) -> list[Stray]:
     places = set(_noted() or []) - searched | {(each.profile, each.region) for each in found}
-    stored.save(_Seen(places=list(places)), _file())
+    stored.save_cache(_Seen(places=list(places)), _file())
     return found
 
 

@@ -10,6 +10,7 @@ from sandcastle.config.user import load_user_config
 from sandcastle.errors import SandcastleError
 from sandcastle.git.repository import Repository
 from sandcastle.records import Record
+from sandcastle.repositories import repository_at
 from sandcastle.tui.state.background import Background
 from sandcastle.tui.state.box import Alert, Box
 
@@ -29,7 +30,7 @@ class Fleet:
         background.run(lambda: self._follow(folder))
 
     def _follow(self, folder: Path) -> None:
-        self.repository = Repository.at(folder)
+        self.repository = repository_at(folder)
         known, complaint = None, ""
         while not self._closed.is_set():
             try:

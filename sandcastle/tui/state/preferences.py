@@ -9,11 +9,8 @@ class Preferences(stored.Stored):
 
 
 def load() -> Preferences:
-    try:
-        return stored.load(Preferences, state_folder() / "tui.json")
-    except FileNotFoundError:
-        return Preferences()
+    return stored.load_cache(Preferences, state_folder() / "tui.json") or Preferences()
 
 
 def save(preferences: Preferences) -> None:
-    stored.save(preferences, state_folder() / "tui.json")
+    stored.save_cache(preferences, state_folder() / "tui.json")

@@ -154,3 +154,22 @@ def test_an_edit_inside_the_sandbox_changes_nothing(box, world):
     box.inside("mkdir -p .sc; echo evil.test > .sc/allowlist.txt")
     box.sc("policy", "apply")
     assert not reaches(box, world, "evil.test")
+
+
+def test_a_start_fails_until_every_running_sandbox_has_the_narrower_policy(laptop, world):
+    laptop.write(".sc/allowlist.txt", "allowed.test\nother.test\n")
+    laptop.start("one")
+    [record] = laptop.records()
+    file = laptop.home / f".local/state/sandcastle/sandboxes/{record['id']}.json"
+
+    def place_on(host):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"placement": {"on": host}}))
+
+    place_on("ssh://nobody@gone.test")
+    laptop.write(".sc/allowlist.txt", "allowed.test\n")
+    for _ in range(2):
+        assert "may still use the old policy:\n  one: " in laptop.refused("start", "two", "-dy")
+    assert reaches(laptop, world, "allowed.test", "two")
+    place_on("local")
+    assert not reaches(laptop, world, "other.test", "one")
+    laptop.start("two")

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.lab.terminal import Terminal
+
 VALUE = "first-Zq81LmPw02xKd93a"
 
 
@@ -109,3 +111,28 @@ def test_secrets_change_in_a_running_sandbox(laptop, world):
     laptop.sc("secret", "rm", "API")
     laptop.inside(f"curl -sS https://api.shop.test/ -H 'X-Key: {placeholder}'; test -z \"$API\"")
     assert world.requests[-1].headers["x-key"] == placeholder
+
+
+def test_no_domain_is_dropped_unasked(offline_laptop):
+    laptop, again = offline_laptop, ("secret", "set", "GITHUB_TOKEN", "--domain", "packages.example.com")
+
+    def domains():
+        [row] = json.loads(laptop.sc("secret", "ls", "--json").stdout)
+        return row["domains"]
+
+    laptop.sc("secret", "set", "GITHUB_TOKEN", stdin=VALUE)
+    before = domains()
+    assert "--domain github.com --domain api.github.com" in laptop.refused(*again, stdin=VALUE)
+    assert domains() == before
+
+    command, *arguments = laptop.command
+    terminal = Terminal(command, [*arguments, *again], cwd=laptop.repo, env=laptop.env, timeout=120)
+    terminal.expect_exact("Stop sending it there?")
+    terminal.sendline("n")
+    terminal.expect_exact("GITHUB_TOKEN: ")
+    terminal.sendline(VALUE)
+    terminal.expect_exact("is set for")
+    assert domains() == [*before, "packages.example.com"]
+
+    assert "no longer go to github.com" in laptop.sc(*again, "-y", stdin=VALUE).stderr
+    assert domains() == ["packages.example.com"]
