@@ -18,6 +18,17 @@ class RemoteRepository(Strict):
         return f"{self.domain}{f':{self.port}' if self.port else ''}/{self.path}"
 
 
+class TrustedHistory(Strict):
+    """Where CI definitions may come from unasked, besides the default branch and the sandbox's own."""
+
+    commits: list[str] = []
+    """The newest that the sandbox started with and that were already on the remote."""
+    branches: list[str] = []
+    """The branch that it started from."""
+    upstreams: list[RemoteRepository] = []
+    """Repositories that its own is a fork of."""
+
+
 class GitAccess(Strict):
     """The default lets nothing be pushed."""
 
@@ -27,3 +38,4 @@ class GitAccess(Strict):
     """The user chose a branch that already existed."""
     readable: list[RemoteRepository] = []
     """Others that the user's token may read."""
+    trusted: TrustedHistory = TrustedHistory()
