@@ -9,6 +9,9 @@ from sandcastle.errors import SandcastleError
 from sandcastle.locations import state_folder
 
 _MARK = b"# Added by `sc code --ssh`, and removed with the last such entry. Keep it above every Host.\n"
+_TERMINAL_VARIABLE = re.compile(
+    r"LANG|LANGUAGE|LC_[A-Z_]*\*?|TZ|TERM|TERM_PROGRAM(_VERSION)?|COLORTERM|NO_COLOR"
+)
 
 
 def entries_folder() -> Path:
@@ -60,7 +63,7 @@ def follow_entries() -> None:
 
 
 def check_nothing_is_lent(alias: str) -> None:
-    """Forwards add up across entries, so ours cannot overrule one that the user has for every host."""
+    """Forwards and variables add up across entries, so ours cannot overrule those for every host."""
     try:
         resolved = subprocess.run(
             ["ssh", "-G", "-F", _file(), alias], stdin=subprocess.DEVNULL, capture_output=True, text=True
@@ -74,6 +77,12 @@ def check_nothing_is_lent(alias: str) -> None:
         raise SandcastleError(
             f"{_file()} has a RemoteForward for every host, which would lend the sandbox something of this "
             "machine's, such as a GPG agent. Leave sandboxes out of that entry: `Host * !*.sc.internal`."
+        )
+    sent = re.findall(r"^(?:sendenv|setenv) ([^=\n]+)", resolved.stdout, re.MULTILINE)
+    if private := [name for name in sent if not _TERMINAL_VARIABLE.fullmatch(name)]:
+        raise SandcastleError(
+            f"{_file()} has a SendEnv or SetEnv for every host, which would show the sandbox "
+            f"{', '.join(private)}. Leave sandboxes out of that entry: `Host * !*.sc.internal`."
         )
     if (options.get("forwardagent"), options.get("forwardx11"), options.get("user")) != ("no", "no", "agent"):
         raise SandcastleError(

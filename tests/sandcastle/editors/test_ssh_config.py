@@ -38,6 +38,7 @@ def test_the_users_own_lines_stay_as_they_were(config, tmp_path, own):
         (b"ForwardAgent yes\n", "above every Host"),
         (b"Host other\n", "above every Host"),
         (b"RemoteForward 9 localhost:9\n", "RemoteForward for every host"),
+        (b"SendEnv LANG LC_* GH_*\nSetEnv TERM=xterm API_KEY=made-up\n", r"sandbox GH_\*, API_KEY\. "),
         (b"Nonsense yes\n", "Bad configuration option"),
     ],
 )
