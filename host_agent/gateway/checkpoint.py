@@ -8,7 +8,7 @@ from typing import Any
 from host_agent.api.settings import Settings
 from host_agent.audit_log import AuditLog
 from host_agent.gateway.approvals import Approvals, answer_in
-from host_agent.gateway.exchange import Gate
+from host_agent.gateway.gate_chain import GateChain
 from host_agent.gateway.upstream import Upstream
 from host_agent.gateway.vault import Vault
 from host_agent.policy.decision import Decision
@@ -33,7 +33,7 @@ class Checkpoint:
     def __init__(self, audit: AuditLog) -> None:
         self.audit = audit
         self.approvals = Approvals()
-        self.gates: list[Gate] = []
+        self.gates = GateChain()
         self.settings = Settings()
         self.policy = Policy(self.settings, {})
         self.vault = Vault([], {})

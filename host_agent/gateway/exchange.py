@@ -46,6 +46,8 @@ class Exchange:
     body: Body
     settings: Settings
     vault: Vault
+    from_server: str = ""
+    """The stdio MCP server whose sandbox sent it. Empty for the agent's own."""
 
     kind: str = "request"
     """With `details`, this goes into the log's record. No secret, query value or body belongs there."""
