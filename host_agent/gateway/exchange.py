@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from mitmproxy import http
 
+from host_agent.api.agent_events import Usage
 from host_agent.api.settings import Settings
 from host_agent.gateway import limits
 from host_agent.gateway.vault import Vault
@@ -73,6 +74,8 @@ class Exchange:
     """Called with each WebSocket message and whether the client sent it. May raise RefusalError."""
     on_end: list[Callable[[], None]] = field(default_factory=list)
     """Called once, however the exchange ends."""
+    usage_listeners: list[Callable[[Usage], None]] = field(default_factory=list)
+    """Called with the tokens and cost of each model call that the exchange carried."""
 
     async def whole_body(self, limit: int = limits.INSPECTED_BODY_BYTES) -> bytes:
         """As sent: still compressed, if it has a Content-Encoding."""
