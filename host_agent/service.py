@@ -18,6 +18,7 @@ from host_agent.audit_log import AuditLog
 from host_agent.control import Caller, ControlServer
 from host_agent.errors import HostError
 from host_agent.exec_call import run_for_caller
+from host_agent.gateway import placeholders
 from host_agent.guest_link import GuestLink
 from host_agent.layout import Layout
 from host_agent.processes import Processes
@@ -51,6 +52,7 @@ class Service:
             await (
                 self._serve_offline(guest, running) if self._launch.offline else self._serve(guest, running)
             )
+            placeholders.serve(self._control, self._layout)
             await self._control.start(listener)
             gc.freeze()
             gc.enable()

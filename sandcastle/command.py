@@ -61,7 +61,7 @@ class Command:
             try:
                 for data in [stdin] if isinstance(stdin, bytes) else stdin:
                     self.write(data)
-                self._channel.send(Frame.STDIN)
+                self._end_input()
             except UnreachableError:
                 pass  # the reader will find out, unless the command simply finished first
             except Exception as error:
@@ -70,6 +70,9 @@ class Command:
                 self._channel.close()
 
         threading.Thread(target=send, daemon=True).start()
+
+    def _end_input(self) -> None:
+        self._channel.send(Frame.STDIN)
 
     def send_signal(self, number: int) -> None:
         """To its whole process group."""

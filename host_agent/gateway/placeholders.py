@@ -1,50 +1,70 @@
-"""Stand-ins for secrets, shaped so that a client which checks a token's form accepts them."""
+"""`placeholders.json`: the placeholder of each secret that a sandbox has been given."""
 
-import base64
 import json
-import re
-import secrets
-import string
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
-_PUBLIC_PREFIX = re.compile(
-    r"""(?: sk-ant-[a-z]{3,5}\d\d- | sk-(?:proj-|svcacct-|admin-|or-v1-)? | github_pat_ | glpat- | xox[a-z]-
-          | pypi- | dop_v1_ | lin_api_ | AKIA | ASIA | AIza | [a-z]{2,5}_(?:live_|test_)? )
-        (?=.{16})""",
-    re.VERBOSE,
+from pydantic import TypeAdapter
+
+from host_agent.api.files import write_atomically
+from host_agent.api.placeholders import (
+    GetSecretValues,
+    Placeholders,
+    ReservePlaceholders,
+    SecretValues,
+    make_placeholder,
 )
-_JWT = re.compile(r"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+", re.ASCII)
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
-_YEAR_2100 = 4102444800
+from host_agent.api.settings import Secret
+from host_agent.control import Caller, ControlServer
+from host_agent.errors import HostError
+from host_agent.layout import Layout
+
+_FORMAT = 1
+
+__all__ = ["make_placeholder", "placeholders_for", "serve"]
 
 
-def make_placeholder(value: str) -> str:
-    """The value's public prefix, length and kinds of character, and nothing of the rest."""
-    if _JWT.fullmatch(value):
-        return _unexpired_jwt(len(value))
-    match = _PUBLIC_PREFIX.match(value)
-    prefix = match[0] if match else ""
-    private = value[len(prefix) :]
-    if _UUID.fullmatch(private):
-        return prefix + "-".join(_random(_alphabet(private.replace("-", "")), n) for n in (8, 4, 4, 4, 12))
-    return prefix + _random(_alphabet(private), len(private.encode()))
+def placeholders_for(file: Path, secrets: Iterable[Secret]) -> dict[str, str]:
+    """A name keeps its placeholder, so that running processes outlast a rotation."""
+    return _reserve(file, {secret.name: make_placeholder(secret.value) for secret in secrets})
 
 
-def _alphabet(sample: str) -> str:
-    digits = string.digits
-    for narrow in (digits, digits + "abcdef", digits + "ABCDEF"):
-        if set(sample) <= set(narrow):
-            return narrow
-    kinds = (digits, string.ascii_lowercase, string.ascii_uppercase)
-    return "".join(kind for kind in kinds if set(kind) & set(sample)) or string.ascii_letters
+def _reserve(file: Path, offered: Mapping[str, str], *, overwrite: bool = False) -> dict[str, str]:
+    stored = _load(file)
+    merged = {**stored, **offered} if overwrite else {**offered, **stored}
+    write_atomically(file, json.dumps({"format": _FORMAT, "placeholders": merged}, sort_keys=True))
+    return merged
 
 
-def _random(alphabet: str, length: int) -> str:
-    return "".join(secrets.choice(alphabet) for _ in range(length))
+def _load(file: Path) -> dict[str, str]:
+    """A damaged file counts as empty: placeholders are random, so new ones serve as well."""
+    try:
+        content = json.loads(file.read_bytes())
+        if content["format"] > _FORMAT:
+            raise HostError(f"{file} was written by a newer sandcastle. Upgrade to read it.")
+        stored: dict[str, str] = content["placeholders"]
+        if all(isinstance(each, str) and each for each in stored.values()):
+            return stored
+    except FileNotFoundError:
+        return {}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        pass
+    logging.warning("%s is damaged, so its placeholders are made again.", file)
+    return {}
 
 
-def _unexpired_jwt(length: int) -> str:
-    parts = ({"alg": "RS256", "typ": "JWT"}, {"exp": _YEAR_2100})
-    signed = "".join(
-        base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts
-    )
-    return signed + _random(string.ascii_letters, max(32, length - len(signed)))
+def serve(control: ControlServer, layout: Layout) -> None:
+    """The calls with which the laptop keeps secrets out of what it sends."""
+
+    async def reserve(call: ReservePlaceholders, caller: Caller) -> Placeholders:
+        merged = _reserve(layout.placeholders, call.placeholders, overwrite=call.overwrite)
+        return Placeholders(placeholders=merged)
+
+    async def values(call: GetSecretValues, caller: Caller) -> SecretValues:
+        stored = layout.secrets.read_bytes() if layout.secrets.exists() else b"[]"
+        secrets = TypeAdapter(list[Secret]).validate_json(stored)
+        return SecretValues(values={secret.name: secret.value for secret in secrets})
+
+    control.handle(ReservePlaceholders, reserve)
+    control.handle(GetSecretValues, values)

@@ -55,9 +55,9 @@ class Laptop:
         self.git("commit", "--message", f"Write {name}")
         return self.git("rev-parse", "HEAD")
 
-    def run(self, *argv, stdin="", check=True, cwd=None):
+    def run(self, *argv, stdin="", check=True, cwd=None, env=None):
         """Text in and out, unless `stdin` is bytes."""
-        place = {"cwd": cwd or self.repo, "env": self.env}
+        place = {"cwd": cwd or self.repo, "env": self.env | (env or {})}
         result = subprocess.run(argv, input=stdin, capture_output=True, text=isinstance(stdin, str), **place)
         assert not (check and result.returncode), (
             f"{argv} gave {result.returncode}:\n{result.stdout}{result.stderr}"
@@ -89,7 +89,11 @@ class Laptop:
         return self.sc("start", "-d", "-y", *arguments)
 
     def inside(self, script, *, sandbox=None, **options):
-        """Run a bash script in the sandbox, and return its stdout."""
+        """Run a bash script in the sandbox, and return its stdout.
+
+        The script goes in as it is written, so that it can look for a secret's real value.
+        """
+        options["env"] = {"SC_EXPOSE_SECRETS": "*"} | options.get("env", {})
         return self.sc(
             "exec", *(["-s", sandbox] if sandbox else []), "--", "bash", "-ec", script, **options
         ).stdout

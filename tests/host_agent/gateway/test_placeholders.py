@@ -5,7 +5,10 @@ import time
 
 import pytest
 
-from host_agent.gateway.placeholders import make_placeholder
+from host_agent.api.placeholders import make_placeholder
+from host_agent.api.settings import Secret
+from host_agent.errors import HostError
+from host_agent.gateway.placeholders import placeholders_for
 
 
 @pytest.mark.parametrize(
@@ -33,3 +36,28 @@ def test_a_jwt_becomes_one_that_has_not_expired():
     placeholder = make_placeholder(value)
     claims = json.loads(base64.urlsafe_b64decode(placeholder.split(".")[1] + "=="))
     assert (len(placeholder), list(claims), claims["exp"] > time.time()) == (len(value), ["exp"], True)
+
+
+def key(value):
+    return [Secret(name="KEY", value=value, domains=["api.shop.test"])]
+
+
+@pytest.mark.parametrize(
+    "damaged", [b"", b'{"format": 1, "placeh', b"[]", b"\xff", b'{"format": 1, "placeholders": {"KEY": ""}}']
+)
+def test_a_damaged_file_is_made_again_and_then_outlasts_a_rotation(tmp_path, damaged, caplog):
+    file = tmp_path / "placeholders.json"
+    file.write_bytes(damaged)
+    made = placeholders_for(file, key("canary-first"))
+    assert len(made["KEY"]) == len("canary-first")
+    assert str(file) in caplog.text
+    assert placeholders_for(file, key("canary-second-value")) == made
+
+
+def test_a_stored_file_is_kept_and_a_newer_one_is_refused(tmp_path):
+    file = tmp_path / "placeholders.json"
+    file.write_text('{"format": 1, "placeholders": {"KEY": "abcdefgh"}}')
+    assert placeholders_for(file, key("canary-first")) == {"KEY": "abcdefgh"}
+    file.write_text('{"format": 2}')
+    with pytest.raises(HostError, match=r"placeholders\.json was written by a newer"):
+        placeholders_for(file, [])

@@ -1,0 +1,102 @@
+"""Asks before a secret's real value goes into a sandbox, and remembers the answer for the repository."""
+
+import contextlib
+import hashlib
+import hmac
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from host_agent.api.files import locked
+from sandcastle import stored
+from sandcastle.errors import SandcastleError
+from sandcastle.git.wording import some
+from sandcastle.locations import state_folder
+from sandcastle.reporter import Reporter
+from sandcastle.secrets.search import Value
+
+VARIABLE = "SC_EXPOSE_SECRETS"
+_MAX_VALUES = 200
+
+type Findings = Mapping[str, set[Value]]
+"""By the place where they are, such as a file's path."""
+
+
+def is_exposed(name: str) -> bool:
+    """The user has said that this secret's value may go in as it is."""
+    return bool({name, "*"} & set(os.environ.get(VARIABLE, "").replace(",", " ").split()))
+
+
+class Known(BaseModel, extra="allow", defer_build=True):
+    """About one value."""
+
+    accepted: list[str] = []
+    """The places where a person has let it through."""
+    searched: dict[str, list[str]] = {}
+    """The commits and trees that need no second search, by the folder of their repository."""
+
+
+class Memory(stored.Stored):
+    salt: str = Field(default_factory=lambda: secrets.token_hex(16))
+    values: dict[str, Known] = {}
+    """By a digest that is too short to confirm a guess at a strong value. The last used comes last."""
+
+    def about(self, value: Value) -> Known:
+        digest = hmac.digest(self.salt.encode(), value.text.encode(), "sha256").hex()[:10]
+        self.values[digest] = self.values.pop(digest, Known())
+        return self.values[digest]
+
+
+def _path(repository: Path) -> Path:
+    return state_folder("exposure") / f"{hashlib.sha256(bytes(repository)).hexdigest()[:24]}.json"
+
+
+def recall(repository: Path) -> Memory:
+    try:
+        return stored.load(Memory, _path(repository))
+    except (FileNotFoundError, SandcastleError):  # without it, we only search and ask again
+        return Memory()
+
+
+@contextlib.contextmanager
+def remembering(repository: Path) -> Iterator[Memory]:
+    with locked(_path(repository).with_suffix(".lock")):
+        memory = recall(repository)
+        yield memory
+        memory.values = dict(list(memory.values.items())[-_MAX_VALUES:])
+        stored.save(memory, _path(repository))
+
+
+def listed(findings: Findings) -> str:
+    """As `.env (API_KEY), notes.md (TOKEN)`."""
+    names = {place: sorted({value.name for value in values}) for place, values in findings.items()}
+    return some([f"{place[-150:]} ({', '.join(names[place])})" for place in names])
+
+
+def require_consent(repository: Path, findings: Findings, remedy: str, reporter: Reporter) -> None:
+    """Raises unless a person accepts each, now or earlier."""
+    memory = recall(repository)
+    new = {
+        place: unaccepted
+        for place, values in findings.items()
+        if (unaccepted := {value for value in values if place not in memory.about(value).accepted})
+    }
+    if not new:
+        reporter.note(f"The real value of a secret goes in, as you accepted: {listed(findings)}.")
+        return
+    problem = f"The real value of a secret is where no placeholder can replace it: {listed(new)}."
+    if not reporter.confirm_in_person(
+        f"{problem}\nThis repository's sandboxes could read it and pass it on. Send it, now and from now on?"
+    ):
+        names = ",".join(sorted({value.name for values in new.values() for value in values}))
+        raise SandcastleError(
+            f"{problem} Nothing was sent.\n{remedy}\n"
+            f"To send it anyway, run this in a terminal and answer yes, or set {VARIABLE}={names}"
+        )
+    with remembering(repository) as memory:
+        for place, values in new.items():
+            for value in values:
+                memory.about(value).accepted.append(place)

@@ -1,0 +1,100 @@
+"""Runs a user's command in a sandbox, with no secret's value in its arguments, variables or input."""
+
+import contextlib
+import functools
+import threading
+
+from host_agent.api.commands import Exec
+from sandcastle.channel import Channel
+from sandcastle.command import Command
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.reporter import Reporter
+from sandcastle.secrets import exposure
+from sandcastle.secrets.redaction import Redactor
+from sandcastle.secrets.search import Replacer, Value
+from sandcastle.secrets.values import MIN_LENGTH
+
+_KEY_DELAY_SECONDS = 0.02
+_PIPE_DELAY_SECONDS = 0.2
+
+
+def spawn_redacted(control: Control, call: Exec, reporter: Reporter) -> Command:
+    redactor = Redactor.for_sandbox(control, reporter)
+    parts = {
+        "argv": [redactor.text(word, "the command") for word in call.argv],
+        "env": {name: redactor.text(text, f"${name}") for name, text in call.env.items()},
+    }
+    redactor.report()
+    channel = control.open(call.model_copy(update=parts))
+    return RedactedCommand(channel, redactor, is_terminal=call.tty is not None)
+
+
+class RedactedCommand(Command):
+    """Input that could be the beginning of a value waits for the rest, but a dialogue must not stall.
+
+    So after a pause, a terminal gets all of it, and a pipe gets it if it is too short to be a secret.
+    """
+
+    def __init__(self, channel: Channel, redactor: Redactor, *, is_terminal: bool) -> None:
+        super().__init__(channel)
+        self._redactor = redactor
+        self._is_terminal = is_terminal
+        self._sending = threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._sent_early = 0
+        self._reported: set[Value] = set()
+
+    @functools.cached_property
+    def _replacer(self) -> Replacer:
+        return self._redactor.replacer()
+
+    def __exit__(self, *details: object) -> None:
+        super().__exit__(*details)
+        self._redactor.report()
+
+    def write(self, data: bytes) -> None:
+        if not data:
+            return
+        with self._sending:
+            self._send(self._replacer.feed(data))
+            if self._timer:
+                self._timer.cancel()
+            if self._replacer.held:
+                delay = _KEY_DELAY_SECONDS if self._is_terminal else _PIPE_DELAY_SECONDS
+                self._timer = threading.Timer(delay, self._release)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _send(self, data: bytes) -> None:
+        if skipped := self._replacer.skipped:
+            names = ",".join(sorted(value.name for value in skipped))
+            raise SandcastleError(
+                f"The input is binary, and a placeholder of another length cannot replace the value of "
+                f"{names} in it. The command was ended. To send it anyway, set {exposure.VARIABLE}={names}"
+            )
+        self._redactor.has_replaced("the input", self._replacer.replaced - self._reported)
+        self._reported |= self._replacer.replaced
+        if not self._is_terminal:  # a note would garble the screen, so there it waits for the end
+            self._redactor.report()
+        skip = min(self._sent_early, len(data))
+        self._sent_early -= skip
+        super().write(data[skip:])
+
+    def _release(self) -> None:
+        with self._sending, contextlib.suppress(UnreachableError, OSError):
+            held = self._replacer.held
+            if threading.current_thread() is not self._timer:
+                return
+            if self._is_terminal:
+                self._send(self._replacer.feed(b"", is_last=True))
+            elif len(held) < MIN_LENGTH:  # it stays held too, so that the rest of a value is still replaced
+                super().write(held[self._sent_early :])
+                self._sent_early = len(held)
+
+    def _end_input(self) -> None:
+        with self._sending:
+            if self._timer:
+                self._timer = None
+                self._send(self._replacer.feed(b"", is_last=True))
+            super()._end_input()

@@ -1,0 +1,231 @@
+"""Replaces each secret's value with its placeholder in what the laptop sends to a sandbox."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from host_agent.api.agent_settings import CHATGPT_TOKEN
+from host_agent.api.placeholders import (
+    GetSecretValues,
+    Placeholders,
+    ReservePlaceholders,
+    SecretValues,
+    make_placeholder,
+)
+from host_agent.api.settings import Configure
+from host_agent.api.status import GetStatus, Status
+from host_agent.api.tools import Program, owner_of
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.reporter import Reporter
+from sandcastle.secrets import exposure, store
+from sandcastle.secrets.search import Replacer, Search, Value, is_archive
+from sandcastle.secrets.values import MIN_LENGTH
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    size: int
+    chunks: Iterator[bytes]
+
+
+class Redactor:
+    """For one operation. It gathers what it finds, and `report` tells the user.
+
+    Values are read at the first use that could hold one, and placeholders at the first match.
+    """
+
+    def __init__(
+        self,
+        repository: Path,
+        values: Callable[[], Iterable[Value]],
+        placeholder_of: Callable[[Value], str],
+        reporter: Reporter,
+    ) -> None:
+        self._repository = repository
+        self._values = values
+        self._placeholder_of = functools.cache(placeholder_of)
+        self._reporter = reporter
+        self._replaced: dict[str, set[Value]] = {}
+        self._irreplaceable: dict[str, set[Value]] = {}
+
+    @classmethod
+    def for_sandbox(cls, control: Control, reporter: Reporter, *, refetch: bool = False) -> Self:
+        """A secret's command runs only if the host lacks its value, or with `refetch`."""
+        record = control.host.record
+
+        def values() -> list[Value]:
+            found = _values(record.repository, lambda: _held_values(control), reporter, refetch=refetch)
+            # Where two share a value, the placeholder should be one that the sandbox can use.
+            return sorted(found, key=lambda value: not record.bundle.includes(value.name))
+
+        return cls(record.repository, values, functools.partial(_reserve, control), reporter)
+
+    @classmethod
+    def for_new_sandbox(cls, repository: Path, placeholders: dict[str, str], reporter: Reporter) -> Self:
+        """Adds to `placeholders`, which the host must then be given."""
+        return cls(
+            repository,
+            lambda: _values(repository, dict, reporter, refetch=True),
+            lambda value: placeholders.setdefault(value.name, make_placeholder(value.text)),
+            reporter,
+        )
+
+    @functools.cached_property
+    def search(self) -> Search:
+        return Search(self._values())
+
+    def replacer(self) -> Replacer:
+        return Replacer(self.search, self._placeholder_of)
+
+    def text(self, text: str, place: str) -> str:
+        """`place` is how the report names it, as in `the message`."""
+        if len(text) < MIN_LENGTH:
+            return text
+        data = text.encode(errors="surrogatepass").split(b"\0")  # text may change its length, zeros or not
+        return b"\0".join(self.data(part, place) for part in data).decode(errors="surrogatepass")
+
+    def data(self, data: bytes, place: str) -> bytes:
+        rewritten = self.file(lambda: [data], place)
+        return b"".join(rewritten.chunks) if rewritten else data
+
+    def file(self, read: Callable[[], Iterable[bytes]], place: str) -> Rewritten | None:
+        """None if it goes as it is. `read` gives its content from the start, at each call."""
+        if not self.search.values or not (found := self.search.in_stream(read())):
+            return None
+        chunks, replacer = iter(read()), self.replacer()
+        first = next(chunks, b"")
+        size = len(replacer.feed(first)) + sum(map(len, replacer.over(chunks)))
+        if is_archive(first):
+            self.cannot_replace(place, found)
+            return None
+        self.cannot_replace(place, replacer.skipped)
+        self.has_replaced(place, replacer.replaced)
+
+        def content() -> Iterator[bytes]:
+            yield from self.replacer().over(read())
+
+        return Rewritten(size, content())
+
+    def check_name(self, path: str, place: str) -> None:
+        self.cannot_replace(place, self.search.in_bytes(os.fsencode(path)))
+
+    def has_replaced(self, place: str, values: set[Value]) -> None:
+        if values:
+            self._replaced.setdefault(self._masked(place), set()).update(values)
+
+    def cannot_replace(self, place: str, values: set[Value]) -> None:
+        if values:
+            self._irreplaceable.setdefault(self._masked(place), set()).update(values)
+
+    def _masked(self, place: str) -> str:
+        """A file's name may itself hold a value."""
+        masker = Replacer(self.search, lambda _: "...")
+        return os.fsdecode(masker.feed(os.fsencode(place), is_last=True))
+
+    def report(self, remedy: str = "Take it out of there, or leave that file out.") -> None:
+        """Call it before sending. Raises if a value would go in that no person has accepted."""
+        replaced, self._replaced = self._replaced, {}
+        irreplaceable, self._irreplaceable = self._irreplaceable, {}
+        if irreplaceable:
+            exposure.require_consent(self._repository, irreplaceable, remedy, self._reporter)
+        if replaced:
+            self._reporter.note(
+                f"The sandbox gets a placeholder in place of a secret's value in {exposure.listed(replaced)}."
+            )
+
+
+def redact_text(text: str, place: str, control: Control, reporter: Reporter) -> str:
+    """For one piece of text, such as a prompt."""
+    redactor = Redactor.for_sandbox(control, reporter)
+    redacted = redactor.text(text, place)
+    redactor.report()
+    return redacted
+
+
+def redact_configuration(call: Configure, control: Control, reporter: Reporter = Reporter()) -> Configure:
+    """Plain variables, and what a stdio MCP server is given, can be read inside."""
+    record = control.host.record
+
+    def held() -> dict[str, str]:
+        return _held_values(control) | {secret.name: secret.value for secret in call.secrets}
+
+    redactor = Redactor(
+        record.repository,
+        lambda: _values(record.repository, held, Reporter(), refetch=False),
+        functools.partial(_reserve, control),
+        reporter,
+    )
+    variables = {name: redactor.text(text, f"${name}") for name, text in call.settings.variables.items()}
+    tools = dict(call.settings.tools)
+    for name, server in tools.items():
+        if isinstance(program := server.reached, Program):
+            redact = functools.partial(redactor.text, place=f"the MCP server {name}")
+            parts = {
+                "command": [redact(word) for word in program.command],
+                "setup": redact(program.setup),
+                "files": {key: redact(text) for key, text in program.files.items()},
+                "variables": {key: redact(text) for key, text in program.variables.items()},
+            }
+            tools[name] = server.model_copy(update={"reached": program.model_copy(update=parts)})
+    redactor.report()
+    settings = call.settings.model_copy(update={"variables": variables, "tools": tools})
+    return call.model_copy(update={"settings": settings})
+
+
+def _values(
+    repository: Path, held: Callable[[], Mapping[str, str]], reporter: Reporter, *, refetch: bool
+) -> list[Value]:
+    """Of every secret that is set for the repository or globally, whether or not the sandbox may use it."""
+    in_force = store.bindings_for(repository)
+    hidden = {
+        f"global/{name}": each for name, each in store.bindings_for(None).items() if each != in_force[name]
+    }
+    bindings = {name: each for name, each in (in_force | hidden).items() if not exposure.is_exposed(name)}
+    on_host = held() if any(each.value is None for each in bindings.values()) else {}
+    values = []
+    for name in sorted(bindings, key=lambda name: bool(owner_of(name))):
+        binding, texts = bindings[name], [on_host[name]] if name in on_host else []
+        # The ChatGPT token's command renews a login, which is too much for a search.
+        if name != CHATGPT_TOKEN and (refetch or not texts or not binding.command):
+            try:
+                texts.append(binding.fetch().value)
+            except SandcastleError as error:
+                if not texts:
+                    reporter.note(f"{error} So what is sent is not searched for it.")
+        values += [Value(name, text) for text in dict.fromkeys(texts)]
+    return values
+
+
+@contextlib.contextmanager
+def _if_understood() -> Iterator[None]:
+    """A sandbox that has been running since before an upgrade refuses calls that are new to it."""
+    try:
+        yield
+    except UnreachableError:
+        raise
+    except SandcastleError:
+        pass
+
+
+def _held_values(control: Control) -> dict[str, str]:
+    with _if_understood():
+        return control.call(GetSecretValues(), SecretValues).values
+    return {}
+
+
+def _reserve(control: Control, value: Value) -> str:
+    offered = {value.name: make_placeholder(value.text)}
+    with _if_understood():
+        return control.call(ReservePlaceholders(placeholders=offered), Placeholders).placeholders[value.name]
+    return (offered | control.call(GetStatus(), Status).placeholders)[value.name]
+
+
+def placeholders_of(control: Control) -> dict[str, str]:
+    with _if_understood():
+        return control.call(ReservePlaceholders(), Placeholders).placeholders
+    return control.call(GetStatus(), Status).placeholders
