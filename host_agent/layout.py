@@ -13,14 +13,18 @@ GATEWAY_ADDRESS = "127.0.0.53"
 """Inside the sandbox: its resolver and its proxy."""
 
 
+def state_folder() -> Path:
+    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+    return private_folder(state / "sandcastle")
+
+
 class Layout:
     def __init__(self, sandbox_id: str, root: Path | None = None) -> None:
         if not re.fullmatch(r"[0-9a-f]{12}", sandbox_id):
             raise HostError(f"{sandbox_id!r} is not a sandbox id.")
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.id = sandbox_id
-        self.all_sandboxes = private_folder(state / "sandcastle") / "hosted"
+        self.all_sandboxes = state_folder() / "hosted"
         self.root = root or self.all_sandboxes / sandbox_id
         self.public = self.root / "public"
         """Mounted read-only at PUBLIC_MOUNT."""

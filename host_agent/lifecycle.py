@@ -1,5 +1,7 @@
 """Starts, stops and deletes a sandbox on its host. Each can be run again after a kill at any point."""
 
+import contextlib
+import json
 import select
 import shutil
 import signal
@@ -15,7 +17,7 @@ from host_agent.layout import Layout
 from host_agent.lease import deadlines
 from host_agent.lease.ledger import Ledger
 from host_agent.runtimes.base import Report, Runtime
-from host_agent.runtimes.selection import default_runtime, runtime_of
+from host_agent.runtimes.selection import default_runtime, runtime_of, runtime_used
 from host_agent.supervisor import agent_of, import_agent, start_in_background, stopper_of, supervisor_of
 from host_agent.tools.places import destroy_servers, kill_servers
 
@@ -23,14 +25,26 @@ _STOP_SECONDS = 15
 
 
 def _last_launch(layout: Layout) -> Launch | None:
-    return Launch.model_validate_json(layout.launch.read_bytes()) if layout.launch.exists() else None
+    """None if it never started. Without a readable file, enough to stop it, delete it or start it afresh."""
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        stored = json.loads(layout.launch.read_bytes())
+        if isinstance(stored, dict) and isinstance(version := stored.get("format"), int) and version > 1:
+            raise HostError(f"{layout.launch} was written by a newer sandcastle. Upgrade to use the sandbox.")
+        return Launch.model_validate(stored)
+    runtime = runtime_used(layout)
+    return Launch(name=layout.id, token="", runtime=runtime, offline=True) if runtime else None
 
 
 def _serving(layout: Layout) -> LaunchEvent | None:
     stopper_of(layout).wait(4 * _STOP_SECONDS)  # one that is stopping itself would only seem to serve
-    file = layout.volatile / "serving.json"
-    alive = supervisor_of(layout).pid() or agent_of(layout).pid()
-    return LaunchEvent.model_validate_json(file.read_bytes()) if alive and file.exists() else None
+    if _is_supervised(layout):
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return LaunchEvent.model_validate_json((layout.volatile / "serving.json").read_bytes())
+    return None
+
+
+def _is_supervised(layout: Layout) -> bool:
+    return bool(supervisor_of(layout).pid() or agent_of(layout).pid())
 
 
 def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
@@ -47,13 +61,12 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
         if serving and (launch.offline or not serving.offline):
             return serving
         # A guest that has outlived its host agent is taken over as it is, with its processes.
-        adopt = (
-            not serving and not launch.offline and last is not None and not last.offline and runtime.running()
-        )
+        stays_online = last is not None and not last.offline and not launch.offline
+        adopt = stays_online and not _is_supervised(layout) and runtime.running()
         if not adopt:
             _stop(layout)
             _require_money_left(layout, launch)
-        if not (launch.offline and last):
+        if not (launch.offline and last and last.token):
             write_atomically(layout.launch, launch.model_dump_json())
         if not adopt:
             _start_guest(layout, launch, runtime, report)

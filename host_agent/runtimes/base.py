@@ -1,13 +1,16 @@
 import abc
 from collections.abc import Callable
 
-from host_agent.api.launch import Launch, LaunchEvent
+from host_agent.api.launch import HOME, WORKSPACE, Launch, LaunchEvent
 from host_agent.layout import PUBLIC_MOUNT, Layout
 
 type Report = Callable[[LaunchEvent], None]
 
 GUEST_ARGUMENTS = ["-I", "-S", f"{PUBLIC_MOUNT}/guest.py"]
 USER_ID = 1000
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
+LASTING_FOLDERS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "var-tmp": "/var/tmp"}
+"""By the name under which a runtime keeps each. They last as long as the sandbox does."""
 
 
 class Runtime(abc.ABC):

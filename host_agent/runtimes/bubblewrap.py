@@ -10,10 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from host_agent.api.files import write_atomically
-from host_agent.api.launch import HOME, WORKSPACE, Image, LaunchEvent
+from host_agent.api.launch import HOME, Image, LaunchEvent
 from host_agent.errors import HostError
 from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
-from host_agent.runtimes.base import GUEST_ARGUMENTS, USER_ID, Report, Runtime
+from host_agent.runtimes.base import GUEST_ARGUMENTS, LASTING_FOLDERS, USER_ID, Report, Runtime
 from host_agent.runtimes.bubblewrap_entry import STAND_IN_FOR_ROOT
 from host_agent.tracked_process import TrackedProcess
 
@@ -64,8 +64,7 @@ class Bubblewrap(Runtime):
                 report(LaunchEvent(note=note))
         for name, content in OWN_ETC_FILES.items():
             write_atomically(self.layout.public / name, content, 0o644)
-        writable = {self._files / "workspace": WORKSPACE, self._files / "home": HOME}
-        writable |= {self._files / "tmp": "/tmp", self._files / "var-tmp": "/var/tmp"}
+        writable = {self._files / name: folder for name, folder in LASTING_FOLDERS.items()}
         for folder in writable:
             folder.mkdir(parents=True, exist_ok=True)
             if os.getuid() == 0:

@@ -1,4 +1,4 @@
-"""The main runtime. The clone and the home folder are volumes, which the host never opens."""
+"""The main runtime. The clone, home and temporary folders are volumes, which the host never opens."""
 
 import hashlib
 import os
@@ -6,11 +6,12 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from host_agent.api.launch import HOME, WORKSPACE, LaunchEvent
+from host_agent.api.launch import LaunchEvent
 from host_agent.errors import HostError
 from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
-from host_agent.runtimes.base import GUEST_ARGUMENTS, USER_ID, Report, Runtime
+from host_agent.runtimes.base import GUEST_ARGUMENTS, LASTING_FOLDERS, USER_ID, Report, Runtime
 from host_agent.runtimes.docker_cli import docker
+from host_agent.runtimes.docker_files import RESCUED, carry_over
 from host_agent.runtimes.docker_image import ensure_image
 
 # What apt needs under `sc exec --root`. The sandbox's user starts with none and can gain none.
@@ -23,8 +24,12 @@ class Docker(Runtime):
         return f"sandcastle-{self.layout.id}"
 
     @property
+    def _replacement(self) -> str:
+        return f"{self._name}-next"
+
+    @property
     def _volumes(self) -> dict[str, str]:
-        return {f"{self._name}-workspace": WORKSPACE, f"{self._name}-home": HOME}
+        return {f"{self._name}-{name}": folder for name, folder in LASTING_FOLDERS.items()}
 
     def check(self) -> None:
         try:
@@ -43,24 +48,43 @@ class Docker(Runtime):
         if not (existing and self.launch.offline):
             options = [*self._options(), ensure_image(self.layout, self.launch, report), *GUEST_ARGUMENTS]
             digest = hashlib.sha256("\0".join(options).encode()).hexdigest()
-            if existing and existing != digest:
-                note = f"The image or limits changed, so files outside {WORKSPACE} and {HOME} start afresh."
-                report(LaunchEvent(note=note))
-                docker("rm", "--force", "--volumes", self._name)
-            if existing != digest:
-                docker("create", f"--label=sandcastle.options={digest}", *options)
+            creation = [f"--label=sandcastle.options={digest}", *self._limits(), *options]
+            if existing == digest:
+                docker("update", *self._limits(), self._name)
+            elif existing:
+                self._replace(creation, report)
+            else:
+                docker("create", f"--name={self._name}", *creation)
         docker("start", self._name, meanwhile=meanwhile)
 
-    def _options(self) -> list[str]:
+    def _replace(self, creation: list[str], report: Report) -> None:
+        """The old container goes only once its files are in the volumes, so a kill here loses nothing."""
+        self._remove(self._replacement)
+        docker("create", f"--name={self._replacement}", *creation)
+        rescued = carry_over(self._name, self._replacement, self._volumes)
+        self._remove(self._name)
+        docker("rename", self._replacement, self._name)
+        note = "The sandbox has a new container, without what `sc exec --root` installed. Its files are kept"
+        where = f", and those from outside its clone, home and temporary folders are in {RESCUED}."
+        report(LaunchEvent(note=note + (where if rescued else ".")))
+
+    def _limits(self) -> list[str]:
         resources = self.launch.resources
         host_memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         # Whole gigabytes, since the total drifts from one boot to the next.
         memory_mb = int((resources.memory_gb or max(1, round(host_memory / 2**30)) * 0.75) * 1024)
         host_cpus = os.cpu_count() or 1
+        return [
+            f"--memory={memory_mb}m",
+            f"--memory-swap={memory_mb}m",
+            f"--cpus={min(resources.cpus or host_cpus, host_cpus)}",
+            f"--pids-limit={resources.processes}",
+        ]
+
+    def _options(self) -> list[str]:
         read_only = {self.layout.public: PUBLIC_MOUNT, self.layout.tools: TOOLS_MOUNT}
         read_only |= {self.layout.public / name: f"/etc/{name}" for name in ("resolv.conf", "hosts")}
         return [
-            f"--name={self._name}",
             f"--hostname={self.launch.name}",
             f"--user={USER_ID}:{USER_ID}",
             "--network=none",
@@ -70,11 +94,8 @@ class Docker(Runtime):
             "--cap-drop=ALL",
             *(f"--cap-add={name}" for name in _ROOT_CAPABILITIES),
             "--init=false",
-            f"--memory={memory_mb}m",
-            f"--memory-swap={memory_mb}m",
-            f"--cpus={min(resources.cpus or host_cpus, host_cpus)}",
-            f"--pids-limit={resources.processes}",
             "--shm-size=1g",  # browsers and databases need more than the default
+            "--tmpfs=/run/lock:size=4m,mode=1777",  # anyone can write there
             "--log-driver=json-file",
             "--log-opt=max-size=1m",
             # The client would copy the user's proxy settings in, credentials and all.
@@ -88,6 +109,11 @@ class Docker(Runtime):
         """Empty if there is none. An engine that is down is an error, never an absence."""
         return docker("ps", "--all", f"--filter=name=^{self._name}$", f"--format={template}")
 
+    def _remove(self, name: str) -> None:
+        """Named volumes stay."""
+        if docker("ps", "--all", "--quiet", f"--filter=name=^{name}$"):
+            docker("rm", "--force", "--volumes", name)
+
     def running(self) -> bool:
         return self._container("{{.State}}") == "running"
 
@@ -96,8 +122,8 @@ class Docker(Runtime):
             docker("stop", "-t", "0", self._name)
 
     def destroy(self) -> None:
-        if self._container("{{.ID}}"):
-            docker("rm", "--force", "--volumes", self._name)
+        self._remove(self._name)
+        self._remove(self._replacement)
         docker("volume", "rm", "--force", *self._volumes, timeout=None)
 
     def diagnostics(self) -> str:

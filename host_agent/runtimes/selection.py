@@ -16,3 +16,10 @@ def default_runtime(layout: Layout, launch: Launch) -> RuntimeName:
 
 def runtime_of(layout: Layout, launch: Launch) -> Runtime:
     return (Docker if launch.runtime == "docker" else Bubblewrap)(layout, launch)
+
+
+def runtime_used(layout: Layout) -> RuntimeName | None:
+    """Judged by the files that a start leaves, for when the launch settings are lost."""
+    if (layout.root / "files").exists():
+        return "bubblewrap"
+    return "docker" if (layout.public / "guest.py").exists() else None

@@ -49,3 +49,38 @@ def test_an_image_that_does_not_exist_leaves_nothing(docker_laptop):
     docker_laptop.write(".sc/config.toml", 'image = "images.lab.test/missing"\n')
     assert "Check `image`" in docker_laptop.refused("start", "-d", "-y")
     assert docker_laptop.sandboxes() == []
+
+
+def test_new_limits_keep_the_container_and_a_new_one_keeps_the_agents_files(docker_laptop):
+    laptop = docker_laptop
+    laptop.start("box")
+    laptop.sc("exec", "--root", "--", "install", "-d", "-m", "777", "/srv/app")
+    laptop.inside("git worktree add -q /tmp/wt; echo a > /tmp/wt/a; echo b > /var/tmp/b; echo c > /srv/app/c")
+    laptop.sc("stop")
+    laptop.write(".sc/config.toml", "[resources]\nmemory_gb = 0.5\n")
+    laptop.sc("policy", "apply")
+    laptop.start("box")
+    [record] = laptop.records()
+    name = f"sandcastle-{record['id']}"
+    assert docker("inspect", "--format={{.HostConfig.Memory}}", name).stdout == f"{2**29}\n"
+    assert laptop.inside("cat /tmp/wt/a /var/tmp/b /srv/app/c").split() == ["a", "b", "c"]
+
+    # A container as earlier versions made it, with its temporary folders in its own layer.
+    laptop.sc("stop")
+    image = docker("inspect", "--format={{.Image}}", name).stdout.strip()
+    docker("rm", name)
+    script = """mkdir /tmp/closed; echo d > /tmp/closed/d; ln /tmp/closed/d /var/tmp/d; chmod 0 /tmp/closed
+        ln -s /etc/passwd /tmp/link; echo e > /run/lock/e; echo f > /data/f"""
+    options = ["--network=none", "--label=sandcastle.options=earlier", "--volume=/data", "--user=0"]
+    as_agent = f"chmod 777 /data; setpriv --reuid=1000 --regid=1000 --clear-groups sh -ec '{script}'"
+    docker("run", f"--name={name}", *options, image, "sh", "-ec", as_agent)
+    assert "/var/tmp/previous-container" in laptop.start("box").stderr
+    kept = "/tmp/wt/a /var/tmp/b /tmp/closed/d /var/tmp/d /var/tmp/previous-container/{run/lock/e,data/f}"
+    assert laptop.inside(f"chmod 700 /tmp/closed; cat {kept}; rm {kept}").split() == list("abddef")
+    assert laptop.inside("readlink /tmp/link; stat -c %a /tmp /var/tmp").split() == [
+        "/etc/passwd",
+        "1777",
+        "1777",
+    ]
+    laptop.sc("rm", "--force")
+    assert record["id"] not in docker("ps", "--all").stdout + docker("volume", "ls").stdout
