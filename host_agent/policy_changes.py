@@ -7,7 +7,7 @@ from typing import Any
 from host_agent.api.settings import Secret, Settings
 
 # Other text, such as a variable's value or a server's address, might hold a credential.
-_SAFE_TO_QUOTE = ("private_networks", "git.", "agents.models")
+_SAFE_TO_QUOTE = ("private_networks", "token_routes", "git.", "agents.models")
 _VERDICTS = ("allow", "ask", "deny")
 
 

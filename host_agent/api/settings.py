@@ -38,6 +38,8 @@ class Settings(Strict):
     tunnel: Tunnel | None = None
     git: GitAccess = GitAccess()
     aws: list[LentProfile] = []
+    token_routes: list[str] = []
+    """What a Vercel or Cloudflare token may do unasked, beyond deploying."""
 
 
 class Configure(BackgroundCall):

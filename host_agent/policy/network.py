@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from host_agent.api.settings import Settings
-from host_agent.policy import token_limits, tool_routes
+from host_agent.policy import tool_routes
 from host_agent.policy.aws.keys import is_under_aws
 from host_agent.policy.decision import WEB_PORTS, Decision, Request, place
 from host_agent.policy.inspected import must_inspect
 from host_agent.policy.parser import parse_rule, suggestion
 from host_agent.policy.rule_index import RuleIndex
 from host_agent.policy.rules import Rule, RuleError
+from host_agent.policy.token_limits import limit_at
 
 MAX_RULES = 20_000
 _PLACES_KEPT = 4096
@@ -41,7 +42,8 @@ class Policy:
         self._ports = functools.cache(functools.partial(_named_ports, index))
         self._lent_keys = {profile.placeholder for profile in settings.aws}
         bound = {domain: name for name, domains in bindings.items() for domain in domains}
-        self._token_limits = {domain: token_limits.limits_for(domain, name) for domain, name in bound.items()}
+        limits = {domain: limit_at(domain, name, settings.token_routes) for domain, name in bound.items()}
+        self.token_limits = {domain: limit for domain, limit in limits.items() if limit}
         inspected = {domain: f"the secret {name}" for domain, name in bound.items()} | must_inspect(settings)
         for opaque, hidden in _hidden(self.rules, inspected):
             raise RuleError(
@@ -71,10 +73,12 @@ class Policy:
     def decide(self, request: Request) -> Decision:
         if self._settings.tools and (ruling := tool_routes.judge_route(request, self._settings)):
             return ruling
-        fitting = self._index.covering(request)
-        if fitting and (limits := self._token_limits.get(request.domain)):  # they only narrow a grant
-            fitting += [rule for rule in limits if rule.covers_request(request)]
-        if decision := _strongest(fitting):
+        decision = self._decide_by_rules(request)
+        limit = self.token_limits.get(request.domain)
+        return _narrowed(decision, limit.judge(request)) if limit else decision
+
+    def _decide_by_rules(self, request: Request) -> Decision:
+        if decision := _strongest(self._index.covering(request)):
             return decision
         if request.aws_key in self._lent_keys and is_under_aws(request.domain):  # the AWS gate goes on
             return Decision("allow", "it is signed for a lent AWS profile")
@@ -83,6 +87,17 @@ class Policy:
         methods = request.method_list
         reason = f"{methods} {request.path[:200]} is outside {' and '.join(rule.cited for rule in granted)}"
         return Decision("deny", reason, suggestion(f"={place(request.domain, request.port)} {methods}"))
+
+
+def _narrowed(by_rules: Decision, by_limit: Decision) -> Decision:
+    if by_limit.verdict == "allow":
+        if by_rules.verdict != "allow":
+            return by_rules
+        return Decision("allow", f"{by_rules.reason}, and {by_limit.reason}")
+    if by_rules.verdict != "deny":
+        return by_limit
+    # With no rule to suggest it is not held, since one yes releases every request that lacks the same rule.
+    return Decision("deny", by_rules.reason)
 
 
 def _named_ports(index: RuleIndex, domain: str) -> set[int]:

@@ -1,12 +1,13 @@
 """`sandcastle/config.toml` in the user's config folder."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import IPvAnyNetwork
+from pydantic import AfterValidator, IPvAnyNetwork
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
 from host_agent.api.tools import ServerName
+from host_agent.policy.token_limits import parse_token_route
 from sandcastle.config.agents import AgentsConfig
 from sandcastle.config.aws import AwsConfig
 from sandcastle.config.belongings import Belonging
@@ -26,12 +27,17 @@ class Mirrors(Strict):
     """The registry from which hosts fetch the JavaScript SDK. By default, the one that your npm uses."""
 
 
+def _checked_token_route(text: str) -> str:
+    return str(parse_token_route(text))
+
+
 class UserConfig(Strict):
     format: Literal[1] = 1
     host: str | None = None
     runtime: RuntimeName | None = None
     base_image: str = DEFAULT_BASE_IMAGE
     private_networks: list[IPvAnyNetwork] = []
+    token_routes: list[Annotated[str, AfterValidator(_checked_token_route)]] = []
     mirrors: Mirrors = Mirrors()
     editor: Literal["tunnel", "ssh", "web"] = "tunnel"
     web_search: bool = False

@@ -1,6 +1,7 @@
 """What the gateway would decide, from the same function that it uses."""
 
 import re
+from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 from host_agent.api.agent_settings import AgentSettings
@@ -9,6 +10,7 @@ from host_agent.policy import domains, git_routes
 from host_agent.policy.decision import Decision, Request
 from host_agent.policy.model_api import judge_route
 from host_agent.policy.network import Policy
+from host_agent.policy.token_limits import token_route_for
 from sandcastle.errors import SandcastleError
 
 _PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
@@ -36,4 +38,17 @@ def explain(policy: Policy, request: Request, agents: AgentSettings, git: GitAcc
     ruling = git_routes.judge_route(git, request)
     if ruling and (decision.verdict == "allow" or ruling.decision.verdict == "deny"):
         return ruling.decision
-    return judge_route(request, agents) or decision
+    return judge_route(request, agents) or _with_masking(policy, request, decision)
+
+
+def _with_masking(policy: Policy, request: Request, decision: Decision) -> Decision:
+    limit = policy.token_limits.get(request.domain)
+    if limit and limit.masks_reply(request):
+        return replace(decision, reason=f"{decision.reason}; secrets in the reply are masked")
+    return decision
+
+
+def missing_token_route(policy: Policy, request: Request) -> str | None:
+    """The entry of `token_routes` that would lift a token's limit for it, if one applies."""
+    limit = policy.token_limits.get(request.domain)
+    return token_route_for(request) if limit and limit.judge(request).verdict != "allow" else None

@@ -43,6 +43,7 @@ def policy_of(
         lines = (
             rule_lines(rules, own) + model_rules(agents, bound) + tunnel_rules(tunnel) + server_rules(tools)
         )
-        return checked_policy(Settings(rules=lines, agents=agents, tools=tools), bound)
+        settings = Settings(rules=lines, agents=agents, tools=tools, token_routes=user.token_routes)
+        return checked_policy(settings, bound)
     except RuleError as error:
         raise SandcastleError(str(error)) from None

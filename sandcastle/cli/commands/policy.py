@@ -62,26 +62,29 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     Examples:
       sc policy show
     """
-    from host_agent.policy.token_limits import limits_for
     from sandcastle.aws.profiles import lent_in
     from sandcastle.config.user import load_user_config
     from sandcastle.policy import tool_listing
-    from sandcastle.secrets.store import bindings_for
 
     repository = chosen_repository(sandbox)
     policy = _in_force(repository, _meant(repository, sandbox))
-    bindings = bindings_for(repository.git_folder).values()
-    reachable = [(domain, b.name) for b in bindings for domain in b.domains if any(policy.about(domain))]
-    rules = [*policy.rules, *(rule for domain, name in reachable for rule in limits_for(domain, name))]
+    limits = {domain: limit for domain, limit in policy.token_limits.items() if any(policy.about(domain))}
+    rules = [(str(rule), rule.source) for rule in policy.rules]
+    rules += [(f"ask ={domain}", f"{limit.secret}, except on its routes") for domain, limit in limits.items()]
+    routes = [(domain, *route) for domain, limit in limits.items() for route in limit.listed_routes()]
     waiting = _waiting(repository)
     lent = lent_in(load_user_config().aws, repository.git_folder, repository.working_tree)
     servers = tool_listing.servers_in_force(repository)
     if as_json:
-        listed = [{"rule": str(rule), "source": rule.source} for rule in rules]
+        listed = [{"rule": rule, "source": source} for rule, source in rules]
+        token_routes = [{"domain": domain, "route": route, "source": why} for domain, route, why in routes]
         more = {"aws": [each.model_dump() for each in lent], "mcp_servers": tool_listing.as_json(servers)}
-        show_json({"rules": listed, **more, "unapplied": waiting})
+        show_json({"rules": listed, "token_routes": token_routes, **more, "unapplied": waiting})
         return
-    show_table([("RULE", "FROM"), *((rule, rule.source) for rule in rules)])
+    show_table([("RULE", "FROM"), *rules])
+    if routes:
+        show("")
+        show_table([("TOKEN AT", "ROUTE THAT DOES NOT ASK", "FROM"), *routes])
     if lent:
         rows = [(each.name, " ".join(["reads", *each.allow]), " ".join(each.deny)) for each in lent]
         show("")
@@ -109,6 +112,7 @@ def explain(
     import shlex
 
     from sandcastle.config.user import load_user_config
+    from sandcastle.locations import user_config_file
     from sandcastle.policy import acceptance, explaining
 
     if len(target) > 2:
@@ -119,13 +123,17 @@ def explain(
     agents = user.agents.settings(web_search=user.web_search or project.web_search)
     record = _meant(repository, sandbox)
     git = _git_access(repository, record, project.git.read)
-    decision = explaining.explain(_in_force(repository, record), request, agents, git)
+    policy = _in_force(repository, record)
+    decision = explaining.explain(policy, request, agents, git)
     if as_json:
         show_json({"domain": request.domain, "verdict": decision.verdict, "reason": decision.reason})
     else:
         show(f"{decision.verdict}: {decision.reason}")
         if decision.missing_rule:
             show(f"To allow it: sc allow {shlex.quote(decision.missing_rule)}")
+        if route := explaining.missing_token_route(policy, request):
+            show(f"To let the token do it unasked, add {route!r} to token_routes in {user_config_file()}")
+            show("and run: sc policy apply")
     if _waiting(repository):
         say(acceptance.WAITING)
 

@@ -1,0 +1,59 @@
+"""The part of `policy/token_limits.py` that needs a body: secrets in replies, and writes that lose data."""
+
+import json
+
+from mitmproxy import http
+
+from host_agent.gateway import limits
+from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
+from host_agent.policy.decision import Decision
+from host_agent.policy.deploy_replies import MASK, masked
+from host_agent.policy.strict_json import read_object
+from host_agent.policy.token_limits import limit_at
+
+# Wrangler sends a Worker's variables first, before its code.
+_METADATA_BYTES = 256 * 1024
+
+
+async def deploy_gate(exchange: Exchange) -> Decision | None:
+    target = exchange.target
+    secret = next(iter(exchange.vault.bound_to(target.domain)), None)
+    if not secret or not (limit := limit_at(target.domain, secret, exchange.settings.token_routes)):
+        return None
+    if limit.masks_reply(target):
+        exchange.request.headers.pop("range", None)  # a part of a document cannot be masked
+        exchange.reply_readers.append(_masking_filter)
+    if limit.stores_variables(target) and MASK.encode() in await exchange.body.peek(_METADATA_BYTES):
+        return Decision("deny", f"it would replace a variable's real value with the text {MASK}")
+    if limit.must_keep_dns_records(target):
+        return await _keep_dns_records(exchange)
+    return None
+
+
+async def _keep_dns_records(exchange: Exchange) -> Decision | None:
+    """Without a terminal, Wrangler always tells Cloudflare to overwrite the record at a custom domain."""
+    body = read_object(await exchange.whole_body())
+    if body is None:
+        return Decision("deny", "a list of custom domains must be plain JSON")
+    kept = {name: value for name, value in body.items() if name.casefold() != "override_existing_dns_record"}
+    exchange.new_body = json.dumps(kept | {"override_existing_dns_record": False}).encode()
+    return Decision("allow", "a deploy may attach custom domains, but not overwrite a DNS record")
+
+
+def _masking_filter(response: http.Response) -> ChunkFilter:
+    held = bytearray()
+
+    def mask(chunk: bytes) -> bytes:
+        held.extend(chunk)
+        if len(held) > limits.INSPECTED_BODY_BYTES:
+            raise RefusalError("the reply is too large to be checked for secrets", 502)
+        if chunk or not held:
+            return b""
+        try:
+            return json.dumps(masked(json.loads(held))).encode()
+        except (ValueError, RecursionError):
+            if response.status_code >= 400:  # an error page, such as a load balancer's
+                return bytes(held)
+            raise RefusalError("the reply is not JSON, so it cannot be checked for secrets", 502) from None
+
+    return mask
