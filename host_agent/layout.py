@@ -54,6 +54,10 @@ class Layout:
     def aws_loans(self) -> Path:
         return self.volatile / "aws.json"
 
+    @property
+    def issued_tokens(self) -> Path:
+        return self.volatile / "issued-tokens.json"
+
     def create(self) -> None:
         for folder in (self.public, self.tools, self.volatile):
             folder.mkdir(parents=True, exist_ok=True)
@@ -62,4 +66,5 @@ class Layout:
         """And the settings, so that a sandbox allows nothing when it resumes until it is told again."""
         self.secrets.unlink(missing_ok=True)
         self.aws_loans.unlink(missing_ok=True)
+        self.issued_tokens.unlink(missing_ok=True)
         self.settings.unlink(missing_ok=True)

@@ -15,7 +15,10 @@ class Terms(Strict):
     host_hourly: float = 0
     """Shared among the sandboxes that are running on the host."""
     unknown_model_price: tuple[float, float] = (30, 180)
-    """For a million input and output tokens of a model that the price list lacks. High on purpose."""
+    """For a million input and output tokens of a model that the price list lacks.
+
+    Left at this default, such a model is priced by its family if it has one.
+    """
 
 
 class Spending(Reply):

@@ -37,7 +37,6 @@ class _Run(Reply):
 
 class LeaseKeeper:
     def __init__(self, sandbox: RunningSandbox) -> None:
-        """Make it after every other gate is in place, so that only calls that go out are charged."""
         self._sandbox, self._terms = sandbox, sandbox.launch.lease
         self._run_file = sandbox.layout.volatile / "lease-run.json"
         self._ledger = Ledger(sandbox.layout)
@@ -51,7 +50,7 @@ class LeaseKeeper:
         else:
             now, ttl = time.time(), self._terms.ttl_seconds
             self._adopt(_Run(began=now, ends_at=ttl and now + ttl, budget=self._terms.budget))
-        sandbox.checkpoint.gates.append(self._gate)
+        sandbox.checkpoint.gates.add("budget", self._gate)
         sandbox.control.handle(GetLease, self._report)
         sandbox.control.handle(SetLimits, self._set_limits)
         self._watching = asyncio.create_task(self._watch())

@@ -13,6 +13,8 @@ class Ledger:
         last = Spending.model_validate_json(self._file.read_bytes()) if self._file.exists() else Spending()
         # Calls that were in progress at a crash count at their worst.
         self.spent = last.model_copy(update={"models": last.models + last.in_flight, "in_flight": 0})
+        self.unlogged = last.in_flight
+        """What was just added for those calls. The budget gate logs it, so that reports agree."""
 
     def add(self, **amounts: float) -> None:
         self.set(**{name: getattr(self.spent, name) + amount for name, amount in amounts.items()})

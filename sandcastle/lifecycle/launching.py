@@ -13,6 +13,7 @@ from sandcastle.policy.acceptance import accepted_project
 from sandcastle.policy.assembly import configuration_for
 from sandcastle.policy.telling import present_configuration
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redaction import redact_configuration
 from sandcastle.secrets.store import secrets_for
 
 
@@ -41,7 +42,7 @@ def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, b
     records.update(record, port=outcome.port, runtime=outcome.runtime)
     history.save_label(record, has_whole_log=False)
     control = Control(host, outcome.port, record.token)
-    _configure(control, secrets)
+    _configure(control, secrets, reporter)
     lend_aws(record, reporter)
     return control, outcome.fresh
 
@@ -55,11 +56,12 @@ def reconfigure(control: Control) -> None:
     _configure(control, secrets_for(record.repository, record.bundle.includes))
 
 
-def _configure(control: Control, secrets: list[Secret]) -> None:
+def _configure(control: Control, secrets: list[Secret], reporter: Reporter = Reporter()) -> None:
     """With the policy as it is now, since a newer one may have been sent meanwhile."""
     record = control.host.record
     with records.busy(record, "policy"):
-        control.call(present_configuration(record, {each.name: each for each in secrets}), Done)
+        configuration = present_configuration(record, {each.name: each for each in secrets})
+        control.call(redact_configuration(configuration, control, reporter), Done)
 
 
 def launch_offline(host: Host, reporter: Reporter) -> tuple[Control, bool]:
