@@ -14,7 +14,7 @@ from host_agent.gateway import limits
 from host_agent.gateway.exchange import RefusalError, plain_refusal
 from host_agent.gateway.mitm.stream import Steps
 
-_REQUEST_START = re.compile(rb"[\r\n]*(?:[A-Za-z-]{1,20} [\x21-\xff]|[A-Za-z-]{0,20} ?\Z)")
+_REQUEST_START = re.compile(rb"[A-Za-z-]{1,20} [\x21-\xff]|[A-Za-z-]{0,20} ?\Z")
 _INTERIM_REPLY = re.compile(rb"HTTP/1\.[01] 1(?!01)\d\d")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 
@@ -25,12 +25,33 @@ def _head_too_long() -> RefusalError:
 
 class BoundedHttp1Server(_http1.Http1Server):
     _refused_bytes = 0
+    _finishing = False
+
+    def _handle_event(self, event: events.Event) -> Steps:
+        if not isinstance(event, events.Wakeup):
+            yield from super()._handle_event(event)
+        elif self.state == self.read_headers:
+            yield from self.read_headers(events.DataReceived(self.conn, b""))
+
+    def mark_done(self, *, request: bool = False, response: bool = False) -> Steps:
+        self._finishing = True
+        yield from super().mark_done(request=request, response=response)
+        self._finishing = False
 
     def read_headers(self, event: events.ConnectionEvent) -> Steps:
+        if self._finishing:
+            # A pipelined request waits for the next turn of the event loop. mitmproxy would read it now,
+            # while the previous request still holds the connection to the origin.
+            yield commands.RequestWakeup(0)
+            return
         waiting = bytes(self.buf)
         if self._refused_bytes:
             self._discard_refused_head(waiting, ended=isinstance(event, events.ConnectionClosed))
             return
+        # Some clients follow a body with an empty line, at which mitmproxy would wait for more data.
+        if blank := len(waiting) - len(waiting.lstrip(b"\r\n")):
+            self.buf.maybe_extract_at_most(blank)
+            waiting = waiting[blank:]
         if waiting.startswith(b"PRI * ") or not _REQUEST_START.match(waiting):
             raise RefusalError("it is not HTTP. Other protocols need a rule such as `tcp DOMAIN:PORT`")
         limit = limits.HEADER_BYTES + limits.TARGET_BYTES
