@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import json
 from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
@@ -15,7 +14,8 @@ from host_agent.errors import HostError
 from host_agent.gateway import entrances, trust
 from host_agent.gateway.authority import Authority
 from host_agent.gateway.checkpoint import Checkpoint
-from host_agent.gateway.placeholders import make_placeholder
+from host_agent.gateway.gates.deploy import deploy_gate
+from host_agent.gateway.placeholders import placeholders_for
 from host_agent.gateway.vault import Vault
 from host_agent.guest_link import GuestLink
 from host_agent.layout import Layout
@@ -42,6 +42,7 @@ class Gateway:
         self.secrets: list[Secret] = []
         """With those of stdio MCP servers, which are not in this sandbox's vault."""
         self.checkpoint = Checkpoint(audit)
+        self.checkpoint.gates.add("deploy", deploy_gate)
         self.configured = False
         self._authority = Authority(layout.authority, layout.id)
         trust.publish(self._authority.certificate, layout.public)
@@ -93,22 +94,12 @@ class Gateway:
             policy = self._policy_type(settings, {secret.name: secret.domains for secret in own})
         except RuleError as error:
             raise HostError(str(error)) from None
-        vault = Vault(own, self._placeholders_for(own))
+        vault = Vault(own, placeholders_for(self._layout.placeholders, own))
         # Stored first: a restart must never bring back an older, wider policy.
         write_atomically(self._layout.settings, settings.model_dump_json())
         write_atomically(self._layout.secrets, _SECRETS.dump_json(secrets))
         self.checkpoint.adopt(settings, policy, vault)
         self.secrets, self.configured = secrets, True
-
-    def _placeholders_for(self, secrets: list[Secret]) -> dict[str, str]:
-        """A name keeps its placeholder, so that running processes outlast a rotation."""
-        file = self._layout.placeholders
-        known: dict[str, str] = json.loads(file.read_text())["placeholders"] if file.exists() else {}
-        known |= {
-            secret.name: make_placeholder(secret.value) for secret in secrets if secret.name not in known
-        }
-        write_atomically(file, json.dumps({"format": 1, "placeholders": known}))
-        return known
 
     def _record_change(self, settings: Settings, policy: Policy, vault: Vault, configured: bool) -> None:
         """Takes what held before."""

@@ -14,7 +14,12 @@ def server_settings(name: str, program: Program, parent: Settings) -> Settings:
         RuleLine(text=f"deny ={place(remote.at.domain, 443)}", source=f"the MCP server {other}")
         for other, remote in remotes(parent.tools).items()
     ]
-    return Settings(rules=rules, private_networks=parent.private_networks, variables=program.variables)
+    return Settings(
+        rules=rules,
+        private_networks=parent.private_networks,
+        variables=program.variables,
+        token_routes=parent.token_routes,
+    )
 
 
 def server_secrets(name: str, secrets: list[Secret]) -> list[Secret]:
