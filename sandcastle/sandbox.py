@@ -68,12 +68,12 @@ class Sandbox:
         reporter: Reporter = Reporter(),
     ) -> Self:
         """Start a new sandbox from the repository's HEAD, or from `from_ref`, or continuing `branch`."""
-        from sandcastle.git.repository import Repository
         from sandcastle.git.starting_point import Wishes
         from sandcastle.hosts.choices import Choices
         from sandcastle.lifecycle import starting
+        from sandcastle.repositories import required_repository_at
 
-        repository = Repository.required_at(Path(repo).absolute())
+        repository = required_repository_at(Path(repo).absolute())
         choices, wishes = Choices(template, ttl, budget, dedicated), Wishes(from_ref, branch, dirty)
         options = starting.StartOptions(on, runtime, choices, wishes)
         return cls(starting.create(repository, name, options, reporter), reporter)
@@ -149,11 +149,13 @@ class Sandbox:
         root: bool = False,
     ) -> Command:
         """Start a command in a login environment. `tty` gives it a terminal of so many rows and columns."""
+        from sandcastle.secrets.redacted_command import spawn_redacted
+
         check_command(argv, env)
         if not argv:
             raise SandcastleError("The command is empty. Say what to run.")
         command = Exec(argv=list(argv), env=dict(env or {}), cwd=cwd, tty=tty, root=root)
-        return reaching.connect(self._record, self._reporter).spawn(command)
+        return spawn_redacted(reaching.connect(self._record, self._reporter), command, self._reporter)
 
     def exec(
         self,
@@ -226,11 +228,14 @@ class Sandbox:
         return type(self)(starting.create(repository, name, options, self._reporter), self._reporter)
 
     def copy_in(self, source: _Folder, target: str = ".") -> None:
-        """Copy a file or folder into it, as `cp -r` would. `target` is relative to the clone."""
+        """Copy a file or folder into it, as `cp -r` would. `target` is relative to the clone.
+
+        Here, as in commands and prompts, a secret's value is replaced with its placeholder.
+        """
         from sandcastle.git import copying
 
         with reaching.reading(self._record, self._reporter) as control:
-            copying.copy_in(control, os.fspath(source), target)
+            copying.copy_in(control, os.fspath(source), target, self._reporter)
 
     def copy_out(self, source: str, target: _Folder = ".") -> None:
         """Copy a file or folder out of it. Nothing is written outside `target`."""

@@ -15,6 +15,7 @@ from sandcastle.config.reading import read_text
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redaction import Redactor
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_FILES = 2000
@@ -35,16 +36,22 @@ def bring(kinds: Collection[Belonging], control: Control, reporter: Reporter) ->
         return
     try:
         with reporter.step(f"Bringing your {', '.join(kinds)}"):
-            files = chosen_files(kinds, reporter)
-            for place in _PLACES["instructions"]:
-                if source := files.pop(place, None):
-                    present = control.run("sh", "-c", '[ ! -f "$0" ] || cat "$0"', place, cwd=HOME)
-                    merged = with_section(present.decode(errors="replace"), read_text(source))
-                    control.run(
-                        "install", "-D", "-m", "644", "/dev/stdin", place, stdin=merged.encode(), cwd=HOME
-                    )
+            files, redactor = chosen_files(kinds, reporter), Redactor.for_sandbox(control, reporter)
+            instructions = {
+                place: redactor.text(read_text(files.pop(place)), f"~/{place}")
+                for place in _PLACES["instructions"]
+                if place in files
+            }
+            archive = _archive(files, redactor)
+            redactor.report("Take it out of there, and run `sc start` again.")
+            for place, text in instructions.items():
+                present = control.run("sh", "-c", '[ ! -f "$0" ] || cat "$0"', place, cwd=HOME)
+                merged = with_section(present.decode(errors="replace"), text)
+                control.run(
+                    "install", "-D", "-m", "644", "/dev/stdin", place, stdin=merged.encode(), cwd=HOME
+                )
             if files:
-                control.run("tar", "--extract", stdin=_archive(files), cwd=HOME)
+                control.run("tar", "--extract", stdin=archive, cwd=HOME)
     except (SandcastleError, OSError) as error:
         reporter.note(f"Your agents' files were not all brought along: {error}")
 
@@ -110,11 +117,12 @@ def with_section(present: str, own: str) -> str:
     return f"{before}{_BEGIN}{own.strip()}\n{_END}{rest.rpartition(_END)[2]}"
 
 
-def _archive(files: dict[str, Path]) -> bytes:
+def _archive(files: dict[str, Path], redactor: Redactor) -> bytes:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, file in files.items():
-            member, content = tarfile.TarInfo(name), file.read_bytes()
+            redactor.check_name(name, f"~/{name}")
+            member, content = tarfile.TarInfo(name), redactor.data(file.read_bytes(), f"~/{name}")
             member.size, member.mode = len(content), 0o755 if os.access(file, os.X_OK) else 0o644
             archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()

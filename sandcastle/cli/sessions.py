@@ -12,6 +12,7 @@ from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
+from sandcastle.secrets.redacted_command import spawn_redacted
 
 
 def open_shell(record: Record, session: str) -> int:
@@ -40,13 +41,13 @@ def open_agent(record: Record, agent: AgentName, arguments: Sequence[str]) -> in
 
 
 def _pipe(control: Control, argv: list[str]) -> int:
-    return terminal.attach(control.spawn(Exec(argv=argv)), has_terminal=False)
+    return terminal.attach(spawn_redacted(control, Exec(argv=argv), options.console()), has_terminal=False)
 
 
 def _show(record: Record, control: Control, session: str, argv: list[str]) -> int:
     while True:
         command = Exec(argv=argv, env=terminal.terminal_variables(), tty=terminal.terminal_size())
         try:
-            return terminal.attach(control.spawn(command), has_terminal=True)
+            return terminal.attach(spawn_redacted(control, command, options.console()), has_terminal=True)
         except UnreachableError:
             control, argv = reconnect(record, options.console()), sessions.rejoining(session)

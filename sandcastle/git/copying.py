@@ -1,6 +1,7 @@
 """`sc cp`. The receiver decides where the copy goes, from what the user typed."""
 
 import contextlib
+import functools
 import os
 import posixpath
 import unicodedata
@@ -11,9 +12,12 @@ from sandcastle.command import CommandFailedError
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git.inside import file_stream, program
+from sandcastle.git.object_search import search_git_folder
 from sandcastle.git.streams import as_file, copying_files
 from sandcastle.git.wording import some
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redaction import Redactor, Rewritten
+from sandcastle.secrets.search import chunks_of
 
 
 def _name_of(source: str) -> str:
@@ -22,13 +26,44 @@ def _name_of(source: str) -> str:
     return "" if name in (".", "..", "~") else name
 
 
-def copy_in(control: Control, source: str, target: str) -> None:
+def copy_in(control: Control, source: str, target: str, reporter: Reporter = Reporter()) -> None:
     root = Path(source)
     if not (root.is_file() or root.is_dir()):
         raise SandcastleError(f"There is no file or folder {source} on this machine.")
-    files = file_stream.send(root, file_stream.walk(root))
+    redactor = Redactor.for_sandbox(control, reporter, refetch=True)
+    paths = list(file_stream.walk(root))
+    substitutes = dict(_redacted(root, paths, redactor)) if redactor.search.values else {}
+    target, name = redactor.text(target or ".", "the target"), _name_of(source)
+    redactor.report()
+    files = file_stream.send(root, paths, substitutes)
     with _copying():
-        control.run(*program("file_stream"), "receive", target or ".", _name_of(source), stdin=files)
+        control.run(*program("file_stream"), "receive", target, name, stdin=files)
+
+
+def _redacted(root: Path, paths: list[str], redactor: Redactor) -> Iterator[tuple[str, Rewritten]]:
+    """Reads every file before any is sent, so that a refusal leaves no half of a copy."""
+    for path in paths:
+        file = root / path
+        place = _shown(file)
+        redactor.check_name(file.name, place)
+        if path and file.is_symlink():
+            redactor.check_name(str(file.readlink()), place)
+        elif file.is_file():
+            if rewritten := redactor.file(functools.partial(_content, file), place):
+                yield path, rewritten
+        elif (file / "HEAD").is_file() and (file / "objects").is_dir() and (file / "refs").is_dir():
+            for match in search_git_folder(file, redactor.search):
+                redactor.cannot_replace(f"the git objects in {place}", match.values)
+
+
+def _shown(file: Path) -> str:
+    """Not as it was typed: consent for `.env` here is none for `.env` in another folder."""
+    return os.path.abspath(file).replace(f"{Path.home()}/", "~/", 1)  # noqa: PTH100 - links stay as they are
+
+
+def _content(file: Path) -> Iterator[bytes]:
+    with file.open("rb") as opened:
+        yield from chunks_of(opened)
 
 
 def copy_out(control: Control, source: str, target: str, reporter: Reporter) -> None:

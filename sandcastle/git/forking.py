@@ -7,6 +7,7 @@ from sandcastle.git.addresses import web_address
 from sandcastle.git.origin import Checkout, Origin
 from sandcastle.git.survey import survey
 from sandcastle.records import Record
+from sandcastle.secrets.redaction import placeholders_of
 
 
 def capture(record: Record, control: Control) -> Origin:
@@ -31,4 +32,7 @@ def capture(record: Record, control: Control) -> Origin:
                 remotes=known.get(tree.path, {"origin": address} if address else {}),
             )
         )
-    return record.git.model_copy(update={"checkouts": checkouts, "continues": False})
+    placeholders = placeholders_of(control)  # its files may hold them, and should work in the fork too
+    return record.git.model_copy(
+        update={"checkouts": checkouts, "continues": False, "placeholders": placeholders}
+    )

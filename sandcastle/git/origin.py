@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from host_agent.api.git import GitAccess
+from host_agent.api.git import GitAccess, TrustedHistory
 from sandcastle.git.addresses import remote_repository
+from sandcastle.git.base import Base
 
 
 class Checkout(BaseModel, extra="allow", defer_build=True):
@@ -18,6 +19,8 @@ class Checkout(BaseModel, extra="allow", defer_build=True):
     commit: str | None
     uncommitted: str | None = None
     """A commit whose tree is laid over the files."""
+    is_filtered: bool = False
+    """The files of `uncommitted` have been through the laptop's git filters."""
     remotes: dict[str, str] = {}
 
 
@@ -29,11 +32,17 @@ class Origin(BaseModel, extra="allow", defer_build=True):
     readable: list[str] = []
     continues: bool = False
     """The user chose a branch that already existed."""
+    base: Base | None = None
+    """None in a record from before it was kept."""
+    placeholders: dict[str, str] = {}
+    """Those that the carried files hold, by the secret's name."""
 
     def access(self, branch: str, also_readable: Iterable[str]) -> GitAccess:
+        addresses = self.checkouts[0].remotes if self.checkouts else {}
         return GitAccess(
             own=remote_repository(self.push_address) if self.push_address else None,
             branch=branch,
             continues=self.continues,
             readable=[remote_repository(each) for each in dict.fromkeys([*self.readable, *also_readable])],
+            trusted=self.base.trusted_history(self.push_remote, addresses) if self.base else TrustedHistory(),
         )

@@ -1,6 +1,7 @@
-"""Gives a new sandbox its profile and clone. Of the laptop's git config, only the name and email go in."""
+"""Gives a new sandbox its profile and clone. Of the laptop's git config, the name and email go in."""
 
 import contextlib
+import functools
 import posixpath
 import shlex
 from collections.abc import Sequence
@@ -9,14 +10,14 @@ from host_agent.api.git import GIT_CONFIG
 from host_agent.api.launch import WORKSPACE
 from sandcastle.command import CommandFailedError
 from sandcastle.control import Control
-from sandcastle.git import large_files, sending, submodules
+from sandcastle.git import large_files, local_rules, sending, submodules
 from sandcastle.git.origin import Checkout
 from sandcastle.git.repository import as_lines, git, git_answer, is_partial, refs_in, shallow_commits
 from sandcastle.git.wording import some
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redaction import Redactor
 
-_START = "refs/sandcastle/start"
 _DEFAULTS = {"user.name": "sandcastle", "user.email": "agent@sandcastle.invalid"}
 _SETTINGS = {"include.path": GIT_CONFIG, "push.default": "current", "push.autoSetupRemote": "true"}
 # What `git lfs install` writes. Running that would take nine more git processes.
@@ -35,8 +36,11 @@ _PROFILE = rb"""[ -z "$PS1" ] || PS1='\u@\h:\w\$ '
 
 
 def seed(record: Record, control: Control, reporter: Reporter) -> None:
+    redactor = Redactor.for_sandbox(control, reporter)
+    redact = functools.partial(redactor.text, place="your git settings")
     identity = {
-        key: git_answer(record.working_tree, "config", key) or value for key, value in _DEFAULTS.items()
+        key: redact(git_answer(record.working_tree, "config", key) or value)
+        for key, value in _DEFAULTS.items()
     }
     commands = [("config", "--global", "--", *setting) for setting in (identity | _SETTINGS).items()]
     script = f"cat >~/.profile\n{_script(commands)}\n{_SET_UP_LFS}"
@@ -45,6 +49,9 @@ def seed(record: Record, control: Control, reporter: Reporter) -> None:
         _Seeding(record, control, checkout, reporter).lay_out(has_lfs=has_lfs)
     for checkout in reversed(record.git.checkouts):
         _Seeding(record, control, checkout, reporter).attach_submodules()
+    if record.git.checkouts:
+        local_rules.install(control, record.git.checkouts, redact)
+    redactor.report()
 
 
 def _script(commands: Sequence[Sequence[str]]) -> str:
@@ -112,29 +119,12 @@ class _Seeding:
         )
 
     def _refs(self, *, fetched: bool) -> dict[str, str]:
-        """What `git describe`, `git diff main` and `gh pr create` expect to find."""
-        source, commit = self._checkout.source, self._checkout.commit
-        if not commit:
-            return {}
-        names = {"main", "master", *(self._default_branch(remote) for remote in self._checkout.remotes)}
-        refs = {_START: commit} | refs_in(source, f"--merged={commit}", "refs/tags")
-        if not self._is_top:
+        checkout = self._checkout
+        refs = sending.refs_to_send(checkout, self._record.branch)
+        if not fetched or shallow_commits(checkout.source):
             return refs
-        branch = self._record.branch
-        local = [f"refs/heads/{name}" for name in names - {branch, None}]
-        tracking = [
-            f"refs/remotes/{remote}/{name}" for remote in self._checkout.remotes for name in (*names, branch)
-        ]
-        known = refs_in(source, f"--merged={commit}", *local) | (
-            refs_in(source, *tracking) if tracking else {}
-        )
-        if fetched and not shallow_commits(source):  # the sandbox's own are newer
-            tracking = [ref for ref in tracking if ref.split("/")[2] != sending.github_remote(self._checkout)]
-        return refs | {ref: target for ref, target in known.items() if ref in local + tracking}
-
-    def _default_branch(self, remote: str) -> str | None:
-        head = git_answer(self._checkout.source, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
-        return head and head.removeprefix(f"refs/remotes/{remote}/")
+        newer_inside = f"refs/remotes/{sending.github_remote(checkout)}/"
+        return {ref: target for ref, target in refs.items() if not ref.startswith(newer_inside)}
 
     def _supply_large_files(self, files: str, contents: list[str]) -> None:
         source = self._checkout.source
@@ -157,7 +147,7 @@ class _Seeding:
             commands += [(*lenient, "read-tree", "--reset", "-u", checkout.uncommitted), ("reset", "--quiet")]
         if self._is_top and (remote := origin.push_remote):
             tracking = f"refs/remotes/{remote}"
-            if default := self._default_branch(remote):
+            if default := sending.default_branch(checkout.source, remote):
                 commands += [("symbolic-ref", f"{tracking}/HEAD", f"{tracking}/{default}")]
             if origin.continues and refs_in(checkout.source, f"{tracking}/{branch}"):
                 commands += [("config", f"branch.{branch}.remote", remote)]

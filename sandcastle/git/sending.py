@@ -15,11 +15,33 @@ from sandcastle.git.repository import (
     git_answer,
     git_output,
     is_partial,
+    refs_in,
     shallow_commits,
 )
 from sandcastle.reporter import Reporter
 
 _LARGE_KB = 4 * 1024
+_START = "refs/sandcastle/start"
+
+
+def refs_to_send(checkout: Checkout, branch: str) -> dict[str, str]:
+    """What `git describe`, `git diff main` and `gh pr create` expect to find."""
+    source, commit = checkout.source, checkout.commit
+    if not commit:
+        return {}
+    refs = {_START: commit} | refs_in(source, f"--merged={commit}", "refs/tags")
+    if checkout.path != ".":
+        return refs
+    names = {"main", "master", *(default_branch(source, remote) for remote in checkout.remotes)}
+    local = [f"refs/heads/{name}" for name in names - {branch, None}]
+    tracking = [f"refs/remotes/{remote}/{name}" for remote in checkout.remotes for name in (*names, branch)]
+    known = refs_in(source, f"--merged={commit}", *local) | (refs_in(source, *tracking) if tracking else {})
+    return refs | {ref: target for ref, target in known.items() if ref in local + tracking}
+
+
+def default_branch(source: Path, remote: str) -> str | None:
+    head = git_answer(source, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
+    return head and head.removeprefix(f"refs/remotes/{remote}/")
 
 
 def github_remote(checkout: Checkout) -> str | None:

@@ -3,16 +3,17 @@
 import posixpath
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sandcastle import records
 from sandcastle.errors import SandcastleError
-from sandcastle.git import branches, remotes, submodules
-from sandcastle.git.carried_secrets import warn_of_secrets
+from sandcastle.git import branches, local_rules, remotes, submodules
+from sandcastle.git.base import find_base
+from sandcastle.git.carried_secrets import keep_secrets_out
 from sandcastle.git.origin import Checkout, Origin
-from sandcastle.git.repository import Repository, commit_of, git, git_path
+from sandcastle.git.repository import GitError, Repository, commit_of, git, git_path
 from sandcastle.git.snapshots import commit_index
 from sandcastle.git.wording import some
 from sandcastle.reporter import Reporter
@@ -51,6 +52,7 @@ def starting_point(repository: Repository, name: str, wishes: Wishes, reporter: 
         reporter.note(f"Continuing {branch}." if tip else f"There is no branch {branch} yet, so it is new.")
     if wishes.forked:
         assert wishes.forked.checkouts[0].commit
+        keep_secrets_out(repository.git_folder, wishes.forked, branch, reporter)
         return StartingPoint(branch, wishes.forked.checkouts[0].commit, wishes.forked)
 
     commit = tip or (
@@ -68,9 +70,10 @@ def starting_point(repository: Repository, name: str, wishes: Wishes, reporter: 
         reporter.note(f"Uncommitted changes stayed behind: {some(left)}.{remedy}")
     origin, addresses = remotes_in_reach(tree), remotes.remotes_of(tree)
     address = addresses.get(remote or "")
-    origin.checkouts = list(_checkouts(tree, ".", commit, addresses, address, dirty=wishes.dirty))
+    origin.checkouts = list(_checkouts(tree, ".", commit, addresses, address, reporter, dirty=wishes.dirty))
     origin.continues = bool(tip)
-    warn_of_secrets(repository.git_folder, origin.checkouts, reporter)
+    origin.base = find_base(tree, remote, commit, branch if tip else wishes.from_ref or "HEAD")
+    keep_secrets_out(repository.git_folder, origin, branch, reporter)
     return StartingPoint(branch, commit, origin)
 
 
@@ -92,6 +95,7 @@ def _checkouts(
     commit: str | None,
     addresses: dict[str, str],
     address: str | None,
+    reporter: Reporter,
     *,
     dirty: bool,
 ) -> Iterator[Checkout]:
@@ -101,8 +105,17 @@ def _checkouts(
     files = [each for each in changed if not each.endswith("/")]
     # The index already has the rest. After `git rm --cached`, the file that is left may be an ignored one.
     unstaged = [each for each in files if changed[each]]
-    uncommitted = _commit_files(folder, commit, unstaged) if files else None
-    yield Checkout(path=path, source=folder, commit=commit, uncommitted=uncommitted, remotes=addresses)
+    filters = local_rules.filters_of(folder, files) if files else {}
+    if left := local_rules.unfilterable(folder, filters):
+        names = [f"{posixpath.normpath(f'{path}/{each}')} ({filters[each]})" for each in left]
+        reporter.note(
+            f"These stayed behind, since their git filter is not set up here, and may be meant to encrypt "
+            f"them: {some(names)}. `sc cp` sends a file as it is."
+        )
+    uncommitted = _commit_files(folder, commit, unstaged, filters, left) if files else None
+    yield Checkout(
+        path=path, source=folder, commit=commit, uncommitted=uncommitted, is_filtered=True, remotes=addresses
+    )
     declared = submodules.submodules_of(folder, uncommitted or commit, address) if commit else []
     within = {each.path: (each.commit, each.address) for each in declared}
     for inner, (pinned, inner_address) in (dict.fromkeys(repositories, ("HEAD", None)) | within).items():
@@ -111,7 +124,9 @@ def _checkouts(
         if source and (inner_commit or dirty):
             inner_remotes = {"origin": inner_address} if inner_address else remotes.remotes_of(source)
             inner_path = posixpath.normpath(f"{path}/{inner}")
-            yield from _checkouts(source, inner_path, inner_commit, inner_remotes, inner_address, dirty=dirty)
+            yield from _checkouts(
+                source, inner_path, inner_commit, inner_remotes, inner_address, reporter, dirty=dirty
+            )
 
 
 def _changed_paths(folder: Path) -> dict[str, bool]:
@@ -120,12 +135,35 @@ def _changed_paths(folder: Path) -> dict[str, bool]:
     return {entry[3:]: entry[1] != " " for entry in git(folder, "status", *options).split("\0") if entry}
 
 
-def _commit_files(folder: Path, parent: str | None, paths: list[str]) -> str:
+def _commit_files(
+    folder: Path, parent: str | None, paths: list[str], filters: dict[str, str], left_behind: list[str]
+) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         index, own = Path(scratch, "index"), git_path(folder, "index")
         if own.exists():
             shutil.copy2(own, index)
-        listed = "".join(f"{path}\0" for path in paths).encode(errors="surrogateescape")
+        env = {"GIT_INDEX_FILE": str(index)}
+        # Git stores a file as it is when a filter fails that is not marked as required.
+        names = {filters[path] for path in filters.keys() - left_behind}
+        required = [word for name in names for word in ("-c", f"filter.{name}.required=true")]
         update = ("update-index", "--no-split-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        git(folder, *update, stdin=[listed], env={"GIT_INDEX_FILE": str(index)})
+        skipped = set(left_behind)
+        try:
+            git(folder, *required, *update, stdin=[_listed(p for p in paths if p not in skipped)], env=env)
+        except GitError as error:
+            cause = str(error).partition("failed: ")[2]
+            raise SandcastleError(f"--dirty could not read your changes: {cause}") from None
+        if left_behind:  # they may have been staged
+            reset = (
+                "--literal-pathspecs",
+                "reset",
+                "--quiet",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            )
+            git(folder, *reset, stdin=[_listed(left_behind)], env=env)
         return commit_index(folder, index, parent, "Uncommitted changes")
+
+
+def _listed(paths: Iterable[str]) -> bytes:
+    return "".join(f"{path}\0" for path in paths).encode(errors="surrogateescape")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from host_agent.api.launch import RuntimeName
+from host_agent.api.placeholders import Placeholders, ReservePlaceholders
 from sandcastle import records
 from sandcastle.agents import belongings
 from sandcastle.config.user import load_user_config
@@ -115,6 +116,8 @@ def resume(record: Record, reporter: Reporter, turn: ExitStack | None = None) ->
                 control, fresh = launch(host, project, reporter)
             if fresh and "start" not in record.scripts_due:
                 records.update(record, scripts_due=[*record.scripts_due, "start"])
+            if carried := record.git.placeholders:  # at each start, in case the host has lost them
+                control.call(ReservePlaceholders(placeholders=carried, overwrite=True), Placeholders)
             if is_new:
                 with reporter.step("Copying the repository" if record.git.checkouts else "Setting it up"):
                     seeding.seed(record, control, reporter)

@@ -30,6 +30,7 @@ def configuration_for(record: Record, project: Project, secrets: list[Secret] | 
         tunnel=record.tunnel,
         agents=agents,
         private_networks=user.private_networks,
+        token_routes=user.token_routes,
         variables=(aws.VARIABLES if lent else {}) | project.config.variables | imported,
         git=record.git.access(record.branch, project.config.git.read),
     )

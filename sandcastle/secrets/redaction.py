@@ -4,9 +4,8 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from host_agent.api.agent_settings import CHATGPT_TOKEN
 from host_agent.api.placeholders import (
@@ -27,8 +26,7 @@ from sandcastle.secrets.search import Replacer, Search, Value, is_archive
 from sandcastle.secrets.values import MIN_LENGTH
 
 
-@dataclass(frozen=True)
-class Rewritten:
+class Rewritten(NamedTuple):
     size: int
     chunks: Iterator[bytes]
 

@@ -12,7 +12,7 @@ import shutil
 import stat
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -41,8 +41,10 @@ def walk(root: Path, path: str = "") -> Iterator[str]:
             yield from walk(root, f"{path}/{child.name}".lstrip("/"))
 
 
-def send(root: Path, paths: Iterable[str]) -> Iterator[bytes]:
-    """Sockets, devices and whatever has gone are left out."""
+def send(
+    root: Path, paths: Iterable[str], substitutes: Mapping[str, tuple[int, Iterable[bytes]]] | None = None
+) -> Iterator[bytes]:
+    """Sockets, devices and whatever has gone are left out. A substitute is a file's size and content."""
     root = root.resolve()
     for path in paths:
         source = root / path
@@ -59,6 +61,10 @@ def send(root: Path, paths: Iterable[str]) -> Iterator[bytes]:
             yield _line(Entry(path, "link", 0, len(target))) + target
         elif stat.S_ISDIR(found.st_mode):
             yield _line(Entry(path, "folder", 0, 0))
+        elif substitutes and path in substitutes:
+            size, content = substitutes[path]
+            yield _line(Entry(path, "file", found.st_mode & 0o777, size))
+            yield from content
         elif stat.S_ISREG(found.st_mode):
             with source.open("rb") as file:
                 yield _line(Entry(path, "file", found.st_mode & 0o777, found.st_size))

@@ -15,6 +15,7 @@ from sandcastle.command import Command
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redacted_command import spawn_redacted
 from sandcastle.tui.state.background import AWAY_SECONDS
 from sandcastle.tui.state.link import Link
 
@@ -82,7 +83,8 @@ class Terminal:
                 self._failure = str(error)
                 return
         argv = sessions.joining(self.name, sessions.agent_script(self.agent) if self.agent else None)
-        with control.spawn(Exec(argv=argv, env=terminal_variables(), tty=self._size)) as self._command:
+        call = Exec(argv=argv, env=terminal_variables(), tty=self._size)
+        with spawn_redacted(control, call, Reporter()) as self._command:
             self._unsent.put(_Resized())  # a change since it was asked for went to the lost command
             for _stream, data in self._command:
                 if self._closed:

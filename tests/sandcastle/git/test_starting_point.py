@@ -7,7 +7,6 @@ from sandcastle.git.addresses import web_address
 from sandcastle.git.repository import Repository
 from sandcastle.git.starting_point import Wishes, starting_point
 from sandcastle.reporter import Reporter
-from sandcastle.secrets import store
 
 SHOP = "https://github.com/acme/shop"
 
@@ -150,29 +149,3 @@ def test_dirty_leaves_out_an_ignored_file_that_was_tracked_until_now(clone):
     carried = start(clone, dirty=True).origin.checkouts[0].uncommitted
     assert clone.git("ls-tree", "--name-only", carried).split() == [".gitignore", "README.md", "kept"]
     assert clone.git("show", f"{carried}:kept") == "new"
-
-
-def test_dirty_names_each_carried_file_that_holds_a_secret(clone):
-    where = {"repository": None, "domains": ["api.shop.test"]}
-    store.save(
-        store.Binding(name="STORED", value="canary-stored", **where),
-        store.Binding(name="FETCHED", command="echo canary-fetched", **where),
-        store.Binding(name="BROKEN", command="false", **where),
-    )
-    clone.git("init", "inner")
-    clone.write(".gitignore", "ignored\n")
-    for name in (".env", "ignored", "inner/key"):
-        clone.write(name, "KEY=canary-stored\r\n")
-    clone.write("README.md", b"\0\xffcanary-fetched")
-    clone.write("empty", "")
-    (clone.repo / "link").symlink_to("ignored")
-    reporter, notes = Reporter(), []
-    reporter.note = notes.append
-
-    for dirty in (False, True):
-        starting_point(Repository.required_at(clone.repo), "box", Wishes(dirty=dirty), reporter)
-
-    stayed, warning = notes
-    assert "stayed behind" in stayed
-    assert "read: .env (STORED), README.md (FETCHED), inner/key (STORED). " in warning
-    assert "canary" not in warning
