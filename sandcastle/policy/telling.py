@@ -17,6 +17,7 @@ from sandcastle.policy.acceptance import accepted_project
 from sandcastle.policy.assembly import configuration_for
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redaction import redact_configuration
 from sandcastle.secrets.store import bindings_for
 
 _AT_ONCE = 16
@@ -49,7 +50,7 @@ def tell(record: Record, control: Control, fetch: Collection[str] = ()) -> None:
                     fetched[name] = binding.fetch()
             except SandcastleError as error:  # the rest must still arrive, and the old value must still go
                 fetched[name], failure = None, error
-        control.call(present_configuration(record, fetched), Done)
+        control.call(redact_configuration(present_configuration(record, fetched), control), Done)
         records.update(record, policy_pending=False, secrets_pending=[])
     if failure:
         raise failure
