@@ -54,6 +54,9 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session", autouse=True)
 def _forking():
     """Its underscore keeps it from the benchmarks, which import the rest."""
+    if os.environ.get("LAB_FORK") == "0":
+        yield
+        return
     subprocess.Popen = forking.Popen
     with tempfile.TemporaryDirectory() as folder, forking.serving(folder) as forking.address:
         yield

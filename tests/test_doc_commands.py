@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import sys
 
 import pexpect
 import pytest
@@ -57,7 +56,7 @@ def furnish(laptop, world):
 
     world.sites["index.example.com"] = index
     laptop.env |= {"PIP_INDEX_URL": "https://index.example.com/simple/", "npm_config_registry": NPM_REGISTRY}
-    forked = shlex.join([sys.executable, "-PS", "-m", forking.__name__, forking.address, "sandcastle"])
+    forked = shlex.join(forking.shell_command("sandcastle"))
     programs = {
         "sc": f'[ "$NEEDS_SIGNALS" ] || exec {forked} "$@"; exec {shlex.join(laptop.command)} "$@"',
         "gh": f"echo {TOKEN}",

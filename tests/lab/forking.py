@@ -3,7 +3,7 @@
 `python -m tests.lab.forking ADDRESS MODULE ARGUMENTS...` does the same for a shell. It passes no signal on.
 
 Other commands on a terminal, the installed ones, a real agent's MCP server and all that runs on lab machines
-start a Python anew.
+start a Python anew. With `LAB_FORK=0`, every command does.
 """
 
 import contextlib
@@ -94,6 +94,13 @@ class Popen(subprocess.Popen):
         if self._server:
             self._server.close()
         super().__del__()
+
+
+def shell_command(module):
+    """The words that run a module from a shell: in a fork, unless forking is off."""
+    if address:
+        return [sys.executable, "-PS", "-m", __name__, address, module]
+    return [sys.executable, "-P", "-m", module]
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def main(command):
         "LAB_CACHE": str(CACHE),
         "PYTHONPATH": str(CHECKOUT),
         "AWS_EC2_METADATA_DISABLED": "true",
-        **{name: os.environ[name] for name in ("CI", "TERM") if name in os.environ},
+        **{name: os.environ[name] for name in ("CI", "TERM", "LAB_FORK") if name in os.environ},
     }
     # The shell stays as pid 1, where it reaps orphans.
     script = f"set -e\n{_SET_UP}\n{shlex.join(command)}\nexit"
