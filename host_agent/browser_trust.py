@@ -8,10 +8,12 @@ from host_agent.processes import Processes
 
 _ADD_AUTHORITY = f"""
 store="$HOME/.pki/nssdb"
-[ ! -e "$store/sandcastle" ] && command -v certutil || exit 0
+! cmp -s {PUBLIC_MOUNT}/ca.pem "$store/sandcastle" && command -v certutil || exit 0
 mkdir -p "$store"
 [ -e "$store/cert9.db" ] || certutil -d "sql:$store" -N --empty-password
-certutil -d "sql:$store" -A -n sandcastle -t C,, -i {PUBLIC_MOUNT}/ca.pem && touch "$store/sandcastle"
+certutil -d "sql:$store" -D -n sandcastle  # an authority that has since been replaced
+certutil -d "sql:$store" -A -n sandcastle -t C,, -i {PUBLIC_MOUNT}/ca.pem &&
+    cat {PUBLIC_MOUNT}/ca.pem > "$store/sandcastle"
 """
 
 

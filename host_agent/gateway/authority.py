@@ -2,10 +2,12 @@
 
 import functools
 import ipaddress
+import logging
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
@@ -42,20 +44,37 @@ def _draft(
     )
 
 
+def _load(file: Path) -> tuple[ec.EllipticCurvePrivateKey, x509.Certificate]:
+    content = file.read_bytes()
+    key, certificate = (
+        serialization.load_pem_private_key(content, None),
+        x509.load_pem_x509_certificate(content),
+    )
+    if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != certificate.public_key():
+        raise ValueError("the key is not the certificate's")
+    certificate.verify_directly_issued_by(certificate)
+    return key, certificate
+
+
+def _create(file: Path, sandbox_id: str) -> None:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = _name(f"sandcastle {sandbox_id}")
+    root = _draft(name, key, 3650, "key_cert_sign", "crl_sign").issuer_name(name)
+    secret = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    write_atomically(file, secret + root.sign(key, hashes.SHA256()).public_bytes(_PEM))
+
+
 class Authority:
     def __init__(self, file: Path, sandbox_id: str) -> None:
+        """A damaged one is replaced. Only this sandbox trusts it, and is given the new one as it starts."""
         if not file.exists():
-            new_key = ec.generate_private_key(ec.SECP256R1())
-            name = _name(f"sandcastle {sandbox_id}")
-            root = _draft(name, new_key, 3650, "key_cert_sign", "crl_sign").issuer_name(name)
-            secret = new_key.private_bytes(
-                _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-            )
-            write_atomically(file, secret + root.sign(new_key, hashes.SHA256()).public_bytes(_PEM))
-        key = serialization.load_pem_private_key(file.read_bytes(), None)
-        assert isinstance(key, ec.EllipticCurvePrivateKey)
-        self._key = key
-        self.certificate = x509.load_pem_x509_certificate(file.read_bytes())
+            _create(file, sandbox_id)
+        try:
+            self._key, self.certificate = _load(file)
+        except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+            logging.warning("%s is damaged, so a new certificate authority is made.", file)
+            _create(file, sandbox_id)
+            self._key, self.certificate = _load(file)
         self.leaf_key = ec.generate_private_key(ec.SECP256R1())
         self._issue = functools.lru_cache(maxsize=1024)(self._issue_afresh)
 

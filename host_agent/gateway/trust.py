@@ -44,12 +44,17 @@ def publish(authority: x509.Certificate, public: Path) -> None:
     own = authority.public_bytes(serialization.Encoding.PEM)
     # Certificates alone: the host's file may also hold a private key.
     bundle = own + b"\n".join(_CERTIFICATE.findall(upstream_bundle().read_bytes())) + b"\n"
-    bundle_file = public / "ca-bundle.pem"
-    if bundle_file.exists() and bundle_file.read_bytes() == bundle:
+    write_atomically(public / "ca.pem", own, 0o644)
+    bundle_file, java_file = public / "ca-bundle.pem", public / "ca-bundle.p12"
+    if (
+        bundle_file.exists()
+        and bundle_file.read_bytes() == bundle
+        and java_file.exists()
+        and java_file.stat().st_size
+    ):
         return
     with warnings.catch_warnings(action="ignore"):  # old public roots break newer rules of form
         roots = [pkcs12.PKCS12Certificate(root, None) for root in x509.load_pem_x509_certificates(bundle)]
         for_java = pkcs12.serialize_java_truststore(roots, serialization.NoEncryption())
-    write_atomically(public / "ca.pem", own, 0o644)
-    write_atomically(public / "ca-bundle.p12", for_java, 0o644)
+    write_atomically(java_file, for_java, 0o644)
     write_atomically(bundle_file, bundle, 0o644)
