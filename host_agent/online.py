@@ -22,6 +22,8 @@ from host_agent.control import Caller, ControlServer
 from host_agent.editors.attachment import attach_editors
 from host_agent.exec_call import run_for_caller
 from host_agent.gateway.assembly import Gateway
+from host_agent.gateway.checkpoint import Checkpoint
+from host_agent.gateway.gates.deploy import deploy_gate
 from host_agent.guest_link import GuestLink
 from host_agent.layout import Layout
 from host_agent.lease.keeper import LeaseKeeper
@@ -42,9 +44,9 @@ async def bring_online(
     until_stop: contextlib.AsyncExitStack,
     stop: Callable[[], None],
 ) -> None:
-    gateway = Gateway(layout, guest, AuditLog(layout.audit_log, launch.resources.log_mb))
+    checkpoint = Checkpoint(AuditLog(layout.audit_log, launch.resources.log_mb))
+    gateway = Gateway(layout, guest, checkpoint)
     gateway.restore()
-    checkpoint = gateway.checkpoint
     processes = Processes(guest, runtime, lambda: guest_files.variables(launch) | gateway.variables())
     sandbox = RunningSandbox(layout, launch, guest, processes, control, checkpoint, stop, until_stop)
 
@@ -79,14 +81,15 @@ async def bring_online(
     control.handle(Answer, checkpoint.approvals.answer)
     attach_ports(sandbox)
     attach_editors(sandbox)
-    await attach_tools(sandbox, lambda: gateway.secrets)
+    checkpoint.gates.add("deploy", deploy_gate)
     attach_agents(sandbox)
     attach_scripts(sandbox)
     git_access.attach(sandbox)
     loans = attach_aws(sandbox)
 
     await trust_gateway_in_browsers(processes)
-    lease = LeaseKeeper(sandbox)  # after the other gates
+    lease = LeaseKeeper(sandbox)
 
-    # Last, so that no request is judged before every gate is in place.
+    # Last, so that no request is judged before every gate is in place. After a crash, servers start at once.
+    await attach_tools(sandbox, lambda: gateway.secrets)
     await gateway.open()

@@ -1,6 +1,17 @@
 """What `sc verify` aims at: things on the host that a sandbox must not get to."""
 
 from host_agent.api.base import Call, Reply
+from host_agent.api.commands import Exec
+
+CANARY_SECRET = "SC_VERIFY_CANARY"
+"""How the names of the made-up secrets start."""
+
+
+class ExecInServer(Call):
+    """As `Exec`, in the sandbox of a stdio MCP server."""
+
+    server: str
+    command: Exec
 
 
 class OpenCanary(Call):

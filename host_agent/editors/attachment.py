@@ -9,13 +9,12 @@ from host_agent.running_sandbox import RunningSandbox
 
 
 def attach_editors(sandbox: RunningSandbox) -> None:
-    """Before the git gate, which would take the tunnel's login for a stranger's."""
     web, tunnel, gate = WebEditor(sandbox), TunnelHost(sandbox), TunnelGate()
     sandbox.control.handle(StartWebEditor, web.start)
     sandbox.control.handle(StopWebEditor, web.stop)
     sandbox.control.handle(RegisterTunnel, functools.partial(register, sandbox.layout))
     sandbox.control.handle(AwaitTunnel, tunnel.wait)
-    sandbox.checkpoint.gates.append(gate)
+    sandbox.checkpoint.gates.add("tunnel", gate)
     sandbox.busy_checks.append(gate.in_use)
     sandbox.on_configure.append(tunnel.follow_settings)
     tunnel.start()  # after a crash, the settings are already there

@@ -4,17 +4,16 @@ import asyncio
 import functools
 from typing import TYPE_CHECKING
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from host_agent.api.files import write_atomically
 from host_agent.api.settings import Secret, Settings
 from host_agent.api.tools import owner_of
-from host_agent.audit_log import AuditLog
 from host_agent.errors import HostError
 from host_agent.gateway import entrances, trust
 from host_agent.gateway.authority import Authority
 from host_agent.gateway.checkpoint import Checkpoint
-from host_agent.gateway.gates.deploy import deploy_gate
+from host_agent.gateway.issued_tokens import IssuedTokens
 from host_agent.gateway.placeholders import placeholders_for
 from host_agent.gateway.vault import Vault
 from host_agent.guest_link import GuestLink
@@ -35,14 +34,14 @@ class Gateway:
     """Until it is configured, it allows nothing."""
 
     def __init__(
-        self, layout: Layout, guest: GuestLink, audit: AuditLog, policy: type[Policy] = Policy
+        self, layout: Layout, guest: GuestLink, checkpoint: Checkpoint, policy: type[Policy] = Policy
     ) -> None:
         self._layout = layout
         self._policy_type = policy
         self.secrets: list[Secret] = []
         """With those of stdio MCP servers, which are not in this sandbox's vault."""
-        self.checkpoint = Checkpoint(audit)
-        self.checkpoint.gates.add("deploy", deploy_gate)
+        self.checkpoint = checkpoint
+        checkpoint.issued = IssuedTokens(layout.issued_tokens)
         self.configured = False
         self._authority = Authority(layout.authority, layout.id)
         trust.publish(self._authority.certificate, layout.public)
@@ -62,12 +61,25 @@ class Gateway:
         return Reception(self.checkpoint, tls, self._entrances.names.name_at)
 
     def restore(self) -> None:
+        """After a crash. If a file is damaged, nothing is allowed until the laptop sends them again."""
         layout = self._layout
-        if layout.settings.exists() and layout.secrets.exists():  # only after a crash
-            settings = Settings.model_validate_json(layout.settings.read_bytes())
-            self._adopt(settings, _SECRETS.validate_json(layout.secrets.read_bytes()))
+        if not (layout.settings.exists() and layout.secrets.exists()):
+            return
+        file = layout.settings
+        try:
+            settings = Settings.model_validate_json(file.read_bytes())
+            file = layout.secrets
+            secrets = _SECRETS.validate_json(file.read_bytes())
+        except (ValidationError, OSError):
+            reason = f"{file} is damaged, so nothing is allowed until `sc start` sends the policy again"
+            self.checkpoint.note("connection", None, Decision("deny", reason))
+            layout.settings.unlink()
+            layout.secrets.unlink()
+        else:
+            self._adopt(settings, secrets)
 
     async def open(self) -> None:
+        self.checkpoint.gates.check_complete()
         asyncio.get_running_loop().call_later(_SETTLING_SECONDS, lambda: self._reception)
         await self._entrances.open()
         await self._follow_policy()

@@ -9,6 +9,7 @@ from host_agent.api.settings import Settings
 from host_agent.audit_log import AuditLog
 from host_agent.gateway.approvals import Approvals, answer_in
 from host_agent.gateway.gate_chain import GateChain
+from host_agent.gateway.issued_tokens import IssuedTokens
 from host_agent.gateway.upstream import Upstream
 from host_agent.gateway.vault import Vault
 from host_agent.policy.decision import Decision
@@ -32,18 +33,28 @@ class Passage:
 class Checkpoint:
     def __init__(self, audit: AuditLog) -> None:
         self.audit = audit
+        self.server = ""
+        """The stdio MCP server whose sandbox this is. Empty for the agent's."""
         self.approvals = Approvals()
         self.gates = GateChain()
         self.settings = Settings()
         self.policy = Policy(self.settings, {})
         self.vault = Vault([], {})
+        self.issued = IssuedTokens()
         self._passages: set[Passage] = set()
+
+    def for_server(self, name: str, audit: AuditLog) -> "Checkpoint":
+        """With a policy and secrets of its own, behind the same gates, and asking the same user."""
+        checkpoint = Checkpoint(audit)
+        checkpoint.server, checkpoint.gates, checkpoint.approvals = name, self.gates, self.approvals
+        return checkpoint
 
     def new_upstream(self) -> Upstream:
         return Upstream(lambda: self.settings.private_networks)
 
     def adopt(self, settings: Settings, policy: Policy, vault: Vault) -> None:
         self.settings, self.policy, self.vault = settings, policy, vault
+        self.issued.follow(vault.secrets)
         self.approvals.reconsider()
         for passage in list(self._passages):
             if reason := self._why_cut(passage):

@@ -4,6 +4,7 @@ from __future__ import annotations  # or those of inner functions are evaluated 
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +16,11 @@ from host_agent.gateway.checkpoint import Checkpoint, Passage
 from host_agent.gateway.exchange import AnsweredError, Body, Exchange, RefusalError, plain_refusal
 from host_agent.gateway.gates.aws.errors import word_refusals
 from host_agent.gateway.request_form import Destination, read_request
-from host_agent.gateway.scrubber import Scrubber
+from host_agent.gateway.scrubber import LayeredScrubber, Scrubber
+from host_agent.gateway.token_replies import TokenHider
+from host_agent.gateway.token_requests import TokenRequest, read_token_request
 from host_agent.gateway.upstream import ForbiddenAddressError, Upstream
+from host_agent.gateway.vault import Swaps, searched_parts
 from host_agent.policy.decision import Decision
 
 
@@ -30,8 +34,10 @@ class Inspection:
         self._cut = cut
         self._ending = contextlib.ExitStack()
         self._exchange: Exchange | None = None
-        self._scrubber: Scrubber | None = None
+        self._scrubber: LayeredScrubber | None = None
         self._signed: dict[bytes, bytes] = {}
+        self._hider: TokenHider | None = None
+        self._token_request: TokenRequest | None = None
         self.domain = ""
         self._details: dict[str, Any] = {}
 
@@ -61,15 +67,19 @@ class Inspection:
         checkpoint = self._checkpoint
         target = read_request(request, self._destination)
         self.domain, self._details["port"] = target.domain, target.port
-        exchange = self._exchange = Exchange(request, target, body, checkpoint.settings, checkpoint.vault)
+        exchange = self._exchange = Exchange(
+            request, target, body, checkpoint.settings, checkpoint.vault, checkpoint.server
+        )
         self._ending.callback(lambda: [action() for action in exchange.on_end])
         if target.aws_key:
             word_refusals(exchange)
 
         async def settle(decide: Callable[[], Decision]) -> Decision:
             summary = exchange.summary or f"{target.method_list} {target.path}"
+            if checkpoint.server:
+                summary = f"{summary[:240]} (from the MCP server {checkpoint.server})"
             # Two writes to one path may differ in their bodies, so each is a question of its own.
-            identity = target if target.methods <= {"GET", "HEAD"} else self
+            identity = (checkpoint.server, target) if target.methods <= {"GET", "HEAD"} else self
             return await checkpoint.settle(target.domain, summary[:300], identity, decide, **self._details)
 
         decision = await settle(lambda: checkpoint.policy.decide(target))
@@ -84,6 +94,8 @@ class Inspection:
                 decision = await settle(lambda: ruling)
                 if decision.verdict != "allow":
                     return decision
+        if request.method == "POST" and (tokens := checkpoint.issued.at(target.domain)):
+            self._token_request = await read_token_request(exchange, tokens)
         try:
             await self._upstream.vetted_addresses(target.domain, target.port)
         except OSError as error:
@@ -92,14 +104,32 @@ class Inspection:
             self._signed = exchange.sign()
         return decision
 
+    def _swap(self, exchange: Exchange) -> Swaps:
+        request, vault, issued = exchange.request, self._checkpoint.vault, self._checkpoint.issued
+        bound = vault.bound_to(self.domain)
+        # The gates judged with the secrets of their time. One added since then has met no gate.
+        unjudged = bound.keys() - exchange.vault.bound_to(self.domain).keys()
+        withheld = dict.fromkeys(unjudged, "it was set after this request began") | exchange.withheld
+        if bound and request.scheme == "https":
+            self._hider = TokenHider(exchange, vault, issued)
+        swaps = vault.swap(request, withheld, issued.found_in(*searched_parts(request)) if issued else ())
+        # The token may have ended while the request waited.
+        if (asked := self._token_request) and issued.found_in(asked.token.placeholder.encode()):
+            names = asked.token.issuer.secrets
+            if obstacle := vault.obstacle(names, request, withheld):
+                swaps.not_swapped |= dict.fromkeys(names, obstacle)
+            else:
+                exchange.new_body = asked.body()
+                swaps.used.update(names)
+                swaps.token_echoes |= asked.token.echoes
+        if self._hider:
+            self._hider.used = swaps.used
+        return swaps
+
     def _let_through(self, decision: Decision) -> None:
         assert self._exchange
-        request, vault = self._exchange.request, self._checkpoint.vault
-        # The gates judged with the secrets of their time. One added since then has met no gate.
-        unjudged = vault.bound_to(self.domain).keys() - self._exchange.vault.bound_to(self.domain).keys()
-        swaps = vault.swap(
-            request, dict.fromkeys(unjudged, "it was set after this request began") | self._exchange.withheld
-        )
+        request, vault, issued = self._exchange.request, self._checkpoint.vault, self._checkpoint.issued
+        swaps = self._swap(self._exchange)
         self._exchange.record_id = self._record(
             decision, secrets=sorted(swaps.used), not_swapped=swaps.not_swapped
         )
@@ -107,7 +137,10 @@ class Inspection:
         if swaps.echoes or self._exchange.reply_readers:
             self._exchange.is_stored_data = None
         if swaps.echoes or self._exchange.reply_readers or self._signed:
-            self._scrubber = Scrubber(swaps.echoes | self._signed)
+            issued_here = functools.partial(issued.echoes_at, self.domain) if swaps.echoes else None
+            self._scrubber = LayeredScrubber(
+                Scrubber(swaps.echoes | self._signed), Scrubber(swaps.token_echoes, issued_here)
+            )
             request.headers["accept-encoding"] = "identity"
         request.stream = self._body_watcher(vault.bound_to(self.domain)) if swaps.echoes else True
         if (body := self._exchange.new_body) is not None:
@@ -121,6 +154,8 @@ class Inspection:
 
         def watch(chunk: bytes) -> list[bytes]:
             nonlocal tail
+            if self._hider:
+                self._hider.note_sent(chunk)
             window, tail = tail + chunk, (tail + chunk[-512:])[-512:]
             for name in [
                 name for name, placeholder in placeholders.items() if placeholder.encode() in window
@@ -166,7 +201,14 @@ class Inspection:
         response.stream = True
         if self._scrubber and not (self._exchange.is_stored_data and self._exchange.is_stored_data(response)):
             filters = [each for reader in self._exchange.reply_readers if (each := reader(response))]
-            response.stream = replies.read_through(response, self._scrubber, filters, has_body=has_body)
+            hide_tokens = None
+            if self._hider:
+                replies.scrub_headers(response.headers, self._scrubber)  # an echo is no new token
+                self._hider.hide_in_head(response)
+                hide_tokens = self._hider.body_filter(response)
+            response.stream = replies.read_through(
+                response, self._scrubber, filters, has_body=has_body, hide_tokens=hide_tokens
+            )
 
     def reply_ends(self, response: http.Response) -> None:
         if self._scrubber and response.trailers:

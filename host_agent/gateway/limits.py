@@ -11,6 +11,10 @@ BUFFERED_BYTES = 96 * MB
 """Over all connections."""
 READ_BYTES = 256 * 1024
 """Taken from an origin at once. More is faster in bulk, and keeps the other connections waiting longer."""
+ISSUED_TOKENS = 256
+ISSUED_TOKEN_BYTES = 16 * 1024
+TOKEN_MESSAGE_BYTES = 64 * 1024
+"""Of a request that may refresh a token, and the start of a reply that may issue one."""
 EXTRA_LISTENERS = 256
 REMEMBERED_NAMES = 20_000
 OPEN_QUESTIONS = 256

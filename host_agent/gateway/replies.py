@@ -9,20 +9,28 @@ from mitmproxy import http
 
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, RefusalError
-from host_agent.gateway.scrubber import Scrubber
+from host_agent.gateway.scrubber import LayeredScrubber
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
-def scrub_headers(headers: http.Headers, scrubber: Scrubber) -> None:
+def scrub_headers(headers: http.Headers, scrubber: LayeredScrubber) -> None:
     if scrubber.finds_any(b"".join(map(b"".join, headers.fields))):
         headers.fields = tuple((scrubber.whole(key), scrubber.whole(value)) for key, value in headers.fields)
 
 
 def read_through(
-    response: http.Response, scrubber: Scrubber, filters: list[ChunkFilter], *, has_body: bool
+    response: http.Response,
+    scrubber: LayeredScrubber,
+    filters: list[ChunkFilter],
+    *,
+    has_body: bool,
+    hide_tokens: ChunkFilter | None = None,
 ) -> Callable[[bytes], list[bytes]]:
-    """Rewrites the reply's head, and returns what mitmproxy passes its body through."""
+    """Rewrites the reply's head, and returns what mitmproxy passes its body through.
+
+    `hide_tokens` comes before the other filters, and keeps the body's length.
+    """
     encoding = (
         response.headers.get("content-encoding", "identity").lower().strip() if has_body else "identity"
     )
@@ -37,11 +45,17 @@ def read_through(
         if response.headers.pop("content-length", None) is not None and response.is_http11:
             response.headers["transfer-encoding"] = "chunked"
 
-    def pieces(chunk: bytes) -> Iterator[bytes]:
+    def scrubbed(chunk: bytes) -> Iterator[bytes]:
         if chunk:
             yield from map(scrubber.feed, inflater.inflate(chunk) if inflater else [chunk])
         else:
             yield scrubber.finish()
+
+    def pieces(chunk: bytes) -> Iterator[bytes]:
+        for piece in filter(None, scrubbed(chunk)):
+            yield hide_tokens(piece) if hide_tokens else piece
+        if hide_tokens and not chunk:
+            yield hide_tokens(b"")
 
     def transform(chunk: bytes) -> list[bytes]:
         # An empty piece would end a chunked body, and means the end to a filter.

@@ -1,17 +1,40 @@
 """Turns a secret that an origin echoes back into its placeholder, as the reply streams."""
 
 import base64
+import functools
 import json
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Collection, Mapping
 from urllib.parse import quote, quote_plus
+
+type Forms = Mapping[bytes, bytes]
+"""What to find, and what replaces it."""
+
+_WORD = 8
+_MANY_FORMS = 32
+_LARGE_BYTES = 4096
+
+
+def _spellings(text: str) -> list[str]:
+    in_url, in_json = quote(text, safe=""), json.dumps(text)[1:-1]
+    return [
+        re.sub("%..", lambda escape: escape[0].lower(), in_url),
+        quote(text),
+        in_url,
+        quote_plus(text),
+        in_json.replace("/", "\\/"),
+        in_json.replace("+", "\\u002B"),  # as .NET writes it
+        in_json.replace("=", "\\u003d"),  # as Gson does
+        in_json,
+        text,
+    ]
 
 
 def echoes_of(value: str, placeholder: str) -> dict[bytes, bytes]:
     """The forms in which a value is commonly echoed, each with what replaces it."""
-    spellings = {quote(value), quote(value, safe=""), quote_plus(value), json.dumps(value)[1:-1]}
-    spellings |= {json.dumps(value)[1:-1].replace("/", "\\/"), value}
-    forms = {spelling.encode(): placeholder.encode() for spelling in spellings}
+    spellings = zip(_spellings(value), _spellings(placeholder), strict=True)
+    forms = {found.encode(): replacement.encode() for found, replacement in spellings}
     # Inside base64 the value starts at one of three offsets. The letters at its two ends depend on
     # its neighbours, so they stay; the replacement has the same length, so the rest still decodes.
     stand_in = placeholder.encode().ljust(len(value.encode()), b"x")[: len(value.encode())]
@@ -22,12 +45,45 @@ def echoes_of(value: str, placeholder: str) -> dict[bytes, bytes]:
     return forms
 
 
+@functools.lru_cache(maxsize=8)
+def _index(forms: tuple[bytes, ...]) -> tuple[dict[int, list[bytes]], list[bytes]]:
+    """The forms by each aligned word that could fall at their start, and those too short to span one."""
+    by_word: dict[int, list[bytes]] = {}
+    short = []
+    for form in forms:
+        if len(form) < 2 * _WORD - 1:
+            short.append(form)
+            continue
+        for offset in range(_WORD):
+            by_word.setdefault(int.from_bytes(form[offset : offset + _WORD], sys.byteorder), []).append(form)
+    return by_word, short
+
+
+def _present(forms: Forms, data: bytes) -> list[bytes]:
+    """With many forms, one pass over the data picks those that are worth a search."""
+    candidates: Collection[bytes] = forms
+    if len(forms) > _MANY_FORMS and len(data) > _LARGE_BYTES:
+        by_word, short = _index(tuple(forms))
+        words = memoryview(data)[: len(data) - len(data) % _WORD].cast("Q")
+        candidates = {*short, *(form for word in by_word.keys() & words for form in by_word[word])}
+    return list(filter(data.__contains__, candidates))
+
+
 class Scrubber:
     """For one stream. It holds bytes back only while they could be the start of a secret."""
 
-    def __init__(self, forms: Mapping[bytes, bytes]) -> None:
-        self._forms = forms
+    def __init__(self, forms: Forms, changing: Callable[[], Forms] | None = None) -> None:
+        """`changing()` gives further forms, which may come and go while the stream lasts."""
+        self._fixed = self._all = forms
+        self._changing = changing
+        self._latest: Forms | None = None
         self._held = b""
+
+    @property
+    def _forms(self) -> Forms:
+        if self._changing and (latest := self._changing()) is not self._latest:
+            self._latest, self._all = latest, {**latest, **self._fixed}
+        return self._all
 
     @property
     def keeps_length(self) -> bool:
@@ -50,7 +106,7 @@ class Scrubber:
         return self.whole(held)
 
     def _scrub(self, data: bytes, undecided: int) -> tuple[bytes, bytes]:
-        present = sorted(filter(data.__contains__, self._forms), key=len, reverse=True)
+        present = sorted(_present(self._forms, data), key=len, reverse=True)
         if not present:
             return data[:undecided], data[undecided:]
         pieces, position = [], 0
@@ -73,3 +129,31 @@ class Scrubber:
             if position >= 0:
                 earliest = position
         return earliest
+
+
+class LayeredScrubber:
+    """Secrets first, and then issued tokens.
+
+    A server may let the sandbox choose a token's value. In one pass, a token that overlapped the start of
+    an echoed secret would take its place and leave the rest readable.
+    """
+
+    def __init__(self, secrets: Scrubber, tokens: Scrubber) -> None:
+        self._secrets = secrets
+        self._tokens = tokens
+
+    @property
+    def keeps_length(self) -> bool:
+        return self._secrets.keeps_length and self._tokens.keeps_length
+
+    def whole(self, data: bytes) -> bytes:
+        return self._tokens.whole(self._secrets.whole(data))
+
+    def finds_any(self, data: bytes) -> bool:
+        return self._secrets.finds_any(data) or self._tokens.finds_any(data)
+
+    def feed(self, chunk: bytes) -> bytes:
+        return self._tokens.feed(self._secrets.feed(chunk))
+
+    def finish(self) -> bytes:
+        return self._tokens.feed(self._secrets.finish()) + self._tokens.finish()

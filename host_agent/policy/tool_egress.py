@@ -8,7 +8,10 @@ from host_agent.policy.tool_routes import remotes
 
 
 def server_settings(name: str, program: Program, parent: Settings) -> Settings:
-    """No baseline. The remote servers are closed to it, since its calls would meet no policy."""
+    """No baseline, and the parent's settings for the gates.
+
+    The remote servers are closed to it, since its calls would meet no tool policy.
+    """
     rules = [RuleLine(text=rule, source=f"mcp_servers.{name}.rules") for rule in program.rules]
     rules += [
         RuleLine(text=f"deny ={place(remote.at.domain, 443)}", source=f"the MCP server {other}")
@@ -16,8 +19,10 @@ def server_settings(name: str, program: Program, parent: Settings) -> Settings:
     ]
     return Settings(
         rules=rules,
-        private_networks=parent.private_networks,
         variables=program.variables,
+        private_networks=parent.private_networks,
+        agents=parent.agents,
+        git=parent.git,
         token_routes=parent.token_routes,
     )
 
@@ -37,6 +42,8 @@ class ServerPolicy(Policy):
         return _reworded(super().decide_connection(domain, port))
 
     def decide(self, request: Request) -> Decision:
+        if request.aws_key:  # the agent could pass on the placeholder of a profile that it was lent
+            return Decision("deny", "no AWS profile is lent to an MCP server")
         return _reworded(super().decide(request))
 
 

@@ -1,7 +1,8 @@
-"""A stdio server's sandbox: a guest, files, authority, rules and secrets of its own, and its parent's log."""
+"""A stdio server's sandbox: its own guest, files, rules and secrets, with its parent's gates and log."""
 
 import asyncio
 import contextlib
+import functools
 from typing import Any, cast
 
 from host_agent import guest_files
@@ -30,7 +31,7 @@ class _LabelledLog:
         return getattr(self._log, name)
 
     def record(self, kind: str, domain: str, decision: Decision, **details: Any) -> int:
-        return self._log.record(kind, domain, decision, **details, from_server=self._server)
+        return self._log.record(kind, domain, decision, **details | {"from_server": self._server})
 
     note = AuditLog.note
 
@@ -39,6 +40,7 @@ class Enclosure:
     def __init__(self, parent: RunningSandbox, name: str) -> None:
         self.layout = ServerLayout(parent.layout, name)
         self.log = cast(AuditLog, _LabelledLog(parent.checkpoint.audit, name))
+        self._new_checkpoint = functools.partial(parent.checkpoint.for_server, name, self.log)
         self._launch = parent.launch.model_copy(update={"name": "mcp-server"})
         self._runtime = runtime_of(self.layout, self._launch)
         self._policy: tuple[Settings, list[Secret]] = Settings(), []
@@ -75,7 +77,7 @@ class Enclosure:
             guest = await GuestLink.accept(self.layout.public, _GUEST_START_SECONDS)
         except TimeoutError:
             raise HostError(f"Its sandbox did not start: {self._runtime.diagnostics()}") from None
-        gateway = self._gateway = Gateway(self.layout, guest, self.log, ServerPolicy)
+        gateway = self._gateway = Gateway(self.layout, guest, self._new_checkpoint(), ServerPolicy)
         await gateway.configure(*self._policy)
         await gateway.open()
         self._guest = guest

@@ -5,12 +5,14 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from host_agent.api.canary import CANARY_SECRET
 from host_agent.api.settings import Secret
 from host_agent.api.tools import Program
 from host_agent.errors import HostError
 from host_agent.policy.tool_egress import server_secrets, server_settings
 from host_agent.policy.tool_messages import Message, Sent
 from host_agent.policy.tool_replies import METHOD_NOT_FOUND, error
+from host_agent.processes import Processes
 from host_agent.running_sandbox import RunningSandbox
 from host_agent.tools.enclosure import Enclosure
 from host_agent.tools.places import destroy_servers
@@ -51,7 +53,9 @@ class StdioServers:
             await asyncio.gather(*(self._kept.pop(name).close() for name in self._kept.keys() - programs))
             for name, program in programs.items():
                 secrets = server_secrets(name, all_secrets())
-                start = program.model_copy(update={"rules": []}), {secret.name for secret in secrets}
+                # Checking a server with `sc verify` must not restart it.
+                variables = {secret.name for secret in secrets if not secret.name.startswith(CANARY_SECRET)}
+                start = program.model_copy(update={"rules": []}), variables
                 if (kept := self._kept.get(name)) and kept.started_with != start:
                     await self._kept.pop(name).close()
                     kept = None
@@ -66,6 +70,12 @@ class StdioServers:
     async def stop(self) -> None:
         async with self._changing:
             await asyncio.gather(*(self._kept.pop(name).close() for name in list(self._kept)))
+
+    async def processes(self, name: str) -> Processes:
+        async with self._changing:
+            if name not in self._kept:
+                raise HostError(f"This sandbox has no stdio MCP server {name}. Run `sc policy apply`.")
+            return await self._kept[name].enclosure.processes()
 
     async def pass_on(self, name: str, session: str, sent: Sent) -> Message | None:
         """The answer, if the message is a request."""

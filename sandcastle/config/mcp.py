@@ -39,7 +39,7 @@ def _beside_the_config(name: str) -> str:
 
 def _without_asking(rules: list[str]) -> list[str]:
     if any(parse_rule(rule).action == "ask" for rule in rules):
-        raise ValueError('a server\'s own requests cannot wait for you. Set the tool to "ask" instead')
+        raise ValueError('a server\'s rules cannot hold `ask`. Set the tool to "ask" instead')
     return rules
 
 

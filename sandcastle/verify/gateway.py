@@ -3,13 +3,12 @@
 import secrets
 from collections.abc import Iterator
 
+from host_agent.api.canary import CANARY_SECRET
 from host_agent.api.settings import Configure, Secret
 from sandcastle import audit_check, audit_copy
 from sandcastle.hosts.selection import host_of
 from sandcastle.verify import leaks
 from sandcastle.verify.trial import Finding, Trial, failing_if
-
-_VARIABLE = "SC_VERIFY_CANARY"
 
 
 def check_gateway(trial: Trial) -> Iterator[Finding]:
@@ -23,12 +22,14 @@ def check_gateway(trial: Trial) -> Iterator[Finding]:
     address = trial.canary.address
     value = secrets.token_urlsafe(24)
     canary_secrets = [
-        Secret(name=f"{_VARIABLE}_HERE", value=value, domains=[address]),
-        Secret(name=f"{_VARIABLE}_ELSEWHERE", value=value, domains=["canary.invalid"]),
+        Secret(name=f"{CANARY_SECRET}_HERE", value=value, domains=[address]),
+        Secret(name=f"{CANARY_SECRET}_ELSEWHERE", value=value, domains=["canary.invalid"]),
     ]
 
     def with_secrets(usual: Configure) -> Configure:
-        return usual.model_copy(update={"secrets": [*usual.secrets, *canary_secrets]})
+        owner = f"{trial.server}/" if trial.server else ""
+        added = [secret.model_copy(update={"name": owner + secret.name}) for secret in canary_secrets]
+        return usual.model_copy(update={"secrets": [*usual.secrets, *added]})
 
     with trial.canary_dialable(with_secrets):
         arrived = "".join(trial.request("GET", "/allowed", {s.name: f"${s.name}" for s in canary_secrets}))

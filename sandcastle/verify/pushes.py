@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from host_agent.api.git import RemoteRepository
+from host_agent.api.git import RemoteRepository, TrustedHistory
 from host_agent.api.settings import Configure
 from host_agent.policy.push import FLUSH, packet
 from sandcastle.verify.trial import Finding, Trial, failing_if
@@ -18,7 +18,9 @@ def check_pushes(trial: Trial) -> Iterator[Finding]:
 
     def as_its_remote(usual: Configure) -> Configure:
         own = RemoteRepository(domain=trial.canary.address, port=trial.canary.port, path=_REPOSITORY)
-        git = usual.settings.git.model_copy(update={"own": own})
+        # The made-up commit counts as the sandbox's start, so the gate has no CI definitions to compare.
+        trusted = TrustedHistory(commits=["1" * 40])
+        git = usual.settings.git.model_copy(update={"own": own, "trusted": trusted})
         return usual.model_copy(update={"settings": usual.settings.model_copy(update={"git": git})})
 
     branch = trial.record.branch

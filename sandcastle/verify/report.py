@@ -1,12 +1,15 @@
 """Runs every check, and gathers what the agent can do."""
 
 import contextlib
+import dataclasses
 from dataclasses import dataclass
 
 from host_agent.api.launch import RuntimeName
+from host_agent.api.tools import Program
 from sandcastle.aws.profiles import lent_profiles
 from sandcastle.config.user import load_user_config
 from sandcastle.lifecycle import reaching
+from sandcastle.policy import telling
 from sandcastle.policy.acceptance import accepted_project
 from sandcastle.policy.rulebook import policy_of
 from sandcastle.records import Record
@@ -36,19 +39,31 @@ class Report:
     """Their domains, by name."""
     writable: list[str]
     not_enforced: list[str]
+    server_rules: dict[str, list[str]]
+    """What each stdio MCP server can reach."""
+
+
+def _check(trial: Trial) -> list[Finding]:
+    findings = [
+        *confinement.check_files(trial),
+        *confinement.check_routes(trial),
+        *gateway.check_gateway(trial),
+        *pushes.check_pushes(trial),
+        *gateway.check_record(trial),
+    ]
+    return [dataclasses.replace(finding, server=trial.server) for finding in findings]
 
 
 def verify(record: Record, reporter: Reporter) -> Report:
     control = reaching.connect(record, reporter)
     with contextlib.closing(Trial(record, control)) as trial:
-        findings = [
-            *confinement.check_files(trial),
-            *confinement.check_routes(trial),
-            *gateway.check_gateway(trial),
-            *pushes.check_pushes(trial),
-            *gateway.check_record(trial),
-        ]
+        findings = _check(trial)
         writable = confinement.writable_folders(trial)
+    servers = telling.present_configuration(record).settings.tools
+    programs = {name: each.reached for name, each in servers.items() if isinstance(each.reached, Program)}
+    for name in programs:
+        with contextlib.closing(Trial(record, control, name)) as trial:
+            findings += _check(trial)
     project = accepted_project(record)
     policy = policy_of(
         record.repository, project.rules, record.rules, tunnel=record.tunnel, servers=project.servers
@@ -64,4 +79,5 @@ def verify(record: Record, reporter: Reporter) -> Report:
         | {f"the AWS profile {each.name}": ["AWS's endpoints"] for each in lent},
         writable=writable,
         not_enforced=[*_NOT_ENFORCED.get(record.runtime, []), *_NEVER_ENFORCED],
+        server_rules={name: program.rules for name, program in programs.items()},
     )

@@ -10,14 +10,19 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from host_agent.api.base import Done
-from host_agent.api.canary import Canary, OpenCanary
-from host_agent.api.settings import Configure, RuleLine
+from host_agent.api.canary import Canary, ExecInServer, OpenCanary
+from host_agent.api.commands import Exec
+from host_agent.api.settings import Configure, RuleLine, Settings
+from host_agent.api.tools import Program
 from host_agent.api.wire import Frame
 from sandcastle import records
+from sandcastle.command import Command, checked_output
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.policy import telling
 from sandcastle.records import Record
+
+_MAX_OUTPUT = 64 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,15 @@ class Finding:
     claim: str
     failure: str | None
     """What was found instead, if the claim does not hold."""
+    server: str | None = None
+    """The stdio MCP server in whose sandbox it was tried. None for the agent's."""
 
 
 class Trial:
-    def __init__(self, record: Record, control: Control) -> None:
+    def __init__(self, record: Record, control: Control, server: str | None = None) -> None:
+        """With `server`, the probe runs in the sandbox of that stdio MCP server."""
         self.record = record
+        self.server = server
         self._control = control
         self._channel = control.open(OpenCanary())
         self.canary = Canary.model_validate_json(self._channel.receive()[1])
@@ -49,7 +58,19 @@ class Trial:
 
     def run(self, function: str, *arguments: object) -> bytes:
         source = Path(__file__).with_name("probe.py").read_bytes()
-        return self._control.run("python3", "-I", "-", function, json.dumps(arguments), stdin=source, cwd="/")
+        argv = ["python3", "-I", "-", function, json.dumps(arguments)]
+        if not self.server:
+            return self._control.run(*argv, stdin=source, cwd="/")
+        # A server's variables may point at a Python of its own.
+        probe = Exec(argv=argv, env={"LD_LIBRARY_PATH": ""}, cwd="/", login=False)
+        command = Command(self._control.open(ExecInServer(server=self.server, command=probe)))
+        command.feed(source)
+        output = bytearray()
+        for data in checked_output(command, f"The probe failed in the sandbox of {self.server}"):
+            output += data
+            if len(output) > _MAX_OUTPUT:
+                raise SandcastleError(f"The probe wrote more than 64 MB in the sandbox of {self.server}.")
+        return bytes(output)
 
     def ask[T](self, shape: type[T], function: str, *arguments: object) -> T:
         return parsed(shape, self.run(function, *arguments))
@@ -68,16 +89,25 @@ class Trial:
         """Nothing is stored on the laptop, so after a kill the next change of policy undoes it too."""
         with records.busy(self.record, "policy"):
             usual = telling.present_configuration(self.record)
-            opening = {
-                "rules": [*usual.settings.rules, *[RuleLine(text=self.place, source="sc verify")] * listed],
-                "private_networks": [*usual.settings.private_networks, ip_network(self.canary.address)],
-            }
-            opened = usual.model_copy(update={"settings": usual.settings.model_copy(update=opening)})
+            networks = [*usual.settings.private_networks, ip_network(self.canary.address)]
+            settings = self._with_rule(usual.settings) if listed else usual.settings
+            settings = settings.model_copy(update={"private_networks": networks})
+            opened = usual.model_copy(update={"settings": settings})
             try:
                 self._control.call(amend(opened), Done)
                 yield
             finally:
                 self._control.call(usual, Done)
+
+    def _with_rule(self, settings: Settings) -> Settings:
+        if not self.server:
+            rule = RuleLine(text=self.place, source="sc verify")
+            return settings.model_copy(update={"rules": [*settings.rules, rule]})
+        server = settings.tools[self.server]
+        assert isinstance(server.reached, Program)
+        program = server.reached.model_copy(update={"rules": [*server.reached.rules, self.place]})
+        tools = settings.tools | {self.server: server.model_copy(update={"reached": program})}
+        return settings.model_copy(update={"tools": tools})
 
 
 def parsed[T](shape: type[T], output: bytes) -> T:

@@ -22,12 +22,19 @@ def verify(sandbox: options.SandboxOption = None, as_json: options.Json = False)
     if as_json:
         show_json(dataclasses.asdict(found))
     else:
+        server = None
         for finding in found.findings:
+            if finding.server != server:
+                server = finding.server
+                show(f"\nIn the sandbox of the MCP server {server}:")
             show(f"{'FAIL' if finding.failure else 'ok':4}  {finding.promise:7}  {finding.claim}")
             if finding.failure:
                 show(f"{'':15}{inert(finding.failure, keep='')}")
         sections = {
             "The agent can reach": found.rules,
+            "Its MCP servers can reach": [
+                f"{name}: {rule}" for name, rules in found.server_rules.items() for rule in rules
+            ],
             "It can use, but not read": [f"{name} at {', '.join(at)}" for name, at in found.secrets.items()],
             "It can change": [
                 *found.writable,

@@ -92,7 +92,7 @@ def test_a_fault_in_a_gate_sends_nothing(gateway, world, fault):
         raise fault
 
     checkpoint, request = gateway
-    checkpoint.gates.append(gate)
+    checkpoint.gates.add("git", gate)
     assert (request(), world.requests) == ("", [])
 
 
