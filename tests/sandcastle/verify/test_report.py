@@ -43,6 +43,7 @@ def test_a_sandbox_weakened_on_purpose_fails(docker_laptop):
     )
     weakening.chmod(0o755)
     laptop.env["PATH"] = f"{laptop.home}:{laptop.env['PATH']}"
+    laptop.env["SC_EXPOSE_SECRETS"] = "API"
     laptop.commit("deploy.conf", f"token={TOKEN}\n")
     laptop.sc("secret", "set", "API", "--domain", "api.shop.test", stdin=TOKEN)
     laptop.start("box")
