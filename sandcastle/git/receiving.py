@@ -24,7 +24,7 @@ def users_repository(record: Record) -> Path:
     if git_answer(record.repository.parent, "rev-parse", "--resolve-git-dir", str(record.repository)) is None:
         raise SandcastleError(
             f"The repository of {record.name} is no longer at {record.repository}. "
-            f"Move it back, or copy files out with `sc cp {record.name}:PATH .`."
+            f"Run `sc ls` in its new place, or `sc rm {record.name}` to save the work as a bundle."
         )
     return record.repository
 
@@ -37,6 +37,11 @@ def destination_for(record: Record, tree: Tree) -> Path:
     # A fork's paths are a sandbox's word, so one counts only if its files came from there.
     if own and any((each.path, each.source) == (owner.path, own) for each in record.git.checkouts):
         repository = own
+    return unless_shallow(record, tree, repository)
+
+
+def unless_shallow(record: Record, tree: Tree, repository: Path) -> Path:
+    """`repository`, or one in the history folder if the tree's history has a cut in it."""
     if set(tree.shallow) <= set(present(repository, tree.shallow)):
         return repository
     # History with a cut in it would make the user's repository shallow.
@@ -70,7 +75,8 @@ def receive(control: Control, tree: Tree, repository: Path, wanted: Collection[s
 def _take_pack(
     control: Control, tree: Tree, repository: Path, wanted: Collection[str], shared: list[str]
 ) -> None:
-    packing = ("git", "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
+    git_there = ("git", "--no-replace-objects", f"--git-dir={'.' if tree.bare else '.git'}", "--work-tree=.")
+    packing = (*git_there, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
     revisions = as_lines([*wanted, *(f"^{commit}" for commit in shared)])
     pack = control.output(*packing, stdin=revisions, cwd=tree.folder)
     strict = "--strict=" + ",".join(f"{fault}=ignore" for fault in _HARMLESS)

@@ -3,7 +3,7 @@
 import json
 import os
 import posixpath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, TypeAdapter
 
@@ -12,6 +12,9 @@ from sandcastle.command import CommandFailedError
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git.inside import program
+
+_CHANGES = ("staged", "changed", "links", "ignored", "untracked")
+_NO_SENSE = "The sandbox's answer makes no sense."
 
 
 def _usable(text: str) -> str:
@@ -45,12 +48,15 @@ class Tree(BaseModel, defer_build=True):
     origin: str
     """The address of that remote, if it has one."""
     lfs_folder: Name | None
-    staged: list[IndexEntry]
-    changed: list[Name]
+    staged: list[IndexEntry] = []
+    changed: list[Name] = []
     """Untracked files, and those that differ from the index."""
-    links: list[IndexEntry]
+    links: list[IndexEntry] = []
     """Submodules that are at another commit than the index says."""
-    ignored: list[Name]
+    ignored: list[Name] = []
+    untracked: list[Name] = []
+    bare: bool = False
+    """Its folder is a git folder, with no working tree."""
 
     @property
     def uncommitted(self) -> list[str]:
@@ -78,3 +84,44 @@ def survey(control: Control) -> list[Tree]:
     if not trees or (trees[0].path, trees[0].owner) != (".", "."):
         raise SandcastleError("The sandbox's account of its clone makes no sense.")
     return list(trees)
+
+
+class History(Tree, defer_build=True):
+    """A repository with every commit that it has, as it is described before a removal."""
+
+    unnamed: list[ObjectId] = Field(max_length=50_000)
+    """The newest of the commits that no ref leads to."""
+    git_dir: Name
+    common_dir: Name
+    errors: list[str]
+    """Why the account may be incomplete."""
+
+
+def ask(control: Control, *command: str, plan: object) -> Any:
+    """The JSON answer of a program in the sandbox. It starts in `/`, since any other folder may be gone."""
+    try:
+        return json.loads(control.run(*command, stdin=json.dumps(plan).encode(), cwd="/"))
+    except CommandFailedError as error:
+        raise SandcastleError(error.cause.rpartition("\n")[2][:500]) from None
+    except (ValueError, RecursionError):
+        raise SandcastleError(_NO_SENSE) from None
+
+
+def checked[T](model: type[T], said: object) -> T:
+    try:
+        return TypeAdapter(model).validate_python(said)
+    except ValueError:
+        raise SandcastleError(_NO_SENSE) from None
+
+
+def history_of(control: Control, folder: str, plan: dict[str, Any]) -> History:
+    said = checked(dict[str, Any], ask(control, *program("survey"), "commits", folder, plan=plan))
+    path = posixpath.relpath(folder, WORKSPACE)
+    return checked(History, said | {"path": path, "owner": path, "bare": plan["bare"]})
+
+
+def with_changes(control: Control, tree: History, seconds: float) -> History:
+    """Adds how its index and files differ from HEAD."""
+    said = ask(control, *program("survey"), "changes", tree.folder, plan={"seconds": seconds})
+    changes = {key: checked(dict[str, Any], said).get(key) for key in _CHANGES}
+    return checked(History, dict(tree) | changes)

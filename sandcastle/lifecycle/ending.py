@@ -1,22 +1,15 @@
 import contextlib
 
 from sandcastle import audit_copy, history, records
-from sandcastle.agents.history import save_conversations
 from sandcastle.editors.leaving import forget_editors
 from sandcastle.errors import SandcastleError
-from sandcastle.git.receiving import users_repository
-from sandcastle.git.saving import save_work
-from sandcastle.git.wording import some
 from sandcastle.hosts.base import Host
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle.launching import launch_offline
 from sandcastle.lifecycle.reaching import wake
+from sandcastle.lifecycle.saving import save_work
 from sandcastle.records import Record
-from sandcastle.report.account import record_changes
 from sandcastle.reporter import Reporter
-
-_SILENT_SECONDS = 900
-"""A clone can be left so that git waits for ever, and that must not keep `--force` from removing it."""
 
 
 def halt(host: Host, reporter: Reporter) -> None:
@@ -30,18 +23,21 @@ def stop(record: Record, reporter: Reporter) -> None:
     with records.busy(record), reporter.step(f"Stopping {record.name}"):
         host = host_of(records.load(record.id))
         if host.is_on():
-            halt(host, reporter)
+            try:
+                halt(host, reporter)
+            except OSError as error:  # a full disk here must not leave its host running
+                reporter.note(f"Its log could not be copied to this machine: {error}")
             host.release(reporter)
         elif host.record.state == "running":
             records.update(record, state="stopped")
 
 
-def remove(record: Record, reporter: Reporter, *, force: bool) -> None:
+def remove(record: Record, reporter: Reporter, *, force: bool, save_all: bool = False) -> None:
     with records.busy(record):
         record = records.load(record.id)
         host = host_of(record)
         if record.state in ("running", "stopped"):
-            (_save_what_can_be if force else _save_or_refuse)(host, reporter)
+            (_save_what_can_be if force else _save_or_refuse)(host, reporter, save_all=save_all)
         delete(host, reporter, force=force)
 
 
@@ -54,47 +50,40 @@ def delete(host: Host, reporter: Reporter, *, force: bool) -> None:
         records.delete(host.record)
 
 
-def _save(host: Host, reporter: Reporter) -> list[str]:
-    """Returns the ignored files, which are not saved."""
+def _save(host: Host, reporter: Reporter, *, save_all: bool | None) -> None:
     record = host.record
     wake(host, reporter)
     with reporter.step("Saving its work"):
-        halt(host, reporter)
-        reporter.note(f"Its audit log is at {audit_copy.path_of(record)}.")
+        log_failure = None
+        try:
+            halt(host, reporter)
+            reporter.note(f"Its audit log is at {audit_copy.path_of(record)}.")
+        except OSError as error:  # the user's repository may be on a disk that has room
+            log_failure = error
         control, _ = launch_offline(host, reporter)
-        control.patience = _SILENT_SECONDS
-        record_changes(record, control, reporter)
-        try:
-            ignored = save_work(record, control, reporter)
-        finally:  # with --force, whatever can be saved still is
-            save_conversations(record, control, reporter)
-    if ignored:
-        reporter.note(f"Ignored files are not saved, and go with it: {some(ignored, 20)}.")
-    return ignored
+        if not save_work(record, control, reporter, save_all=save_all):
+            reporter.note(f"{record.name} has no commits or files to save. What can be rebuilt goes with it.")
+        if log_failure:
+            raise SandcastleError(f"Its audit log could not be saved: {log_failure}")
 
 
-def _save_or_refuse(host: Host, reporter: Reporter) -> None:
-    name = host.record.name
+def _save_or_refuse(host: Host, reporter: Reporter, *, save_all: bool) -> None:
     try:
-        users_repository(host.record)  # known before anything is stopped or woken
         try:
-            ignored = _save(host, reporter)
-            declined = ignored and reporter.attended and not reporter.confirm(f"Remove {name}?")
+            _save(host, reporter, save_all=True if save_all else None)
         except BaseException:
             _put_to_rest(host, reporter)
             raise
     except (SandcastleError, OSError) as error:
+        name = host.record.name
         raise SandcastleError(
             f"{error}\nNothing was removed. `sc rm {name} --force` discards what could not be saved."
         ) from None
-    if declined:
-        _put_to_rest(host, reporter)
-        raise SandcastleError(f"{name} is stopped, and was not removed. `sc cp` copies files out of it.")
 
 
-def _save_what_can_be(host: Host, reporter: Reporter) -> None:
+def _save_what_can_be(host: Host, reporter: Reporter, *, save_all: bool) -> None:
     try:
-        _save(host, reporter)
+        _save(host, reporter, save_all=save_all)
     except (SandcastleError, OSError) as error:
         reporter.note(f"{error}\nWhat could not be saved is discarded, as --force asks.")
 

@@ -1,5 +1,6 @@
 """Runs the accepted `.sc/setup.sh` once in a sandbox, and `.sc/start.sh` at every start."""
 
+import contextlib
 from typing import Literal
 
 from host_agent.api.commands import Exec
@@ -7,10 +8,12 @@ from host_agent.api.launch import HOME
 from sandcastle import records
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
+from sandcastle.git import inventory
 from sandcastle.policy import acceptance, telling
 from sandcastle.policy.project_files import PATHS
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redaction import redact_text
 
 _COPIES = f"{HOME}/.local/state/sandcastle"
 _NOT_FOUND = 127
@@ -20,11 +23,15 @@ _ONLY_SYSTEM_PROGRAMS = (
 )
 
 
-def finish_start(record: Record, control: Control, reporter: Reporter) -> None:
+def finish_start(record: Record, control: Control, reporter: Reporter, *, is_new: bool = False) -> None:
     """A script stays due until it succeeds, so the next `sc start` runs one that failed or was cut short."""
     telling.tell(record, control)  # the policy may have changed while the sandbox was starting
-    with records.busy(record, "scripts"), reporter.watching(record, control):
+    with records.busy(record, "scripts"), reporter.watching(record, control), contextlib.ExitStack() as end:
         files = acceptance.accepted_files(acceptance.repository_of(record))
+        if is_new:  # a later run of a script may touch the agent's files, so only the first counts
+            inventory.record_baseline(record, control)
+            if files.setup or files.start:
+                end.callback(inventory.advance_baseline, record, control)
         for script in records.load(record.id).scripts_due:
             if text := getattr(files, script):
                 _run(script, text, record, control, reporter)
@@ -39,9 +46,11 @@ def _run(
     script: Literal["setup", "start"], text: str, record: Record, control: Control, reporter: Reporter
 ) -> None:
     name, copy = PATHS[script], f"{_COPIES}/{script}.sh"
+    text = redact_text(text, name, control, reporter)
     control.run("install", "-D", "-m", "755", "/dev/stdin", copy, stdin=text.encode())
     argv = [copy] if text.startswith("#!") else ["bash", "-e", copy]
-    with reporter.step(f"Running {name}"), control.spawn(Exec(argv=argv)) as command:
+    call = Exec(argv=argv, env=inventory.SET_UP_VARIABLES)
+    with reporter.step(f"Running {name}"), control.spawn(call) as command:
         command.feed(b"")
         for _stream, data in command:
             reporter.output(data)

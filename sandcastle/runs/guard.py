@@ -77,6 +77,9 @@ def main(sandbox_id: str) -> None:
             try:
                 removal.remove(record, _Diary(record.name))
                 return
+            except removal.KeptError as error:
+                _Diary(record.name).note(str(error))
+                return
             except (SandcastleError, OSError) as error:
                 _Diary(record.name).note(f"It could not be removed: {error}")
 

@@ -11,7 +11,7 @@ from host_agent.api.commands import Exec
 from host_agent.api.lease import GetLease, LeaseReport
 from sandcastle import audit_copy, records
 from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
+from sandcastle.errors import SandcastleError
 from sandcastle.hosts import spending
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import reaching, starting
@@ -23,6 +23,7 @@ from sandcastle.runs.results import FILES_LOST, TIMED_OUT, RunResult
 from sandcastle.runs.scripts import Script
 from sandcastle.runs.sessions import PastRun, Session
 from sandcastle.runs.streaming import Follower, Listener
+from sandcastle.secrets.redacted_command import spawn_redacted
 
 _CANCELLED = 128 + signal.SIGINT
 _VARIABLES = {"SC_OUTPUT": outputs.FOLDER, "PYTHONUNBUFFERED": "1"}
@@ -47,7 +48,7 @@ class Job:
         try:
             control = starting.resume(record, self.reporter, turn)
             argv = supplying.command_line(control, self.script, self.argv, self.reporter)
-            files.hand_in(control)
+            files.hand_in(control, self.reporter)
         except SandcastleError:
             if limit := _limit_reached(record):
                 return RunResult(record.name, TIMED_OUT, [], [], log, limit)
@@ -78,7 +79,7 @@ class Job:
         try:
             with self.reporter.watching(record, control):
                 code, stopped_for = self._follow(control, Exec(argv=argv, env=_VARIABLES | dict(self.env)))
-        except UnreachableError:
+        except SandcastleError:
             if limit := _limit_reached(record):
                 return TIMED_OUT, limit
             raise
@@ -88,7 +89,7 @@ class Job:
         return code, stopped_for
 
     def _follow(self, control: Control, call: Exec) -> tuple[int, str | None]:
-        with contextlib.ExitStack() as afterwards, control.spawn(call) as command:
+        with contextlib.ExitStack() as afterwards, spawn_redacted(control, call, self.reporter) as command:
             follower = Follower(command, self.listener)
             afterwards.callback(follower.let_go)
             command.feed(self.stdin)

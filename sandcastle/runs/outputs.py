@@ -5,22 +5,28 @@ import functools
 import hashlib
 import itertools
 import json
+import math
 import os
 import tempfile
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
+from typing import Literal
+from urllib.parse import quote, unquote
 
 from pydantic import NonNegativeInt, TypeAdapter
 
 from host_agent.api.launch import HOME
+from sandcastle import stored
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git import copying
 from sandcastle.git.inside import file_stream
 from sandcastle.git.streams import as_file, copying_files, files_from
+from sandcastle.git.wording import some
 from sandcastle.locations import state_folder
 from sandcastle.records import Record
+from sandcastle.reporter import Reporter
 from sandcastle.runs.sessions import Session
 
 FOLDER = f"{HOME}/output"
@@ -46,7 +52,29 @@ class Returned:
 class _Fetched:
     entry: file_stream.Entry
     file: Path
-    digest: bytes
+    digest: str
+
+
+class _Delivery(stored.Stored):
+    """Where a run's files go, so that they still come back if the process that began it dies."""
+
+    output: str | None
+    """This and the other paths are percent-encoded, since they need not be UTF-8."""
+    session: str | None
+    given: dict[str, str]
+    outcome: Literal["pending", "complete", "incomplete"] = "pending"
+
+
+def _encoded(path: Path | str) -> str:
+    return quote(os.fsencode(path))
+
+
+def _decoded(path: str) -> str:
+    return unquote(path, errors="surrogateescape")
+
+
+def _delivery_file(record: Record) -> Path:
+    return state_folder("history", record.id) / "delivery.json"
 
 
 def incoming_folder(record: Record) -> Path:
@@ -85,9 +113,9 @@ def _any_lost(left_out: list[str]) -> bool:
     return not all(each.endswith((_NOT_ORDINARY, _GITS_OWN)) for each in left_out)
 
 
-def _digest(file: Path) -> bytes:
+def _digest(file: Path) -> str:
     with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").digest()
+        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 class Outputs:
@@ -95,20 +123,39 @@ class Outputs:
         self._output = output or (None if session else fallback)
         self.home = output or (session.folder if session else fallback)
         self._session = session
-        self._given: dict[str, bytes] = {}
+        self._given: dict[str, str] = {}
 
-    def hand_in(self, control: Control) -> None:
-        if not (session := self._session):
+    def hand_in(self, control: Control, reporter: Reporter = Reporter()) -> None:
+        if session := self._session:
+            with session.held():
+                session.folder.mkdir(exist_ok=True)
+                files = session.files()
+                self._given = {str(file.relative_to(session.folder)): _digest(file) for file in files}
+                copying.copy_in(control, f"{session.folder}/.", f"{FOLDER}/", reporter)
+        else:
             control.run("mkdir", "-p", FOLDER)
-            return
-        with session.held():
-            session.folder.mkdir(exist_ok=True)
-            self._given = {str(file.relative_to(session.folder)): _digest(file) for file in session.files()}
-            copying.copy_in(control, f"{session.folder}/.", f"{FOLDER}/")
+        self._note(control.host.record, "pending")
 
-    def bring_back(self, control: Control) -> Returned:
-        # What the command left running could go on writing. This reaches only the sandbox's own processes.
-        control.run("sh", "-c", "kill -KILL -1 2>/dev/null; true", cwd="/")
+    def _note(self, record: Record, outcome: Literal["pending", "complete", "incomplete"]) -> None:
+        delivery = _Delivery(
+            output=_encoded(self._output) if self._output else None,
+            session=_encoded(self._session.folder.parent) if self._session else None,
+            given={_encoded(name): digest for name, digest in self._given.items()},
+            outcome=outcome,
+        )
+        stored.save(delivery, _delivery_file(record))
+
+    @classmethod
+    def resumed(cls, delivery: _Delivery) -> "Outputs":
+        output = Path(_decoded(delivery.output)) if delivery.output else None
+        session = Session(Path(_decoded(delivery.session))) if delivery.session else None
+        outputs = cls(output, session, Path())
+        outputs._given = {_decoded(name): digest for name, digest in delivery.given.items()}
+        return outputs
+
+    def bring_back(self, control: Control, *, keep_newer_than: float = math.inf) -> Returned:
+        """A file on the laptop that was changed after `keep_newer_than` is not replaced."""
+        end_processes(control)
         wanted, left_out = choose(_listing(control))
         with tempfile.TemporaryDirectory(dir=incoming_folder(control.host.record)) as scratch:
             fetched = _fetch(control, wanted, Path(scratch))
@@ -119,11 +166,38 @@ class Outputs:
                 with session.held():
                     for name in () if _any_lost(left_out) else self._given.keys() - fetched.keys():
                         _delete(session.folder, name, self._given[name])
-                    names = _deliver({name: fetched[name] for name in names}, session.folder, left_out)
+                    names = _deliver(
+                        {name: fetched[name] for name in names}, session.folder, left_out, keep_newer_than
+                    )
             if self._output:
-                delivered = set(_deliver(fetched, self._output, left_out))
+                delivered = set(_deliver(fetched, self._output, left_out, keep_newer_than))
                 names = [name for name in names if name in delivered]
+        self._note(control.host.record, "incomplete" if _any_lost(left_out) else "complete")
         return Returned([self.home / name for name in names], names, left_out, _any_lost(left_out))
+
+
+def end_processes(control: Control) -> None:
+    """What the command left running could go on writing. This reaches only the sandbox's own processes."""
+    control.run("sh", "-c", "kill -KILL -1 2>/dev/null; true", cwd="/")
+
+
+def finish_delivery(control: Control, reporter: Reporter) -> bool:
+    """Brings back the files of a run that did not get to. Returns whether all of them are on the laptop."""
+    file = _delivery_file(control.host.record)
+    try:
+        delivery = stored.load(_Delivery, file)
+        if delivery.outcome != "pending":
+            return delivery.outcome == "complete"
+        outputs = Outputs.resumed(delivery)
+        # This may be days later, when another run has written there.
+        returned = outputs.bring_back(control, keep_newer_than=file.stat().st_mtime)
+    except (SandcastleError, OSError):
+        return False
+    if returned.files:
+        reporter.note(f"What it had written is in {outputs.home}")
+    if returned.left_out:
+        reporter.note(f"These did not go there: {some(returned.left_out)}.")
+    return not returned.lost
 
 
 def _listing(control: Control) -> Listing:
@@ -150,11 +224,21 @@ def _fetch(control: Control, wanted: list[str], scratch: Path) -> dict[str, _Fet
     return fetched
 
 
-def _deliver(fetched: dict[str, _Fetched], folder: Path, left_out: list[str]) -> list[str]:
+def _deliver(
+    fetched: dict[str, _Fetched], folder: Path, left_out: list[str], keep_newer_than: float
+) -> list[str]:
     """Follows no link that is already under `folder`. One file's trouble does not hold up the rest."""
     delivered, placed = [], dict[str, int]()
     for name, each in fetched.items():
         try:
+            target = folder / name
+            if (
+                target.is_file()
+                and target.stat().st_mtime > keep_newer_than
+                and _digest(target) != each.digest
+            ):
+                left_out.append(f"{name} (a newer file has that name)")
+                continue
             with each.file.open("rb") as opened:
                 content = iter(functools.partial(opened.read, 2**18), b"")
                 stream = itertools.chain([json.dumps(each.entry).encode(), b"\n"], content, [b"null\n"])
@@ -165,7 +249,7 @@ def _deliver(fetched: dict[str, _Fetched], folder: Path, left_out: list[str]) ->
     return delivered
 
 
-def _delete(folder: Path, name: str, digest: bytes) -> None:
+def _delete(folder: Path, name: str, digest: str) -> None:
     """Unless another run has changed it meanwhile."""
     with contextlib.suppress(OSError):
         if _digest(folder / name) == digest:

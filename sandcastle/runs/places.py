@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from sandcastle import repositories
 from sandcastle.git.repository import Repository
 from sandcastle.locations import state_folder
 
 
 def repository_for(folder: Path) -> Repository:
     """Runs outside any repository share a stand-in, which has no commits and no secrets of its own."""
-    return Repository.at(folder) or no_repository()
+    return repositories.repository_at(folder) or no_repository()
 
 
 def no_repository() -> Repository:

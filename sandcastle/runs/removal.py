@@ -1,4 +1,4 @@
-"""Removes a run's sandbox. Work in its clone is saved first. If that fails, the sandbox is only stopped."""
+"""Removes a run's sandbox. Its work is saved first. If any cannot be, the sandbox is only stopped."""
 
 import contextlib
 import shutil
@@ -6,20 +6,22 @@ import threading
 from collections.abc import Iterator
 
 from sandcastle import records
-from sandcastle.agents.history import save_conversations
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.git.saving import save_work
-from sandcastle.git.survey import survey
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
 from sandcastle.hosts.base import Host
 from sandcastle.hosts.selection import host_of
 from sandcastle.lifecycle import ending, reaching
 from sandcastle.lifecycle.launching import launch_offline
+from sandcastle.lifecycle.saving import save_work
 from sandcastle.records import Record
-from sandcastle.report.account import record_changes
 from sandcastle.reporter import Reporter
-from sandcastle.runs.outputs import incoming_folder
+from sandcastle.runs import outputs
 
 PATIENCE_SECONDS = 900
+
+
+class KeptError(SandcastleError):
+    """It holds work that could not be saved, and is now an ordinary, stopped sandbox."""
 
 
 @contextlib.contextmanager
@@ -45,12 +47,9 @@ def remove(record: Record, reporter: Reporter) -> None:
         host = host_of(records.load(record.id))
         if not host.record.one_shot:  # it was kept for its work
             return
-        shutil.rmtree(incoming_folder(record), ignore_errors=True)
-        if host.record.state in ("running", "stopped"):
-            with impatient(host):
-                if failure := _save_and_halt(host, reporter):
-                    _keep(host, failure, reporter)
-                    return
+        shutil.rmtree(outputs.incoming_folder(record), ignore_errors=True)
+        if host.record.state in ("running", "stopped") and (failure := _save_and_halt(host, reporter)):
+            raise _keep(host, failure, reporter)
         ending.delete(host, reporter, force=False)
 
 
@@ -60,58 +59,49 @@ def _save_and_halt(host: Host, reporter: Reporter) -> Exception | None:
         try:
             host.acquire(reporter)
         except SandcastleError as error:
-            if host.record.git.checkouts:
-                return error
-            reporter.note(f"Its log could not be fetched: {error}")
-            return None
-    may_hold_work = _may_hold_work(host.record, reporter)
-    ending.halt(host, reporter)
+            return error
     try:
-        if may_hold_work:
-            with reporter.step("Saving its work"):
-                _save(host, reporter)
+        with impatient(host), reporter.step("Saving its work"):
+            if not _save_while_running(host.record, reporter):
+                ending.halt(host, reporter)
+                _save(launch_offline(host, reporter)[0], reporter)
     except (SandcastleError, OSError) as error:
+        ending.halt(host, reporter)
         return error
+    ending.halt(host, reporter)
     return None
 
 
-def _save(host: Host, reporter: Reporter) -> None:
-    control, _ = launch_offline(host, reporter)
-    record_changes(host.record, control, reporter)
-    save_conversations(host.record, control, reporter)
+def _save_while_running(record: Record, reporter: Reporter) -> bool:
+    """This spares a second start. False if it has stopped, as its lease may make it do at any time."""
+    if not (control := reaching.running(record)):
+        return False
     try:
-        survey(control)
-    except UnreachableError:
-        raise
-    except SandcastleError as error:  # the command wrecked it, and no later try would do better
-        reporter.note(f"{error}\nWhat is left of the clone is discarded.")
-    else:
-        save_work(host.record, control, reporter)
+        outputs.end_processes(control)
+        _save(control, reporter)
+    except SandcastleError:
+        if reaching.running(record):
+            raise
+        return False
+    return True
 
 
-def _keep(host: Host, failure: Exception, reporter: Reporter) -> None:
+def _save(control: Control, reporter: Reporter) -> None:
+    record = control.host.record
+    control.patience = PATIENCE_SECONDS
+    # Files that could not go where the user wanted them are saved with the rest.
+    skipped = [outputs.FOLDER] if outputs.finish_delivery(control, reporter) else []
+    save_work(record, control, reporter, skipped=skipped)
+
+
+def _keep(host: Host, failure: Exception, reporter: Reporter) -> KeptError:
     """As an ordinary, stopped sandbox, so that nothing wakes its host to try again."""
     if host.is_on():
         host.ask_agent("down", reporter)
     host.release(reporter)
     records.update(host.record, one_shot=False, state="stopped")
     name = host.record.name
-    reporter.note(
-        f"{failure}\n{name} is stopped, and kept, since its work could not be saved. "
-        f"`sc rm {name}` tries again, and with --force discards it."
+    return KeptError(
+        f"{failure}\n{name} is stopped, and kept, since not all of its work could be saved. "
+        f"`sc rm {name}` tries again, and with --force discards the rest."
     )
-
-
-def _may_hold_work(record: Record, reporter: Reporter) -> bool:
-    """Most runs leave none, and this look is much quicker than saving."""
-    has_clone = bool(record.git.checkouts)
-    with contextlib.suppress(SandcastleError, OSError):
-        if control := reaching.running(record):
-            if has_clone and any(
-                tree.unpushed or tree.stashes or tree.uncommitted for tree in survey(control)
-            ):
-                return True
-            record_changes(record, control, reporter)
-            save_conversations(record, control, reporter)
-            return False
-    return has_clone

@@ -11,7 +11,7 @@ class RunResult:
     """Of the sandbox that it had."""
     exit_code: int
     """The command's own. It is 124 if a time-out or the lease ended it, 130 if it was cancelled, and 125 if
-    it succeeded but an ordinary file that it wrote could not come back."""
+    it succeeded but one of its output files could not come back, or its other work could not be saved."""
     files: list[Path]
     """What it wrote to `$SC_OUTPUT`, as it now lies on this machine."""
     left_out: list[str]

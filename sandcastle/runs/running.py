@@ -1,5 +1,6 @@
 """One run, from checking what was asked to removing its sandbox."""
 
+import dataclasses
 import os
 import secrets
 import threading
@@ -17,7 +18,7 @@ from sandcastle.lifecycle import starting
 from sandcastle.reporter import Reporter
 from sandcastle.runs import claims, guard, outputs, places, removal
 from sandcastle.runs.job import Job
-from sandcastle.runs.results import RunResult
+from sandcastle.runs.results import FILES_LOST, RunResult
 from sandcastle.runs.scripts import read_script
 from sandcastle.runs.sessions import open_session
 from sandcastle.runs.streaming import Listener
@@ -85,9 +86,13 @@ def run(
         try:
             with ExitStack() as turn:
                 record = starting.add(repository, f"run-{sandbox_id[:6]}", options, turn, reporter)
-                return job.carry_out(record, turn)
+                result = job.carry_out(record, turn)
         finally:
-            _remove(sandbox_id, reporter)
+            unsaved = _remove(sandbox_id, reporter)
+    if not unsaved:
+        return result
+    left_out = [*result.left_out, f"work that is still in {result.name} (`sc rm {result.name}` saves it)"]
+    return dataclasses.replace(result, exit_code=result.exit_code or FILES_LOST, left_out=left_out)
 
 
 def _repository(folder: Path, wishes: Wishes, reporter: Reporter) -> Repository:
@@ -106,13 +111,18 @@ def _has_commits(repository: Repository) -> bool:
     return repository != places.no_repository() and bool(repository.commit_of("HEAD"))
 
 
-def _remove(sandbox_id: str, reporter: Reporter) -> None:
-    """The run's result, or its own failure, matters more than a failure here."""
-    if record := claims.record_of(sandbox_id):
-        try:
-            removal.remove(record, reporter)
-        except (SandcastleError, OSError) as error:
-            reporter.note(
-                f"{record.name} could not be removed yet: {error}\n"
-                "It is tried again in the background. `sc ls` lists it until it is gone."
-            )
+def _remove(sandbox_id: str, reporter: Reporter) -> bool:
+    """Returns whether work is left in it. The run's own failure matters more than a failure here."""
+    if not (record := claims.record_of(sandbox_id)):
+        return False
+    try:
+        removal.remove(record, reporter)
+    except removal.KeptError as error:
+        reporter.note(str(error))
+    except (SandcastleError, OSError) as error:
+        reporter.note(
+            f"{record.name} could not be removed yet: {error}\n"
+            "It is tried again in the background. `sc ls` lists it until it is gone."
+        )
+    left = claims.record_of(sandbox_id)
+    return left is not None and left.state != "removing"

@@ -12,13 +12,16 @@ from sandcastle.errors import SandcastleError
 from sandcastle.registries.asking import ask_laptop
 from sandcastle.reporter import Reporter
 from sandcastle.runs.scripts import Script
+from sandcastle.secrets.redaction import Redactor
 
 
 def command_line(
     control: Control, script: Script | None, words: Sequence[str], reporter: Reporter
 ) -> list[str]:
     if script:
-        content = base64.b64encode(script.content).decode()
+        redactor = Redactor.for_sandbox(control, reporter)
+        content = base64.b64encode(redactor.data(script.content, script.name)).decode()
+        redactor.report()
         call = PrepareScript(language=script.language, name=script.name, content_base64=content)
     elif words[0] == "aws":
         call = PrepareScript(language="shell")

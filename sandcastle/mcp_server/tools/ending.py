@@ -21,7 +21,7 @@ class Removed(Result):
 
 
 class Remove(Tool):
-    """Save a sandbox's work in the project's repository, then delete the sandbox. The user is asked first."""
+    """Save a sandbox's work on the user's machine, then delete the sandbox. The user is asked first."""
 
     effect = "destroys"
     sandbox: SandboxName
@@ -29,8 +29,8 @@ class Remove(Tool):
     def run(self, call: Call) -> Removed:
         record = call.project.record(self.sandbox)
         question = (
-            f"Remove the sandbox {record.name} of {record.repo_name}? Its commits, edits and conversations "
-            "are saved first. Its ignored files and what is installed in it are lost."
+            f"Remove the sandbox {record.name} of {record.repo_name}? Its commits, files and conversations "
+            "are saved first. Only what can be rebuilt, such as its dependencies and caches, is lost."
         )
         instead = f"run: sc rm {record.name}"
         if not call.require_host(record, question, instead=instead):

@@ -54,7 +54,7 @@ class Lifecycle:
 
     def remove(self, box: Box) -> None:
         choices = {"Save its work and remove it": lambda: self._act("Removing", box, Sandbox.remove)}
-        body = "Its commits, edits and conversations are saved on this machine first."
+        body = "Its commits, files and conversations are saved on this machine first."
         self._show(Choose(f"Remove {box.name}?", choices, body))
 
     def _act(self, verb: str, box: Box, act: Callable[[Sandbox], None]) -> None:

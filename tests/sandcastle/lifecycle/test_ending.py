@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import sys
 
@@ -9,7 +10,7 @@ from sandcastle import records
 from sandcastle.cli.console import Console
 from sandcastle.errors import SandcastleError
 from sandcastle.hosts.local import LocalHost
-from sandcastle.lifecycle import ending
+from sandcastle.lifecycle import ending, saving
 from sandcastle.reporter import Reporter
 from tests.lab.terminal import Terminal
 
@@ -45,6 +46,12 @@ main()
 
 def prefix_of(laptop):
     return f"refs/sandcastle/box-{laptop.records()[0]['id'][:6]}"
+
+
+def saved_files(laptop):
+    [folder] = laptop.home.glob(".local/state/sandcastle/history/*/files")
+    files = [path for path in folder.rglob("*") if not path.is_dir()]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def assert_saved(laptop, prefix, expected=SAVED):
@@ -88,7 +95,8 @@ def test_removal_saves_all_that_exists_only_in_the_sandbox(laptop):
     }
     assert_saved(laptop, prefix, SAVED | more)
     assert laptop.git("log", "-1", "--format=%s", f"{prefix}/within/tmp-aside/detached") == "Aside"
-    assert all(text in said for text in (f"{prefix}/uncommitted", "go with it: build.log", "audit.jsonl"))
+    assert all(text in said for text in (f"{prefix}/uncommitted", "files: build.log", "audit.jsonl"))
+    assert saved_files(laptop) == {"workspace/build.log": b"x\n", "home/agent/up": b""}
     assert laptop.git("status", "--porcelain", "--branch") == "## main"
 
 
@@ -103,6 +111,7 @@ def test_a_kill_after_any_step_loses_nothing(laptop):
         "sandcastle.git.pulling.move_branch",
         "sandcastle.git.keeping.Keeper.keep",
         "sandcastle.git.snapshots.take",
+        "sandcastle.git.plain_files.FileSaver._place",
         "sandcastle.lifecycle.ending.save_work",
         "sandcastle.lifecycle.ending._destroy",
     ]
@@ -135,62 +144,66 @@ def test_it_saves_a_stopped_sandbox_on_a_full_disk(laptop):
     laptop.run("umount", disk)
 
 
-def test_what_cannot_be_saved_is_removed_only_by_force(laptop):
+def test_past_the_size_limit_only_a_person_or_a_flag_decides(laptop):
     laptop.start("box")
-    laptop.inside(f"{WORK}\nchmod 0 'new é'")
+    laptop.inside(f"{WORK}\ntruncate -s 1T ~/huge")
     prefix = prefix_of(laptop)
     said = laptop.refused("rm", "-y")
-    assert all(
-        text in said for text in ("Permission denied", "changes to README.md, new é", "Nothing was removed")
-    )
+    assert all(text in said for text in ("Past it: ~/huge (1,024.0 GB)", "--save-all", "Nothing was removed"))
     assert not is_running(laptop)
+    assert saved_files(laptop) == {"workspace/build.log": b"x\n"}
 
-    laptop.start("box")
-    laptop.inside("chmod u+r 'new é'; grep untracked 'new é'; echo broken > .git/HEAD")
-    assert "Git cannot read the sandbox's clone" in laptop.refused("rm")
+    command, *arguments = laptop.command
+    terminal = Terminal(command, [*arguments, "rm", "-y"], cwd=laptop.repo, env=laptop.env, timeout=120)
+    for text in ("stash/1", "Save them too?"):
+        terminal.expect_exact(text)
+    terminal.sendline("n")
+    terminal.expect_exact("Nothing was removed")
+    terminal.wait()
+
+    assert "no room on the disk" in laptop.refused("rm", "--save-all")
     assert "discarded" in laptop.sc("rm", "--force").stderr
-    assert_saved(laptop, prefix, {"heads/side:side": "side"})
+    assert_saved(laptop, prefix)
 
 
 def test_a_command_that_never_ends_does_not_hold_up_force(laptop, monkeypatch):
     laptop.start("box")
+    laptop.inside("git commit -qm Own --allow-empty; echo note > ~/note")
     monkeypatch.setattr(os, "environ", laptop.env)
-    monkeypatch.setattr(ending, "_SILENT_SECONDS", 0)
-    monkeypatch.setattr(ending, "save_work", lambda record, control, _: control.run("sleep", "infinity"))
+
+    def hang(record, control, reporter):
+        with monkeypatch.context() as patch:
+            patch.setattr(control, "patience", 0)
+            control.run("sleep", "infinity")
+
+    monkeypatch.setattr(saving, "save_conversations", hang)
     [record] = records.load_all()
     ending.remove(record, Reporter(), force=True)
-    assert laptop.sandboxes() == []
+    assert laptop.sandboxes() == [] and saved_files(laptop) == {"home/agent/note": b"note\n"}
+    assert laptop.git("log", "-1", "--format=%s", "sc/box") == "Own"
 
 
-def test_force_works_when_the_repository_and_then_the_host_are_gone(laptop):
+def test_with_the_repository_gone_work_becomes_a_bundle_and_with_the_host_gone_force_works(laptop):
     laptop.start("box")
-    laptop.repo = laptop.repo.rename(laptop.folder / "moved")
-    assert "is no longer at" in laptop.refused("rm", "box")
-    assert is_running(laptop)
+    laptop.inside(WORK)
     [record] = laptop.records()
-    laptop.sc("rm", "box", "--force")
+    shutil.rmtree(laptop.repo)
+    laptop.repo = laptop.home
+    bundle = laptop.home / f".local/state/sandcastle/history/{record['id']}/work.bundle"
+    assert f"Saved in {bundle}:" in laptop.sc("rm", "box").stderr
     assert not list(laptop.home.glob(".local/state/sandcastle/hosted/*"))
+    laptop.git("clone", "-q", bundle, "again")
+    laptop.repo = laptop.home / "again"
+    assert laptop.git("log", "-1", "--format=%s %D").startswith("Own HEAD -> sc/box")
+    assert laptop.git("show", "origin/side:side") == laptop.git("show", "v2:side") == "side"
+    assert laptop.git("show", f"origin/saved-{record['id'][:6]}/uncommitted:new é") == "untracked"
+    assert saved_files(laptop)["workspace/build.log"] == b"x\n"
 
     record |= {"placement": {"on": "ssh://admin@10.77.0.11:9"}, "repository": str(laptop.repo / ".git")}
     (laptop.home / f".local/state/sandcastle/sandboxes/{record['id']}.json").write_text(json.dumps(record))
     assert "Nothing was removed" in laptop.refused("rm", "box")
     assert "may still be there" in laptop.sc("rm", "box", "--force").stderr
     assert laptop.records() == []
-
-
-def test_a_person_sees_what_is_saved_and_what_goes_before_being_asked(laptop):
-    laptop.start("box")
-    laptop.inside(WORK)
-    command, *arguments = laptop.command
-    terminal = Terminal(command, [*arguments, "rm"], cwd=laptop.repo, env=laptop.env, timeout=120)
-    for text in ("stash/1", "go with it: build.log", "Remove box?"):
-        terminal.expect_exact(text)
-    terminal.sendline("n")
-    terminal.expect_exact("was not removed")
-    terminal.wait()
-    assert not is_running(laptop)
-    laptop.sc("cp", ":build.log", "..")
-    assert (laptop.folder / "build.log").read_text() == "x\n"
 
 
 def test_a_clone_left_in_an_awkward_state_is_saved(laptop):

@@ -14,6 +14,7 @@ from tests.lab.stopping import SLOW_TO_STOP, end_the_lease
 from tests.lab.waiting import wait_until
 
 STUBBORN = 'trap "echo told > $SC_OUTPUT/told" INT TERM; echo ready; while :; do sleep 1 & wait; done'
+STUBBORN = f"echo early > $SC_OUTPUT/early; {STUBBORN}"
 STOPPED_WHILE_READ = """
 import sandcastle
 from sandcastle.runs import outputs
@@ -32,6 +33,10 @@ print(result.exit_code, result.left_out)
 def left_behind(laptop):
     state = laptop.home / ".local/state/sandcastle"
     return [*state.glob("hosted/*"), *state.glob("sandboxes/*.json")]
+
+
+def history_of(laptop, record):
+    return laptop.home / ".local/state/sandcastle/history" / record["id"]
 
 
 @contextlib.contextmanager
@@ -87,6 +92,7 @@ def test_the_guard_removes_it_after_a_kill(laptop):
         os.killpg(sc.pid, signal.SIGKILL)
     wait_until(lambda: not left_behind(laptop) and not guard_of(record["id"]), "its removal")
     assert (laptop.home / ".local/state/sandcastle/history" / record["id"] / "audit.jsonl").exists()
+    assert (laptop.repo / "out/early").read_text() == "early\n"
 
 
 def test_a_kill_during_the_start_leaves_nothing(laptop):
@@ -114,6 +120,7 @@ def test_a_later_command_removes_it_if_the_guard_died_too(laptop, later):
         assert json.loads(laptop.sc("gc", "--json").stdout) == []
         os.kill(guard_of(record["id"]), signal.SIGKILL)
     assert [each["name"] for each in laptop.sandboxes()] == [record["name"]]
+    laptop.write("out/early", "from a later run")
     if later == "gc":
         assert "its run on local was interrupted" in laptop.sc("gc", "-y").stdout
     else:
@@ -121,10 +128,12 @@ def test_a_later_command_removes_it_if_the_guard_died_too(laptop, later):
         assert result.returncode == 124 and "--timeout" in result.stderr
         assert all(each["name"] == record["name"] for each in laptop.records())
     wait_until(lambda: not left_behind(laptop), "its removal")
+    assert (laptop.repo / "out/early").read_text() == "from a later run"
+    assert (history_of(laptop, record) / "files/home/agent/output/early").read_text() == "early\n"
 
 
 def test_neither_a_failed_set_up_nor_a_wrecked_clone_keeps_it(laptop):
-    assert "discarded" in laptop.sc("run", "--", "rm", "-rf", ".git").stderr
+    assert "1 file: new" in laptop.sc("run", "--", "sh", "-c", "rm -rf .git; echo new > new").stderr
     laptop.write(".sc/setup.sh", "exit 9\n")
     laptop.sc("policy", "apply")
     result = laptop.sc("run", "--", "echo", "ran", check=False)
@@ -132,18 +141,49 @@ def test_neither_a_failed_set_up_nor_a_wrecked_clone_keeps_it(laptop):
     assert not left_behind(laptop)
 
 
+def test_a_locked_folder_and_a_killed_command_lose_nothing(laptop):
+    script = """
+        echo w > w; git add w; git commit -qm W; mkdir d; echo d > d/file
+        echo out > $SC_OUTPUT/result; chmod 0 d/file d $SC_OUTPUT/result $SC_OUTPUT; kill -KILL $$
+    """
+    result = laptop.sc("run", "--branch", "job", "--output", "out", "--", "sh", "-c", script, check=False)
+    assert result.returncode == 137 and not left_behind(laptop)
+    assert laptop.git("show", "job:w") == "w" and (laptop.repo / "out/result").read_text() == "out\n"
+    [ref] = laptop.git("for-each-ref", "--format=%(refname)", "refs/sandcastle").split()
+    assert laptop.git("show", f"{ref}:d/file") == "d"
+    assert not list(laptop.home.glob(".local/state/sandcastle/history/*/files"))
+
+
 def test_work_that_cannot_be_saved_keeps_it_until_it_can_be(laptop):
-    script = "git commit -qm Precious --allow-empty; echo ready; read word"
-    with laptop.spawn("run", "--branch", "job", "--", "sh", "-c", script) as sc:
-        assert sc.stdout.readline() == "ready\n"
-        [record] = laptop.records()
-        moved = laptop.repo.rename(laptop.folder / "moved")
-        assert "stopped, and kept" in sc.communicate("\n")[1]
-    moved.rename(laptop.repo)
+    script = "git commit -qm Precious --allow-empty; truncate -s 1T ~/huge"
+    result = laptop.sc("run", "-y", "--branch", "job", "--", "sh", "-c", script, check=False)
+    assert result.returncode == 125 and "stopped, and kept" in result.stderr
+    [record] = laptop.records()
     wait_until(lambda: not guard_of(record["id"]), "the guard to finish")
     assert [each["state"] for each in laptop.sandboxes()] == ["stopped"]
+    assert laptop.git("log", "-1", "--format=%s", "job") == "Precious"
+    laptop.start(record["name"])
+    laptop.inside("truncate -s 1 ~/huge", sandbox=record["name"])
     laptop.sc("rm", record["name"])
-    assert laptop.git("log", "-1", "--format=%s", "job") == "Precious" and not left_behind(laptop)
+    assert (history_of(laptop, record) / "files/home/agent/huge").exists() and not left_behind(laptop)
+
+
+def test_a_run_with_no_clone_that_its_lease_stops_is_saved_too(laptop):
+    script = """
+        mkdir -p ~/.claude/projects; echo said > ~/.claude/projects/talk.jsonl; echo note > note
+        git init -q /tmp/made; git -C /tmp/made commit -qm Made --allow-empty; echo ready; sleep 1000
+    """
+    laptop.repo = laptop.home
+    with laptop.spawn("run", "--", "sh", "-c", script) as sc:
+        assert sc.stdout.readline() == "ready\n"
+        [record] = laptop.records()
+        end_the_lease(laptop)
+        assert sc.wait() == 124
+    history = history_of(laptop, record)
+    assert laptop.run("tar", "-xOf", history / "transcripts.tar.gz").stdout == "said\n"
+    assert (history / "files/workspace/note").read_text() == "note\n"
+    laptop.git("clone", "-q", history / "work.bundle", "made")
+    assert laptop.git("-C", "made", "log", "--format=%s") == "Made" and not left_behind(laptop)
 
 
 def test_a_kill_leaves_no_ec2_host(warm_ec2_laptop):

@@ -50,6 +50,8 @@ def test_a_session_is_resumed_with_its_files(laptop):
     flags = ("--session", "audit", "--branch", "job", "--output", "out")
     result = laptop.sc("run", *flags, "--", "sh", "-c", first, check=False)
     assert result.returncode == 125 and "huge (past the limit" in result.stderr
+    [kept] = laptop.sandboxes()
+    laptop.sc("rm", kept["name"], "--force")
     assert sorted(each.name for each in (laptop.repo / "out").iterdir()) == ["kept", "todo"]
     assert laptop.git("log", "-1", "--format=%s", "job") == "Kept"
 

@@ -1,0 +1,98 @@
+"""Asks a sandbox for its repositories, and for the files in it that cannot be rebuilt."""
+
+import contextlib
+import posixpath
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel, NonNegativeInt
+
+from host_agent.api.launch import HOME, WORKSPACE
+from sandcastle import stored
+from sandcastle.control import Control
+from sandcastle.errors import SandcastleError
+from sandcastle.git.inside import program
+from sandcastle.git.survey import Name, ask, checked
+from sandcastle.locations import state_folder
+from sandcastle.records import Record
+
+TEMPORARY = ("/tmp", "/var/tmp")
+
+# The pause lets the kernel's coarse clock pass the last file that was written.
+_FILE_CLOCK = "sleep 0.011; file=$(mktemp); date -r $file +%s%N; rm $file"
+_UNDISTURBED = f"{HOME}/.local/state/sandcastle/undisturbed"
+"""`container/profile.sh` deletes it at any login but set-up's."""
+SET_UP_VARIABLES = {"SC_SETTING_UP": "1"}
+
+
+class _Baseline(stored.Stored):
+    time_ns: int
+    """By the sandbox's clock. A file that has not changed since was made by sandcastle or by set-up."""
+
+
+def _baseline_file(record: Record) -> Path:
+    return state_folder("history", record.id) / "baseline.json"
+
+
+def record_baseline(record: Record, control: Control) -> None:
+    """Before a new sandbox's set-up. If it fails, more is saved at removal, and nothing less."""
+    _record(record, control, f"mkdir -p {posixpath.dirname(_UNDISTURBED)}; : >{_UNDISTURBED}")
+
+
+def advance_baseline(record: Record, control: Control) -> None:
+    """After that set-up, unless somebody began to work in the sandbox meanwhile."""
+    _record(record, control, "true", after=f"rm {_UNDISTURBED}")
+
+
+def _record(record: Record, control: Control, before: str, after: str = "true") -> None:
+    with contextlib.suppress(SandcastleError, OSError, ValueError):
+        said = control.run("sh", "-ec", f"{before}; {_FILE_CLOCK}; {after}", cwd="/")
+        stored.save(_Baseline(time_ns=int(said)), _baseline_file(record))
+
+
+def baseline_of(record: Record) -> int:
+    """Zero if none is known, so that every file counts as work."""
+    try:
+        return stored.load(_Baseline, _baseline_file(record)).time_ns
+    except (SandcastleError, OSError):
+        return 0
+
+
+class Found(BaseModel, defer_build=True):
+    folder: Name
+    bare: bool
+    """It is a git folder. A working tree and its git folder are found separately."""
+    changed: bool
+    """Since the baseline."""
+
+
+@dataclass
+class Coverage:
+    """What is already saved through git, by its paths in the sandbox."""
+
+    saved_trees: list[str] = field(default_factory=list)
+    saved_git_dirs: list[str] = field(default_factory=list)
+    not_in_git: list[str] = field(default_factory=list)
+    """Within the saved trees, such as ignored files."""
+
+
+class Listing(BaseModel, defer_build=True):
+    files: list[tuple[Name, NonNegativeInt]]
+    unreadable: list[str]
+
+
+def _plan(control: Control, baseline: int) -> dict[str, object]:
+    places = {"workspace": WORKSPACE, "home": HOME, "temporary": TEMPORARY}
+    return {**places, "image": control.host.record.runtime == "docker", "since": baseline}
+
+
+def find_repositories(control: Control, baseline: int) -> list[Found]:
+    """The clone comes first. Also makes readable whatever the sandbox's user may."""
+    return checked(
+        list[Found], ask(control, *program("inventory"), "repositories", plan=_plan(control, baseline))
+    )
+
+
+def list_files(control: Control, baseline: int, coverage: Coverage, skipped: list[str]) -> Listing:
+    plan = _plan(control, baseline) | vars(coverage) | {"skipped": skipped}
+    return checked(Listing, ask(control, *program("inventory"), "files", plan=plan))

@@ -1,0 +1,116 @@
+"""Which files count as work, and how they are stored on the laptop."""
+
+import json
+import os
+import subprocess
+import time
+
+import pytest
+
+from sandcastle.git.inside import inventory
+from sandcastle.git.plain_files import FileSaver
+
+TAG = "Signature: 8a477f597d28d172789f06886806bc55"
+REBUILT = {
+    "workspace/web/node_modules/left/index.js": "",
+    "workspace/web/node_modules/left/dist/patched.js": "",
+    "workspace/web/node_modules/.package-lock.json": "",
+    "workspace/web/dist/app.js": "",
+    "workspace/web/.next/BUILD_ID": "",
+    "workspace/env/bin/pytest": "",
+    "workspace/env/lib/python3/site-packages/six.py": "",
+    "workspace/env/lib/python3/site-packages/six-1.dist-info/RECORD": "",
+    "workspace/env/pyvenv.cfg": "",
+    "workspace/__pycache__/a.cpython-312.pyc": "",
+    "workspace/rust/target/CACHEDIR.TAG": TAG,
+    "workspace/rust/target/debug/app": "",
+    "home/.cache/pip/wheel": "",
+    "home/.npm/_cacache/x": "",
+    "home/.claude.json": "",
+    "home/.codex/AGENTS.md": "<!-- sandcastle: rewritten -->\nRules\n<!-- sandcastle: end -->\n",
+    "tmp/pytest-of-agent/pytest-0/file": "",
+}
+WORK = {
+    "workspace/web/package.json": '{"scripts": {"build": "vite build"}}',
+    "workspace/web/dist/notes.md": "",
+    "workspace/web/build/deploy.js": "",
+    "workspace/env/analysis.py": "",
+    "workspace/rust/target/results.csv": "",
+    "workspace/__pycache__/notes.txt": "",
+    **{
+        f"workspace/{name}/mine.js": ""
+        for name in ("node_modules", "dist", "target", "venv", "vendor", ".next")
+    },
+    "home/.cache/results/run1.json": "",
+    "home/.claude/plans/plan.md": "",
+    "home/.claude/CLAUDE.md": "<!-- sandcastle: rewritten -->\nRules\n<!-- sandcastle: end -->\nMy note\n",
+    "tmp/claude-1000/scratchpad/try.py": "",
+}
+
+
+def listed(top, since=0):
+    plan = {"workspace": f"{top}/workspace", "home": f"{top}/home", "temporary": [f"{top}/tmp"]}
+    found = inventory.files(inventory.Walk(plan | {"since": since, "image": False}))
+    assert found["unreadable"] == []
+    return {os.path.relpath(path, top) for path, _ in found["files"]}
+
+
+def test_only_what_a_tool_can_rebuild_is_left_out(tmp_path):
+    for name, content in (REBUILT | WORK).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert listed(tmp_path) == set(WORK)
+
+    time.sleep(0.02)  # a tick of the clock that files are stamped by
+    edited = {
+        "workspace/web/node_modules/left/dist/patched.js",
+        "workspace/env/lib/python3/site-packages/six.py",
+    }
+    for name in edited:
+        (tmp_path / name).write_text("fixed")
+    assert listed(tmp_path) == {*WORK, *edited}
+    assert listed(tmp_path, since=min((tmp_path / name).stat().st_ctime_ns for name in edited)) == edited
+
+
+class Sending:
+    """A sandbox that sends what is asked for, and breaks off at a file named `breaks`."""
+
+    def __init__(self, files):
+        self.files = files
+
+    def output(self, *argv, stdin, **_):
+        for path in json.loads(stdin):
+            if path == "breaks":
+                return
+            kind, data = self.files[path]
+            yield json.dumps([path, kind, 0o6777, len(data)]).encode() + b"\n" + data
+        yield b"null\n"
+
+
+def save(folder, files):
+    saver = FileSaver(Sending(files), folder)
+    saver.save([(f"/{path}", len(data)) for path, (_, data) in files.items()])
+    return saver
+
+
+@pytest.mark.parametrize("bad", ["../escaped", "a/../../escaped", "a\0b", "breaks"])
+def test_a_bad_file_goes_nowhere_and_costs_only_itself(tmp_path, bad):
+    saver = save(tmp_path / "files", dict.fromkeys(["before", bad, "after"], ("file", b"x")))
+    assert saver.saved == ["/before", "/after"] and len(saver.failed) == 1
+    assert sorted(each.name for each in tmp_path.rglob("*")) == ["after", "before", "files"]
+
+
+def test_nothing_that_is_saved_is_live_and_no_name_loses_a_file(tmp_path):
+    folder, outside = tmp_path / "files", tmp_path / "outside"
+    outside.mkdir()
+    folder.mkdir()
+    (folder / "planted").symlink_to(outside)
+    names = ["planted/x", "up/x", "a", "a/b", "n" * 300, "_.git/HEAD", "bare/objects/x", "bare/refs/x"]
+    files = {"up": ("link", b"../outside")} | {name: ("file", name.encode()) for name in names}
+    files |= {name: ("file", f"ref: refs/heads/{name}\n".encode()) for name in (".git/HEAD", "bare/HEAD")}
+    assert save(folder, files).failed == []
+    saved = [each for each in folder.rglob("*") if each.is_file()]
+    assert sorted(each.read_bytes() for each in saved) == sorted(data for _, data in files.values())
+    assert not list(outside.iterdir()) and not any(each.lstat().st_mode & 0o7077 for each in saved)
+    for place in (folder, folder / "bare"):
+        assert subprocess.run(["git", "rev-parse"], cwd=place, capture_output=True).returncode
