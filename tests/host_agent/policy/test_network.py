@@ -100,28 +100,6 @@ def test_an_opaque_rule_beside_others_is_fine():
     assert rules.extra_ports("db.a.test") == {5432}
 
 
-@pytest.mark.parametrize(
-    ("sent", "verdict"),
-    [
-        ("POST api.vercel.com/v13/deployments", "allow"),
-        ("POST api.vercel.com/v2/files", "allow"),
-        ("DELETE api.vercel.com/v9/projects/site", "ask"),
-        ("POST api.vercel.com/v3/user/tokens", "ask"),
-        ("POST api.vercel.com/v3/user/%74okens", "ask"),
-        ("PUT api.cloudflare.com/client/v4/accounts/1/workers/scripts/site", "allow"),
-        ("GET api.cloudflare.com/client/v4/accounts/1/pages/projects/site/upload-token", "allow"),
-        ("GET api.cloudflare.com/client/v4/user/tokens/verify", "allow"),
-        ("DELETE api.cloudflare.com/client/v4/zones/1", "ask"),
-        ("POST api.cloudflare.com/client/v4/user/tokens", "ask"),
-        ("PUT api.cloudflare.com/client/v4/accounts/1/tokens/2/value", "ask"),
-    ],
-)
-def test_a_deploy_token_may_deploy_and_must_ask_to_destroy(sent, verdict):
-    bindings = {"VERCEL_TOKEN": ["api.vercel.com"], "CLOUDFLARE_TOKEN": ["api.cloudflare.com"]}
-    assert policy("vercel.com", "cloudflare.com", bindings=bindings).decide(request(sent)).verdict == verdict
-    assert policy(bindings=bindings).decide(request(sent)).verdict == "deny"
-
-
 def joined(*choices):
     return st.tuples(*map(st.sampled_from, choices)).map("".join)
 

@@ -79,14 +79,14 @@ def test_import_binds_what_it_can_and_names_the_rest(offline_laptop):
 
 
 def test_secrets_change_in_a_running_sandbox(laptop, world):
-    def sent(name, domain="api.shop.test"):
-        laptop.inside(f'curl -sS https://{domain}/?k=${name} -H "X-Key: ${name}"')
+    def sent(name, domain="api.shop.test", path="/"):
+        laptop.inside(f'curl -sS https://{domain}{path}?k=${name} -H "X-Key: ${name}"')
         return world.seen(domain)[-1].headers.get("x-key")
 
     laptop.write(".env", f"CLOUDFLARE_TOKEN={VALUE}\nPORT=3000\n")
     laptop.sc("secret", "import", "-y")
     laptop.sc("start", "-d")  # all of .sc/ is sc's own work, so there is nothing to accept
-    assert sent("CLOUDFLARE_API_TOKEN", "api.cloudflare.com") == VALUE
+    assert sent("CLOUDFLARE_API_TOKEN", "api.cloudflare.com", "/client/v4/user") == VALUE
     assert laptop.inside("echo $PORT") == "3000\n"
 
     laptop.sc("secret", "set", "API", "--domain", "api.shop.test", "--in-url", stdin="stored-value-1")
