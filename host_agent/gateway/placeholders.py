@@ -22,8 +22,6 @@ from host_agent.layout import Layout
 
 _FORMAT = 1
 
-__all__ = ["make_placeholder", "placeholders_for", "serve"]
-
 
 def placeholders_for(file: Path, secrets: Iterable[Secret]) -> dict[str, str]:
     """A name keeps its placeholder, so that running processes outlast a rotation."""

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -24,6 +25,9 @@ from sandcastle.reporter import Reporter
 from sandcastle.secrets import exposure, store
 from sandcastle.secrets.search import Replacer, Search, Value, is_archive
 from sandcastle.secrets.values import MIN_LENGTH
+
+# One start makes several searches, and should name a secret that it cannot read only once.
+_failures_told = weakref.WeakKeyDictionary[Reporter, set[str]]()
 
 
 class Rewritten(NamedTuple):
@@ -193,7 +197,9 @@ def _values(
             try:
                 texts.append(binding.fetch().value)
             except SandcastleError as error:
-                if not texts:
+                told = _failures_told.setdefault(reporter, set())
+                if not texts and name not in told:
+                    told.add(name)
                     reporter.note(f"{error} So what is sent is not searched for it.")
         values += [Value(name, text) for text in dict.fromkeys(texts)]
     return values

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -140,3 +141,4 @@ class Laptop:
             self.kill_daemon()
         for folder in self.home.glob(".local/state/sandcastle/hosted/*"):
             self.run(*_PYTHON, "host_agent", "destroy", folder.name, cwd=self.home)
+        shutil.rmtree(self.home / ".local/state/sandcastle/reserve", ignore_errors=True)

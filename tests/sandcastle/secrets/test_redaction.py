@@ -1,0 +1,138 @@
+import gzip
+
+import pytest
+
+from tests.lab.terminal import Terminal
+
+STORED, FETCHED, LEFT_OUT = "canary-stored-Zq81", "canary-fetched-Lm02", "canary-left-out-Kd93"
+FIND_REAL_VALUES = """
+    { env; git cat-file --batch-all-objects --batch; } | grep -ao 'canary-.*' || true
+    grep -rls canary- /workspace ~ /run/sandcastle /tmp || true
+"""
+
+
+@pytest.fixture
+def laptop(laptop):
+    laptop.configure(
+        'bring = ["instructions", "skills"]', '[templates.narrow]\nsecrets = ["STORED", "FETCHED"]'
+    )
+    where = ("--domain", "allowed.test")
+    laptop.sc("secret", "set", "STORED", *where, stdin=STORED)
+    laptop.sc("secret", "set", "FETCHED", *where, "--from-command", f"echo >>~/fetches; echo {FETCHED}")
+    laptop.sc("secret", "set", "LEFT_OUT", *where, "--global", stdin=LEFT_OUT)
+    return laptop
+
+
+def placeholders(laptop, sandbox=None):
+    return laptop.inside('echo "$STORED $FETCHED"', sandbox=sandbox).split()
+
+
+def test_files_arrive_with_working_placeholders_by_every_route(laptop):
+    everything = f"{STORED} {FETCHED} {LEFT_OUT}\n"
+    laptop.write(".env", everything)
+    for name in (".claude/CLAUDE.md", ".claude/skills/deploy/SKILL.md"):
+        (laptop.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (laptop.home / name).write_text(everything)
+
+    said = laptop.start("box", "--dirty", "--template", "narrow").stderr
+    for place in (".env", "~/.claude/CLAUDE.md", "~/.claude/skills/deploy/SKILL.md"):
+        assert f"{place} (FETCHED, LEFT_OUT, STORED)" in said
+    laptop.write("data/.env.local", everything)
+    laptop.write("data/large", b"\0" * (5 * 2**20 - 4) + STORED.encode())
+    said += laptop.sc("cp", "data", ":running").stderr
+    laptop.sc("stop")
+    said += laptop.sc("cp", "data/.env.local", ":stopped").stderr
+    assert said.count("data/.env.local (FETCHED, LEFT_OUT, STORED)") == 2
+    assert "canary" not in said
+    laptop.sc("fork", "twin")
+
+    [store] = laptop.home.glob(f".local/state/sandcastle/hosted/{record_of(laptop, 'box')}/placeholders.json")
+    store.write_text("")
+    laptop.start("box")
+    for sandbox in ("box", "twin"):
+        files = "cat .env running/.env.local stopped ~/.claude/skills/deploy/SKILL.md"
+        [line] = set(laptop.inside(files, sandbox=sandbox).splitlines())
+        assert line.split()[:2] == placeholders(laptop, sandbox)
+        assert laptop.inside(f"tail -c {len(STORED)} running/large", sandbox=sandbox) == line.split()[0]
+        assert laptop.inside(FIND_REAL_VALUES, sandbox=sandbox) == ""
+
+
+def record_of(laptop, name):
+    return next(record["id"] for record in laptop.records() if record["name"] == name)
+
+
+def test_a_carried_placeholder_is_swapped_by_the_gateway(laptop, world):
+    laptop.write(".env", f"KEY={STORED}\n")
+    laptop.start("box", "--dirty")
+    laptop.inside('. ./.env; curl -sf -H "X-Key: $KEY" https://allowed.test/')
+    assert world.seen("allowed.test")[-1].headers["x-key"] == STORED
+
+
+def test_commands_get_placeholders_and_run_no_secrets_command(laptop):
+    laptop.start("box")
+    stored, fetched = placeholders(laptop)
+    fetches = (laptop.home / "fetches").read_text()
+
+    result = laptop.sc("exec", "--", "sh", "-c", f"echo {FETCHED}; cat", stdin=f"a {STORED} canary")
+    assert result.stdout == f"{fetched}\na {stored} canary"
+    assert "the command (FETCHED)" in result.stderr
+    assert "the input (STORED)" in result.stderr
+    assert (laptop.home / "fetches").read_text() == fetches
+
+    with laptop.spawn("exec", "--", "sh", "-c", "head -c3; echo; cat") as dialogue:
+        dialogue.stdin.write(STORED[:3])
+        dialogue.stdin.flush()
+        assert dialogue.stdout.readline() == "can\n"
+        assert dialogue.communicate(STORED[3:])[0] == stored[3:]
+
+    reading = 'echo ready; head -c1 >/dev/null; echo pressed; read -r line; echo "got $line."'
+    arguments = [*laptop.command[1:], "exec", "--", "sh", "-c", f"stty -icanon -echo; {reading}"]
+    with Terminal(laptop.command[0], arguments, cwd=laptop.repo, env=laptop.env, timeout=120) as terminal:
+        terminal.expect_exact("ready")
+        terminal.send("c")
+        terminal.expect_exact("pressed")
+        terminal.sendline(STORED)
+        terminal.expect_exact(f"got {stored}.")
+        terminal.expect_exact("the input (STORED)")
+
+    exposed = laptop.sc("exec", "--", "echo", STORED, FETCHED, env={"SC_EXPOSE_SECRETS": "STORED"})
+    assert exposed.stdout == f"{STORED} {fetched}\n"
+
+
+def test_what_cannot_be_replaced_stops_before_anything_is_made(laptop):
+    laptop.commit(".env", STORED)
+    assert "the committed .env (STORED)" in laptop.refused("start", "-d", "-y")
+    assert "the committed .env (STORED)" in laptop.refused("run", "-y", "--", "true")
+    assert laptop.records() == []
+
+    arguments = [*laptop.command[1:], "start", "box", "-d", "-y"]
+    with Terminal(laptop.command[0], arguments, cwd=laptop.repo, env=laptop.env, timeout=120) as terminal:
+        terminal.expect_exact("now and from now on? [y/N]")
+        terminal.sendline("y")
+        terminal.expect_exact("box is running")
+        terminal.read()
+    assert laptop.sc("run", "--", "cat", ".env").stdout == STORED
+
+    laptop.write("data/first", "harmless")
+    laptop.write("data/keys.gz", gzip.compress(FETCHED.encode() * 9))
+    assert "data/keys.gz (FETCHED)" in laptop.refused("cp", "-y", "data", ":copy")
+    (laptop.repo / "data/keys.gz").unlink()
+    assert "the git objects in" in laptop.refused("cp", "-y", ".", ":copy")
+    assert laptop.inside("ls") == "README.md\n"
+
+
+def test_runs_scripts_and_plain_variables_get_placeholders(laptop):
+    laptop.write(".sc/config.toml", f'[variables]\nADDRESS = "https://me:{FETCHED}@allowed.test"\n')
+    laptop.write(".sc/setup.sh", f"echo {STORED} >~/from-setup\n")
+    laptop.write(
+        "script.sh", f'echo {STORED} "$1" "$(cat)" "$(cat ~/from-setup)" "$ADDRESS"; echo "$STORED $FETCHED"'
+    )
+    laptop.sc("policy", "apply")
+
+    result = laptop.sc("run", "--script", "script.sh", "--", FETCHED, stdin=STORED)
+
+    got, known = result.stdout.splitlines()
+    stored, fetched = known.split()
+    assert got == f"{stored} {fetched} {stored} {stored} https://me:{fetched}@allowed.test"
+    for place in ("script.sh (STORED)", ".sc/setup.sh (STORED)", "$ADDRESS (FETCHED)"):
+        assert place in result.stderr
