@@ -26,8 +26,13 @@ def spawn_redacted(control: Control, call: Exec, reporter: Reporter) -> Command:
         "env": {name: redactor.text(text, f"${name}") for name, text in call.env.items()},
     }
     redactor.report()
+    if is_terminal := call.tty is not None:
+        redactor.replacer()  # reads the values now: a secret's command must not prompt in mid-session
     channel = control.open(call.model_copy(update=parts))
-    return RedactedCommand(channel, redactor, is_terminal=call.tty is not None)
+    # A note would garble the screen of a person whose terminal the command has taken over.
+    return RedactedCommand(
+        channel, redactor, is_terminal=is_terminal, reports_at_end=is_terminal and reporter.attended
+    )
 
 
 class RedactedCommand(Command):
@@ -36,10 +41,13 @@ class RedactedCommand(Command):
     So after a pause, a terminal gets all of it, and a pipe gets it if it is too short to be a secret.
     """
 
-    def __init__(self, channel: Channel, redactor: Redactor, *, is_terminal: bool) -> None:
+    def __init__(
+        self, channel: Channel, redactor: Redactor, *, is_terminal: bool, reports_at_end: bool
+    ) -> None:
         super().__init__(channel)
         self._redactor = redactor
         self._is_terminal = is_terminal
+        self._reports_at_end = reports_at_end
         self._sending = threading.Lock()
         self._timer: threading.Timer | None = None
         self._sent_early = 0
@@ -47,7 +55,7 @@ class RedactedCommand(Command):
 
     @functools.cached_property
     def _replacer(self) -> Replacer:
-        return self._redactor.replacer()
+        return self._redactor.replacer(is_text=self._is_terminal)
 
     def __exit__(self, *details: object) -> None:
         super().__exit__(*details)
@@ -75,7 +83,7 @@ class RedactedCommand(Command):
             )
         self._redactor.has_replaced("the input", self._replacer.replaced - self._reported)
         self._reported |= self._replacer.replaced
-        if not self._is_terminal:  # a note would garble the screen, so there it waits for the end
+        if not self._reports_at_end:
             self._redactor.report()
         skip = min(self._sent_early, len(data))
         self._sent_early -= skip

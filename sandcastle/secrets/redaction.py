@@ -81,15 +81,17 @@ class Redactor:
     def search(self) -> Search:
         return Search(self._values())
 
-    def replacer(self) -> Replacer:
-        return Replacer(self.search, self._placeholder_of)
+    def replacer(self, *, is_text: bool = False) -> Replacer:
+        return Replacer(self.search, self._placeholder_of, is_text=is_text)
 
     def text(self, text: str, place: str) -> str:
         """`place` is how the report names it, as in `the message`."""
         if len(text) < MIN_LENGTH:
             return text
-        data = text.encode(errors="surrogatepass").split(b"\0")  # text may change its length, zeros or not
-        return b"\0".join(self.data(part, place) for part in data).decode(errors="surrogatepass")
+        replacer = self.replacer(is_text=True)
+        redacted = replacer.feed(text.encode(errors="surrogatepass"), is_last=True)
+        self.has_replaced(place, replacer.replaced)
+        return redacted.decode(errors="surrogatepass")
 
     def data(self, data: bytes, place: str) -> bytes:
         rewritten = self.file(lambda: [data], place)
@@ -126,7 +128,7 @@ class Redactor:
 
     def _masked(self, place: str) -> str:
         """A file's name may itself hold a value."""
-        masker = Replacer(self.search, lambda _: "...")
+        masker = Replacer(self.search, lambda _: "...", is_text=True)
         return os.fsdecode(masker.feed(os.fsencode(place), is_last=True))
 
     def report(self, remedy: str = "Take it out of there, or leave that file out.") -> None:

@@ -155,9 +155,13 @@ def _members(archive: IO[bytes], magic: bytes) -> Iterator[Iterator[bytes]]:
 class Replacer:
     """For one stream. It holds bytes back only while they could be the beginning of a value."""
 
-    def __init__(self, search: Search, placeholder_of: Callable[[Value], str]) -> None:
+    def __init__(
+        self, search: Search, placeholder_of: Callable[[Value], str], *, is_text: bool = False
+    ) -> None:
+        """Unless `is_text`, a zero byte marks the stream as binary."""
         self._search = search
         self._placeholder_of = placeholder_of
+        self._is_text = is_text
         self._is_binary = False
         self.held = b""
         self.replaced: set[Value] = set()
@@ -166,7 +170,7 @@ class Replacer:
 
     def feed(self, chunk: bytes, *, is_last: bool = False) -> bytes:
         search, data = self._search, self.held + chunk
-        self._is_binary |= b"\0" in data
+        self._is_binary |= not self._is_text and b"\0" in data
         end = len(data) if is_last else search.unfinished_from(data, 0)
         pieces, position = [], 0
         if search.in_bytes(data):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from sandcastle.errors import SandcastleError
+from sandcastle.reporter import Reporter
 
 AWAY_SECONDS = 600
 """After this long without the user, the TUI stops doing what would keep a sandbox from going idle."""
@@ -81,6 +82,16 @@ class Background:
                 await asyncio.sleep(0)
             redraw()
             await asyncio.sleep(_FRAME_SECONDS)
+
+
+class Alerts(Reporter):
+    """Shows each note over whatever is on the screen."""
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+
+    def note(self, text: str) -> None:
+        self._background.post(lambda: self._background.complain(text))
 
 
 def _raise(error: Exception) -> NoReturn:

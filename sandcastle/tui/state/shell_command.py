@@ -3,6 +3,7 @@
 import codecs
 
 from sandcastle.command import Command
+from sandcastle.tui.state.background import Alerts
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.transcript import Entry
 
@@ -19,7 +20,8 @@ class ShellCommand:
 
     def _run(self) -> str:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        with self._link.sandbox().spawn(["bash", "-c", self.entry.text]) as self._command:
+        sandbox = self._link.sandbox(Alerts(self._link.background))
+        with sandbox.spawn(["bash", "-c", self.entry.text]) as self._command:
             if not self._hung_up:
                 self._command.feed(b"")
                 for _stream, data in self._command:

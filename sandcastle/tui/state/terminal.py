@@ -16,7 +16,7 @@ from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.reporter import Reporter
 from sandcastle.secrets.redacted_command import spawn_redacted
-from sandcastle.tui.state.background import AWAY_SECONDS
+from sandcastle.tui.state.background import AWAY_SECONDS, Alerts
 from sandcastle.tui.state.link import Link
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Terminal:
                 return
         argv = sessions.joining(self.name, sessions.agent_script(self.agent) if self.agent else None)
         call = Exec(argv=argv, env=terminal_variables(), tty=self._size)
-        with spawn_redacted(control, call, Reporter()) as self._command:
+        with spawn_redacted(control, call, Alerts(self._link.background)) as self._command:
             self._unsent.put(_Resized())  # a change since it was asked for went to the lost command
             for _stream, data in self._command:
                 if self._closed:
