@@ -147,9 +147,15 @@ def _commit_files(
         names = {filters[path] for path in filters.keys() - left_behind}
         required = [word for name in names for word in ("-c", f"filter.{name}.required=true")]
         update = ("update-index", "--no-split-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        # What is staged may date from before its filter was set up, so it is read again.
+        indexed = git(folder, "ls-files", "-z", env=env).split("\0") if names else []
+        again = [path for path in indexed if path in filters]
+        if again:
+            git(folder, *update[:2], "--force-remove", "-z", "--stdin", stdin=[_listed(again)], env=env)
         skipped = set(left_behind)
+        wanted = [path for path in dict.fromkeys([*paths, *again]) if path not in skipped]
         try:
-            git(folder, *required, *update, stdin=[_listed(p for p in paths if p not in skipped)], env=env)
+            git(folder, *required, *update, stdin=[_listed(wanted)], env=env)
         except GitError as error:
             cause = str(error).partition("failed: ")[2]
             raise SandcastleError(f"--dirty could not read your changes: {cause}") from None

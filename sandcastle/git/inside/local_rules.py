@@ -27,7 +27,7 @@ def append(file: Path, text: str) -> None:
 
 
 def install_rules(checkouts: list[dict[str, Any]], own: Path) -> None:
-    """The clone's global files go where git looks by default, so they also hold in a new repository."""
+    """The clone's global files are global here too, so they also hold in a new repository."""
     for number, checkout in enumerate(checkouts):
         folder = Path(checkout["path"])
         for name, text in checkout["info"].items():
@@ -36,6 +36,7 @@ def install_rules(checkouts: list[dict[str, Any]], own: Path) -> None:
             text = checkout["global"][name]
             if number == 0 and text:
                 append(own / name, text)
+                git(folder, "config", "--global", key, str(own / name))
             elif text != checkouts[0]["global"][name]:
                 append(own / f"{name}-{number}", text)
                 git(folder, "config", key, str(own / f"{name}-{number}"))
@@ -53,14 +54,15 @@ def filters_of_submodules() -> set[str]:
 
 
 def guard_filters(names: Iterable[str], guard: str, own: Path) -> None:
-    """In the config that git reads first, so that installing the real filter overrides the guard."""
+    """Early in the global config, so that installing the real filter overrides the guard."""
     program = own / "missing_filter.py"
     append(program, guard)
     for name in sorted(set(names) - {"lfs"}):
         command = shlex.join(["exec", sys.executable, "-I", "-S", str(program), name]).replace("%", "%%")
         append(
-            own / "config", f'[filter "{name}"]\n\tclean = "{command} %f"\n\tsmudge = cat\n\trequired = true'
+            own / "filters", f'[filter "{name}"]\n\tclean = "{command} %f"\n\tsmudge = cat\n\trequired = true'
         )
+    git(own, "config", "--global", "--add", "include.path", str(own / "filters"))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import os
 import subprocess
 
 import pytest
@@ -215,15 +216,17 @@ def test_only_pushed_history_is_ever_passed_over(laptop, monkeypatch):
 
 def test_dirty_never_carries_the_plain_text_of_a_filtered_file(laptop):
     laptop.commit(".gitattributes", "vault/** filter=cipher\nlocked/** filter=absent\n")
-    laptop.git("config", "filter.cipher.clean", "tr a-z n-za-m")
-    for name in ("vault/new", "locked/new", "locked/staged"):
+    for name in ("vault/new", "vault/staged", "locked/new", "locked/staged"):
         laptop.write(name, "plain")
-    laptop.git("add", "locked/staged")
+        os.utime(laptop.repo / name, (1, 1))  # or git would read a file this new again by itself
+    laptop.git("add", "locked/staged", "vault/staged")
+    laptop.git("config", "filter.cipher.clean", "tr a-z n-za-m")
 
     [checkout] = start(laptop, user := User(), dirty=True).checkouts
 
     assert b"plain" not in all_that_is_sent(checkout)
     assert laptop.git("show", f"{checkout.uncommitted}:vault/new") == "cynva"
+    assert laptop.git("show", f"{checkout.uncommitted}:vault/staged") == "cynva"
     assert "locked/staged (absent), locked/new (absent)" in user.notes[0]
     laptop.git("config", "filter.cipher.clean", "false")
     with pytest.raises(SandcastleError, match="filter 'cipher' failed"):

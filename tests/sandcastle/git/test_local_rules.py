@@ -30,7 +30,9 @@ def add_submodule(laptop, library):
     laptop.git("commit", "-m", "Library")
 
 
-def test_a_path_with_a_missing_filter_cannot_be_added_and_all_else_works(laptop, library):
+@pytest.mark.parametrize("machine", ["laptop", pytest.param("docker_laptop", marks=pytest.mark.root)])
+def test_a_path_with_a_missing_filter_cannot_be_added_and_all_else_works(laptop, library, machine, request):
+    request.getfixturevalue(machine)  # the image has a newer git than some hosts
     add_submodule(laptop, library)
     laptop.git("config", "filter.git-crypt.clean", "tr a-z n-za-m")
     laptop.git("config", "filter.git-crypt.smudge", "tr a-z n-za-m")
@@ -44,6 +46,7 @@ def test_a_path_with_a_missing_filter_cannot_be_added_and_all_else_works(laptop,
     laptop.start("box", "--dirty")
 
     said = laptop.inside("""
+        export XDG_CONFIG_HOME=/tmp/elsewhere
         cat vault/old vault/carried; touch vault/old; git add -A; git commit -qm Carried
         for file in "vault/it's new" a.enc a.info a.global lib/a.inner; do
             echo plain >"$file"

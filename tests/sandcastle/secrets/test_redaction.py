@@ -1,7 +1,15 @@
 import gzip
+from types import SimpleNamespace
 
 import pytest
 
+from host_agent.api.settings import Configure, Settings
+from host_agent.api.status import GetStatus, Status
+from host_agent.api.tools import Program, ToolServer
+from sandcastle.config.templates import Bundle
+from sandcastle.errors import SandcastleError
+from sandcastle.secrets import store
+from sandcastle.secrets.redaction import redact_configuration
 from tests.lab.terminal import Terminal
 
 STORED, FETCHED, LEFT_OUT = "canary-stored-Zq81", "canary-fetched-Lm02", "canary-left-out-Kd93"
@@ -46,8 +54,10 @@ def test_files_arrive_with_working_placeholders_by_every_route(laptop):
     assert "canary" not in said
     laptop.sc("fork", "twin")
 
-    [store] = laptop.home.glob(f".local/state/sandcastle/hosted/{record_of(laptop, 'box')}/placeholders.json")
-    store.write_text("")
+    [stored] = laptop.home.glob(
+        f".local/state/sandcastle/hosted/{record_of(laptop, 'box')}/placeholders.json"
+    )
+    stored.write_text("")
     laptop.start("box")
     for sandbox in ("box", "twin"):
         files = "cat .env running/.env.local stopped ~/.claude/skills/deploy/SKILL.md"
@@ -98,6 +108,12 @@ def test_commands_get_placeholders_and_run_no_secrets_command(laptop):
     exposed = laptop.sc("exec", "--", "echo", STORED, FETCHED, env={"SC_EXPOSE_SECRETS": "STORED"})
     assert exposed.stdout == f"{STORED} {fetched}\n"
 
+    laptop.sc("secret", "set", "STORED", stdin=f"{STORED}-rotated")
+    assert laptop.sc("exec", "cat", stdin=f"{STORED}-rotated").stdout == stored
+    binary = laptop.sc("exec", "--", "sh", "-c", "cat >received", stdin=f"\0{STORED}-rotated\0", check=False)
+    assert (binary.returncode, "The input is binary" in binary.stderr) == (125, True)
+    assert laptop.inside(FIND_REAL_VALUES) == ""
+
 
 def test_what_cannot_be_replaced_stops_before_anything_is_made(laptop):
     laptop.commit(".env", STORED)
@@ -136,3 +152,23 @@ def test_runs_scripts_and_plain_variables_get_placeholders(laptop):
     assert got == f"{stored} {fetched} {stored} {stored} https://me:{fetched}@allowed.test"
     for place in ("script.sh (STORED)", ".sc/setup.sh (STORED)", "$ADDRESS (FETCHED)"):
         assert place in result.stderr
+
+
+def test_a_stdio_servers_settings_are_redacted_though_the_host_agent_predates_the_calls(
+    tmp_path, monkeypatch
+):
+    def answer(call, _reply):
+        if not isinstance(call, GetStatus):
+            raise SandcastleError("The host agent does not understand that.")
+        return Status(offline=False, configured=True, placeholders={"FETCHED": "its-placeholder"})
+
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    store.save(store.Binding(name="FETCHED", repository=None, domains=["a.test"], command=f"echo {FETCHED}"))
+    record = SimpleNamespace(repository=tmp_path, bundle=Bundle())
+    control = SimpleNamespace(call=answer, host=SimpleNamespace(record=record))
+
+    def configuration(text):
+        program = Program(command=["serve", text], setup=text, files={"a": text}, variables={"B": text})
+        return Configure(settings=Settings(tools={"notes": ToolServer(reached=program)}))
+
+    assert redact_configuration(configuration(FETCHED), control) == configuration("its-placeholder")
