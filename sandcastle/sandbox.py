@@ -30,7 +30,7 @@ type _Folder = str | os.PathLike[str]
 class Sandbox:
     """One sandbox. Get it from `create`, `get` or `all`. Every method raises `SandcastleError`.
 
-    Leaving a `with` block removes it as `sc rm` does: its work is saved to your repository first.
+    Leaving a `with` block removes it as `sc rm` does: its work is saved first.
     """
 
     def __init__(self, record: Record, reporter: Reporter) -> None:
@@ -133,11 +133,14 @@ class Sandbox:
 
         ending.stop(self._record, self._reporter)
 
-    def remove(self, *, force: bool = False) -> None:
-        """Save its work to the laptop, then delete it. With `force`, also when that cannot be saved."""
+    def remove(self, *, force: bool = False, save_all: bool = False) -> None:
+        """Save its work to the laptop, then delete it. With `force`, also when that cannot be saved.
+
+        Files outside git are saved up to 1 GB, or with `save_all` whatever their size.
+        """
         from sandcastle.lifecycle import ending
 
-        ending.remove(self._record, self._reporter, force=force)
+        ending.remove(self._record, self._reporter, force=force, save_all=save_all)
 
     def spawn(
         self,

@@ -73,6 +73,8 @@ def starting_point(repository: Repository, name: str, wishes: Wishes, reporter: 
     origin.checkouts = list(_checkouts(tree, ".", commit, addresses, address, reporter, dirty=wishes.dirty))
     origin.continues = bool(tip)
     origin.base = find_base(tree, remote, commit, branch if tip else wishes.from_ref or "HEAD")
+    if tip:  # the sandbox can write that branch, so a fork must not take it for upstream
+        origin.base.branches = []
     keep_secrets_out(repository.git_folder, origin, branch, reporter)
     return StartingPoint(branch, commit, origin)
 

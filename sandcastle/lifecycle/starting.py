@@ -128,7 +128,7 @@ def resume(record: Record, reporter: Reporter, turn: ExitStack | None = None) ->
         records.update(record, state="running")
     revive_router(reporter)
     belongings.bring(load_user_config().bring, control, reporter)
-    finish_start(record, control, reporter)
+    finish_start(record, control, reporter, is_new=is_new)
     return control
 
 
