@@ -13,7 +13,7 @@ _USER_NAMES = {"bitbucket.org": "x-token-auth"}
 
 def attach(sandbox: RunningSandbox) -> None:
     checkpoint, layout = sandbox.checkpoint, sandbox.layout
-    checkpoint.gates.append(GitGate(layout.root, checkpoint.new_upstream, checkpoint.audit))
+    checkpoint.gates.add("git", GitGate(layout.root, checkpoint.new_upstream, checkpoint.audit))
 
     async def publish() -> None:
         config = git_config(checkpoint.settings.git, checkpoint.vault)

@@ -30,7 +30,7 @@ class Ruling:
     writes: bool = False
     claims: tuple[Claim, ...] = ()
     summary: str = ""
-    pending: Literal["push", "lfs", "rest", "graphql", "grant"] | None = None
+    pending: Literal["push", "push_refs", "lfs", "rest", "graphql", "grant"] | None = None
     """Only the route has been judged, and this check is still to come."""
 
 

@@ -55,12 +55,17 @@ def judge_route(access: GitAccess, request: Request, content_type: str = "") -> 
             return Ruling(Decision("allow", reason), writes=True, pending="push")
         return wrong_repository(access, name)
     query = unquote(request.target.partition("?")[2]).lower()
-    if "receive-pack" in query and any(stem.endswith("/info/refs") for stem in stems) and reach != "own":
-        return wrong_repository(access, name)
+    if "receive-pack" in query and any(stem.endswith("/info/refs") for stem in stems):
+        if reach != "own":
+            return wrong_repository(access, name)
+        if not writes:
+            return dataclasses.replace(reading(reach, name), pending="push_refs")
     if request.methods & {"PUT", "MOVE", "COPY", "LOCK"} and any(map(_WEBDAV_PUSH.search, stems)):
         return refused("refs may be changed only by git's smart protocol, where the gateway can read them")
 
-    guarded = is_github(request.domain) or request.domain in git_hosts(access)
+    # An API such as api.bitbucket.org can commit files and move branches too.
+    is_git_host = {request.domain, request.domain.removeprefix("api.")} & git_hosts(access)
+    guarded = is_github(request.domain) or is_git_host
     if match and (ruling := _judge_service(match["service"], request, reach, name)):
         return ruling if guarded else dataclasses.replace(ruling, anonymous=False)
     if not guarded:

@@ -20,6 +20,7 @@ class UnreadablePushError(ValueError):
 @dataclass(frozen=True)
 class Update:
     ref: bytes
+    new: str
     creates: bool
     deletes: bool
 
@@ -28,6 +29,7 @@ class Update:
 class Push:
     updates: list[Update]
     capabilities: bytes
+    pack_offset: int
 
 
 def packets(data: bytes) -> Iterator[bytes]:
@@ -49,7 +51,10 @@ def read_push(start: bytes) -> Push:
     """Accepts only what git itself sends, since a server might read anything else differently."""
     updates: list[Update] = []
     capabilities = b""
-    for line in (each.removesuffix(b"\n") for each in packets(start)):
+    pack_offset = len(FLUSH)
+    for payload in packets(start):
+        pack_offset += len(payload) + 4
+        line = payload.removesuffix(b"\n")
         if not updates:
             if _SHALLOW.fullmatch(line):
                 continue
@@ -58,8 +63,31 @@ def read_push(start: bytes) -> Push:
             raise UnreadablePushError("it is signed; push with --no-signed")
         if not (match := _UPDATE.fullmatch(line)):
             raise UnreadablePushError("it holds a line that is not a ref update")
-        updates.append(Update(match[3], creates=not match[1].strip(b"0"), deletes=not match[2].strip(b"0")))
-    return Push(updates, capabilities)
+        old, new, ref = match.groups()
+        updates.append(Update(ref, new.decode(), creates=not old.strip(b"0"), deletes=not new.strip(b"0")))
+    return Push(updates, capabilities, pack_offset)
+
+
+def without_thin_packs(advertisement: bytes) -> bytes | None:
+    """Adds `no-thin` to the start of a host's list of refs. None if more of it is needed first.
+
+    A thin pack holds deltas against objects that only the host has, which the gateway could not read.
+    """
+    position = 0
+    for _ in range(4):  # the service's name, a flush and perhaps a version come first
+        length = advertisement[position : position + 4]
+        if len(length) < 4:
+            return None
+        if not re.fullmatch(rb"[0-9a-f]{4}", length):
+            break
+        end = position + max(4, int(length, 16))
+        if end > len(advertisement):
+            return None
+        if b"\0" in (line := advertisement[position + 4 : end]):
+            amended = packet(line.removesuffix(b"\n") + b" no-thin\n")
+            return advertisement[:position] + amended + advertisement[end:]
+        position = end
+    return advertisement
 
 
 def judge_push(push: Push, branch: str, *, owns_branch: bool) -> Decision:

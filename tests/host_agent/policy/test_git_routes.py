@@ -44,7 +44,11 @@ def outcome(access, line, content_type=""):
         ("GET git.other.test/acme/shop.git/info/refs?service=git-upload-pack", "token"),
         ("GET docs.test/git-receive-pack", None),
         ("POST docs.test/search", None),
-        ("GET github.com/acme/shop/info/refs?service=git-receive-pack", "token"),
+        ("GET github.com/acme/shop/info/refs?service=git-receive-pack", "push_refs"),
+        ("PUT api.github.com/repos/acme/shop/contents/.github/workflows/x.yml", "ask"),
+        ("POST api.github.com/repos/acme/shop/git/trees", "ask"),
+        ("POST api.github.com/repos/acme/shop/merges", "ask"),
+        ("PATCH api.github.com/repos/acme/shop/git/refs/heads/sc/box", "ask"),
         ("POST github.com/acme/library.git/git-upload-pack", "token"),
         ("POST github.com/acme/shopping.git/git-upload-pack", "anonymous"),
         ("GET github.com/acme/shop/%2e%2e/secrets/info/refs", "anonymous"),
@@ -106,3 +110,9 @@ def test_a_push_is_known_by_its_type_at_any_path():
 
 def test_with_no_remote_nothing_can_be_pushed():
     assert outcome(GitAccess(), "POST github.com/acme/shop/git-receive-pack") == "deny"
+
+
+def test_another_hosts_api_cannot_commit_unasked_on_a_name_of_its_own():
+    access = access_at("bitbucket.org")
+    assert outcome(access, "POST api.bitbucket.org/2.0/repositories/acme/shop/src") == "ask"
+    assert outcome(access, "GET api.bitbucket.org/2.0/repositories/acme/shop/src") is None

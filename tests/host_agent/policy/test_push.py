@@ -78,3 +78,16 @@ def test_no_small_change_hides_an_update_of_main(at, inserted, removed):
 )
 def test_only_the_servers_own_report_makes_the_branch_the_sandboxs(reply, accepted):
     assert push.was_accepted(read_push(body(OWN + b"\0side-band-64k")), reply, "sc/box") == accepted
+
+
+def test_thin_packs_are_withheld_however_the_list_of_refs_is_split():
+    def refs(capabilities):
+        lines = packet(OLD + b" refs/heads/a\0" + capabilities + b"\n") + packet(NEW + b" refs/heads/b\n")
+        return packet(b"# service=git-receive-pack\n") + FLUSH + lines + FLUSH
+
+    given, amended = refs(b"report-status"), refs(b"report-status no-thin")
+    for size in range(len(given)):
+        start = push.without_thin_packs(given[:size])
+        assert start is None or start + given[size:] == amended
+    assert push.without_thin_packs(given) == amended
+    assert push.without_thin_packs(b"<html>") == b"<html>"

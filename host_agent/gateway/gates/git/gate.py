@@ -10,7 +10,7 @@ from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError, plain_refusal, refusal_text
 from host_agent.gateway.gates.git.lfs import LargeFiles
 from host_agent.gateway.gates.git.lookup import Lookup
-from host_agent.gateway.gates.git.pushes import Pushes
+from host_agent.gateway.gates.git.pushes import Pushes, withhold_thin_packs
 from host_agent.gateway.upstream import Upstream
 from host_agent.policy import github_claims, github_credentials, github_rest, strict_json
 from host_agent.policy.decision import Decision
@@ -22,7 +22,7 @@ _API_BODY_BYTES = limits.MB
 
 class GitGate:
     def __init__(self, folder: Path, new_upstream: Callable[[], Upstream], audit: AuditLog) -> None:
-        self._pushes = Pushes(folder, audit)
+        self._pushes = Pushes(folder, new_upstream, audit)
         self._large_files = LargeFiles()
         self._lookup = Lookup(new_upstream)
 
@@ -35,6 +35,8 @@ class GitGate:
             return Decision("allow", "the git host offered this upload to the sandbox's own repository")
         if exchange.target.domain == GITHUB_API:
             exchange.refusal_reply = _api_refusal
+        if ruling.pending == "push_refs":
+            exchange.reply_readers.append(withhold_thin_packs)
         ruling = await self._judge_body(exchange, ruling)
         if ruling.writes and is_github(exchange.target.domain):
             _insist_on_own_credentials(exchange)
@@ -47,7 +49,7 @@ class GitGate:
     async def _judge_body(self, exchange: Exchange, ruling: Ruling) -> Ruling:
         if ruling.pending == "push":
             return await self._pushes.judge(exchange)
-        if ruling.pending in (None, "grant"):
+        if ruling.pending in (None, "grant", "push_refs"):
             return ruling
         access, headers = exchange.settings.git, exchange.request.headers
         body = strict_json.read_object(await exchange.whole_body(_API_BODY_BYTES))

@@ -87,7 +87,7 @@ def _at(value: Any, *keys: str) -> Any:
 
 
 @functools.cache
-def _tls() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     return ssl.create_default_context(cafile=trust.upstream_bundle())
 
 
@@ -97,10 +97,10 @@ def _call_at(address: str, path: str, token: str, body: object) -> Any:
         "user-agent": "sandcastle",
         "content-type": "application/json",
     }
-    connection = http.client.HTTPSConnection(GITHUB_API, context=_tls())
+    connection = http.client.HTTPSConnection(GITHUB_API, context=tls_context())
     with (
         socket.create_connection((address, 443), limits.DIAL_SECONDS) as plain,
-        _tls().wrap_socket(plain, server_hostname=GITHUB_API) as connection.sock,
+        tls_context().wrap_socket(plain, server_hostname=GITHUB_API) as connection.sock,
     ):
         connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
         return json.loads(connection.getresponse().read(limits.MB))

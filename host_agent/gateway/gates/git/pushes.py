@@ -1,8 +1,10 @@
-"""Reads the start of a push. The pack behind it streams."""
+"""Reads the start of a push: its ref updates, commits and trees. The files behind them stream."""
 
 import contextlib
+import functools
 import json
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from mitmproxy import http
@@ -10,8 +12,10 @@ from mitmproxy import http
 from host_agent.api.files import write_atomically
 from host_agent.api.git import GitAccess
 from host_agent.audit_log import AuditLog
-from host_agent.gateway.exchange import Exchange, RefusalError, plain_refusal
+from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError, plain_refusal
+from host_agent.gateway.gates.git.ci import CiCheck
 from host_agent.gateway.gates.git.reading import on_whole_reply
+from host_agent.gateway.upstream import Upstream
 from host_agent.policy import push as protocol
 from host_agent.policy.decision import Decision
 from host_agent.policy.git_reach import Ruling
@@ -20,7 +24,8 @@ _UPDATES_BYTES = 256 * 1024
 
 
 class Pushes:
-    def __init__(self, folder: Path, audit: AuditLog) -> None:
+    def __init__(self, folder: Path, new_upstream: Callable[[], Upstream], audit: AuditLog) -> None:
+        self._ci = CiCheck(folder, new_upstream)
         self._audit = audit
         self._file = folder / "pushed.json"
         self._has_pushed = self._file.exists()
@@ -30,8 +35,9 @@ class Pushes:
 
     async def judge(self, exchange: Exchange) -> Ruling:
         access = exchange.settings.git
+        peek = functools.partial(_decoded_start, exchange)
         try:
-            push = protocol.read_push(await _decoded_start(exchange))
+            push = protocol.read_push(await peek(_UPDATES_BYTES))
         except protocol.UnreadablePushError as error:
             raise RefusalError(f"the push cannot be checked: {error}") from None
         if push.updates:
@@ -43,7 +49,8 @@ class Pushes:
             accepted = protocol.was_accepted(push, reply, access.branch)
             said = Decision("allow", f"the git host {'accepted' if accepted else 'did not accept'} it")
             result = {"call": exchange.record_id, "outcome": "ok" if accepted else "error"}
-            self._audit.note("push_result", exchange.target.domain, said, **result)
+            domain = exchange.target.domain
+            self._audit.note("push_result", domain, said, from_server=exchange.from_server, **result)
             if accepted and not self._has_pushed:
                 self._has_pushed = True
                 with contextlib.suppress(OSError):  # then the user is asked after a restart
@@ -52,18 +59,44 @@ class Pushes:
         if push.updates:
             on_whole_reply(exchange, note_outcome)
         decision = protocol.judge_push(push, access.branch, owns_branch=self.owns_branch(access))
-        return Ruling(decision, writes=True, summary=f"git push over {access.branch} of {access.own}")
+        summary = f"git push over {access.branch} of {access.own}"
+        if decision.verdict != "deny" and (objection := await self._ci.objection(exchange, push, peek)):
+            if objection.paths:
+                exchange.details["ci"] = objection.paths
+            if decision.verdict == "ask":
+                decision = Decision("ask", f"{decision.reason}; {objection.reason}")
+            else:
+                decision = Decision("ask", objection.reason)
+                summary = f"git push of {push.updates[0].new[:8]} to {access.branch} of {access.own}"
+        return Ruling(decision, writes=True, summary=summary)
 
 
-async def _decoded_start(exchange: Exchange) -> bytes:
-    start = await exchange.body.peek(_UPDATES_BYTES)
+def withhold_thin_packs(response: http.Response) -> ChunkFilter | None:
+    """Reads the list of refs that precedes a push."""
+    start: bytes | None = b""
+
+    def amend(chunk: bytes) -> bytes:
+        nonlocal start
+        if start is None:
+            return chunk
+        start += chunk
+        amended = protocol.without_thin_packs(start) if chunk else start
+        if amended is not None:
+            start = None
+        return amended or b""
+
+    return amend if response.status_code == 200 else None
+
+
+async def _decoded_start(exchange: Exchange, size: int) -> bytes:
+    start = await exchange.body.peek(size)
     encoding = exchange.request.headers.get("content-encoding")
     if encoding is None:
         return start
     if encoding in ("gzip", "x-gzip"):
         with contextlib.suppress(zlib.error):
-            return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(start, _UPDATES_BYTES)
-    raise protocol.UnreadablePushError("it is neither plain nor gzipped")
+            return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(start, size)
+    raise RefusalError("the push cannot be checked: it is neither plain nor gzipped")
 
 
 def _refusal(push: protocol.Push, decision: Decision) -> http.Response:

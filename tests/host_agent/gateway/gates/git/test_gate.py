@@ -120,25 +120,29 @@ def test_a_20_mb_push_arrives_whole_and_is_judged_like_a_small_one(box, github):
 
 
 def test_the_origin_has_the_start_of_a_pack_before_its_end_is_sent(box, sealed_world, monkeypatch):
-    begun = asyncio.Event()
+    begun, git_host = asyncio.Event(), sealed_world.sites["github.com"]
 
     async def origin(request):
+        if "git-upload-pack" in request.path_qs:
+            return await git_host(request)
         if request.method == "GET":  # the client ends its push with this reply
             await asyncio.wait_for(begun.wait(), 60)
             return web.Response(text="END")
         await request.content.readuntil(b"PACK")
         begun.set()
         rest = await request.content.read()
-        return web.Response(text=f"{rest.count(0)} {rest.lstrip(bytes(1)).decode()}")
+        return web.Response(text=f"{len(rest) > 1000000} {rest[-3:].decode()}")
 
     monkeypatch.setitem(sealed_world.sites, "github.com", origin)
     said = box.inside("""
+        head -c 1M /dev/urandom > medium; git add medium; git commit -qm Medium
         line="$(printf '%040d' 0) $(git rev-parse HEAD) refs/heads/sc/box"
-        { printf '%04x%s0000PACK' $((${#line} + 4)) "$line"; head -c 1000000 /dev/zero
+        { printf '%04x%s0000' $((${#line} + 4)) "$line"
+          printf 'HEAD\\n^origin/sc/box\\n' | git pack-objects -q --revs --stdout
           curl -sS https://github.com/acme/shop/end; } |
             curl -sS -X POST -T - -u "x:$GH_TOKEN" https://github.com/acme/shop/git-receive-pack
     """)
-    assert said == "1000000 END"
+    assert said == "True END"
 
 
 def test_a_gzipped_push_is_read(box, github):
