@@ -1,14 +1,17 @@
-"""All that has changed in a sandbox since it started, committed or not."""
+"""A sandbox's own changes, committed or not, from where its branch leaves the one that it started from."""
 
 import json
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, TypeAdapter
 
 from sandcastle.command import CommandFailedError
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git.inside import program
+from sandcastle.git.sensitive import base_of, upstream_branches
+from sandcastle.git.survey import ObjectId
 from sandcastle.git.wording import policy_warning
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
@@ -38,17 +41,43 @@ class _Heading(BaseModel, defer_build=True):
 
 
 def diff(record: Record, control: Control, reporter: Reporter, *, binary: bool = False) -> Diff:
+    changes, old_paths = diff_with_old_paths(record, control, binary=binary)
+    if warning := policy_warning([*old_paths, *(file.path for file in changes.files)]):
+        reporter.note(warning)
+    return changes
+
+
+def diff_with_old_paths(record: Record, control: Control, *, binary: bool = False) -> tuple[Diff, list[str]]:
+    """Also returns where the renamed files were."""
+    first_line, _, patch = _ask(record, control, "diff", *(["--binary"] if binary else [])).partition(b"\n")
+    heading = _parsed(TypeAdapter(_Heading), first_line)
+    files = [ChangedFile(*file[1:]) for file in heading.files]
+    old_paths = [before for before, after, _, _ in heading.files if before != after]
+    return Diff(files, patch.decode(errors="surrogateescape"), heading.complete), old_paths
+
+
+def bases(record: Record, control: Control, *tips: str) -> list[str]:
+    """The newest commits behind `tips` that are not the sandbox's own, by its own account."""
+    shape = TypeAdapter[list[str]](Annotated[list[ObjectId], Field(min_length=1, max_length=100)])
+    return _parsed(shape, _ask(record, control, "bases", *tips))
+
+
+def _ask(record: Record, control: Control, *arguments: str) -> bytes:
+    origin = {
+        "start": record.base_commit,
+        "upstream": [f"refs/remotes/{each}" for each in upstream_branches(record, base_of(record))],
+        "pushed": f"refs/remotes/{record.git.push_remote}/{record.branch}",
+    }
     try:
-        said = control.run(*program("changes"), record.base_commit, *(["--binary"] if binary else []))
-        first_line, _, patch = said.partition(b"\n")
-        heading = _Heading.model_validate(json.loads(first_line))
+        return control.run(*program("changes"), json.dumps(origin), *arguments)
     except CommandFailedError as error:
         raise SandcastleError(
             f"The sandbox's clone cannot be compared with its start: {error.cause}"
         ) from None
+
+
+def _parsed[T](shape: TypeAdapter[T], said: bytes) -> T:
+    try:
+        return shape.validate_python(json.loads(said))
     except (ValueError, RecursionError):
         raise SandcastleError("The sandbox's account of its changes makes no sense.") from None
-    if warning := policy_warning(dict.fromkeys(path for file in heading.files for path in file[:2])):
-        reporter.note(warning)
-    files = [ChangedFile(*file[1:]) for file in heading.files]
-    return Diff(files, patch.decode(errors="surrogateescape"), heading.complete)

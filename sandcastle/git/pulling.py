@@ -1,14 +1,16 @@
 """Brings a sandbox's branch to the laptop."""
 
+import contextlib
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from sandcastle import records, stored
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
-from sandcastle.git import receiving
+from sandcastle.git import diffing, receiving, sensitive
 from sandcastle.git.keeping import Keeper
-from sandcastle.git.repository import commit_of, git, git_answer, git_path, is_ancestor
+from sandcastle.git.repository import GitError, commit_of, git, git_path, is_ancestor
 from sandcastle.git.survey import survey
 from sandcastle.git.wording import counted, policy_warning, some
 from sandcastle.locations import state_folder
@@ -38,16 +40,15 @@ def pull(record: Record, control: Control, reporter: Reporter) -> str:
                 receiving.receive(control, tree, home, [tree.head])
                 kept = Keeper(record, home).keep("pulled", tree.head)
                 reporter.note(f"The commits made in {tree.path} are at {kept} in {home}.")
-        point_out_policy(repository, record.base_commit, tip, reporter)
+        point_out_branch(record, tip, reporter)
         if obstacle := move_branch(record, tip):
             kept = Keeper(record, repository).keep(f"heads/{record.branch}", tip)
             raise SandcastleError(
                 f"{record.branch} was left as it is, since {obstacle}. The sandbox's commits are here. "
                 f"To add them, run this on that branch: git merge {kept}"
             )
-    reporter.note(
-        f"{record.branch} has {commits_since_start(record, tip)} from {record.name}, up to {tip[:8]}."
-    )
+    commits = commits_since_start(record, tip, control)
+    reporter.note(f"{record.branch} has {commits} from {record.name}, up to {tip[:8]}.")
     if clone.branch != ref and clone.head != tip:
         where = clone.branch.removeprefix("refs/heads/") if clone.branch else "a detached HEAD"
         reporter.note(f"The sandbox itself is on {some([where])}, which was not pulled.")
@@ -56,14 +57,32 @@ def pull(record: Record, control: Control, reporter: Reporter) -> str:
     return tip
 
 
-def commits_since_start(record: Record, tip: str) -> str:
-    count = git(record.repository, "rev-list", "--count", "--ignore-missing", tip, f"^{record.base_commit}")
+def commits_since_start(record: Record, tip: str, control: Control | None = None) -> str:
+    """With `control`, it leaves out what the sandbox says that a rebase or merge brought in."""
+    excluded = [record.base_commit]
+    with contextlib.suppress(SandcastleError, OSError):  # a figure is no reason to fail a pull or a removal
+        excluded += diffing.bases(record, control, tip) if control else []
+    count = git(record.repository, "rev-list", "--count", "--ignore-missing", tip, "--not", *excluded)
     return counted(int(count), "commit")
 
 
+def point_out_branch(record: Record, tip: str, reporter: Reporter) -> None:
+    """Warns of the branch's own changes to `.sc/` and to CI definitions."""
+    _point_out(lambda: sensitive.changed_on_branch(record, tip), reporter)
+
+
 def point_out_policy(repository: Path, before: str, after: str, reporter: Reporter) -> None:
-    changed = git_answer(repository, "diff-tree", "-r", "-z", "--name-only", before, after) or ""
-    if warning := policy_warning(changed.split("\0")):
+    _point_out(lambda: sorted(sensitive.changed_between(repository, before, after)), reporter)
+
+
+def _point_out(changed: Callable[[], list[str]], reporter: Reporter) -> None:
+    try:
+        warning = policy_warning(changed())
+    except GitError as error:
+        warning = (
+            f"Check .sc/ and the CI definitions before you merge, since they could not be compared: {error}"
+        )
+    if warning:
         reporter.note(warning)
 
 

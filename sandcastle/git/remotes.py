@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sandcastle.git.addresses import web_address
-from sandcastle.git.repository import git, git_answer, git_environment
+from sandcastle.git.repository import commit_of, git, git_answer, git_environment
 
 _GLANCE_SECONDS = 8
+_FETCH_SECONDS = 30
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org")
 
 
@@ -72,9 +73,32 @@ def list_remote(folder: Path, remote: str, *patterns: str) -> Listing:
 
 def glance_at_branches(folder: Path, remote: str) -> set[str]:
     """Empty unless the remote answers soon and with no question to the user."""
+    listed = _unattended(folder, _GLANCE_SECONDS, "ls-remote", "--heads", "--", remote)
+    return {ref.removeprefix("refs/heads/") for ref in Listing.parse(listed).refs}
+
+
+def fetch_tips(folder: Path, remote: str, branches: list[str]) -> list[str]:
+    """The commits that these branches, or `HEAD`, are at now, as far as they can be had. No ref changes."""
+    wanted = [name if name == "HEAD" else f"refs/heads/{name}" for name in branches]
+    listed = Listing.parse(_unattended(folder, _GLANCE_SECONDS, "ls-remote", "--", remote, *wanted)).refs
+    tips = {ref: listed[ref] for ref in wanted if ref in listed}
+    if missing := [ref for ref, tip in tips.items() if not commit_of(folder, tip)]:
+        options = (
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--no-auto-gc",
+            "--refmap=",
+        )
+        _unattended(folder, _FETCH_SECONDS, "fetch", "--quiet", *options, "--", remote, *missing)
+    return [tip for tip in tips.values() if commit_of(folder, tip)]
+
+
+def _unattended(folder: Path, timeout: float, *arguments: str) -> str:
+    """Git's output. Empty if it takes too long, or needs to ask the user something."""
     quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "never"}
     with subprocess.Popen(
-        ["git", "-C", folder, "ls-remote", "--heads", "--", remote],
+        ["git", "-C", folder, *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -82,8 +106,7 @@ def glance_at_branches(folder: Path, remote: str) -> set[str]:
         start_new_session=True,
     ) as asking:
         try:
-            listed = os.fsdecode(asking.communicate(timeout=_GLANCE_SECONDS)[0])
+            return os.fsdecode(asking.communicate(timeout=timeout)[0])
         except subprocess.TimeoutExpired:
             os.killpg(asking.pid, signal.SIGKILL)
-            return set()
-    return {ref.removeprefix("refs/heads/") for ref in Listing.parse(listed).refs}
+            return ""

@@ -10,6 +10,7 @@ from sandcastle import audit_copy
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git import diffing
+from sandcastle.git.wording import is_sensitive
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
 
@@ -27,8 +28,9 @@ def record_changes(record: Record, control: Control, reporter: Reporter) -> bool
         account = answers.get(timeout=PATIENCE_SECONDS)
     except queue.Empty:
         account = {"error": f"git did not answer within {PATIENCE_SECONDS} s"}
+    account.setdefault("base", record.base_commit)
     try:
-        control.call(RecordChanges(branch=record.branch, base=record.base_commit, **account), Done)
+        control.call(RecordChanges(branch=record.branch, **account), Done)
         return audit_copy.catch_up(control.host)
     except (SandcastleError, OSError) as error:
         reporter.note(f"Its commits and changed files could not be logged: {error}")
@@ -37,15 +39,21 @@ def record_changes(record: Record, control: Control, reporter: Reporter) -> bool
 
 def _ask(record: Record, control: Control) -> dict[str, Any]:
     shape = ("-z", "--no-show-signature", "--no-color", "--encoding=UTF-8", "--format=%H %s")
-    tips = ("--ignore-missing", "HEAD", f"refs/heads/{record.branch}", f"^{record.base_commit}")
+    tips = ("HEAD", f"refs/heads/{record.branch}")
     try:
-        files = diffing.diff(record, control, Reporter()).files
-        said = control.run("git", "log", *shape, *tips, "--").rstrip(b"\0")
+        diff, old_paths = diffing.diff_with_old_paths(record, control)
+        bases = diffing.bases(record, control, *tips)
+        own = ("--ignore-missing", *tips, "--not", record.base_commit, *bases)
+        said = control.run("git", "log", *shape, *own, "--").rstrip(b"\0")
     except (SandcastleError, OSError) as error:
         return {"error": _short(str(error))}
     newest = [each.decode(errors="surrogateescape") for each in said.split(b"\0", MOST_LISTED) if each]
     commits = [each.partition(" ") for each in reversed(newest[:MOST_LISTED])]
+    # The report points these out, so they must not be lost to a rename or to the end of a long list.
+    moved_away = [diffing.ChangedFile(path, 0, 0) for path in old_paths if is_sensitive(path)]
+    files = sorted([*moved_away, *diff.files], key=lambda file: not is_sensitive(file.path))
     return {
+        "base": bases[0],
         "commits": [Commit(commit=_short(name), subject=_short(subject)) for name, _, subject in commits],
         "more_commits": max(0, said.count(b"\0") + 1 - MOST_LISTED),
         "files": [

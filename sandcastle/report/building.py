@@ -17,7 +17,10 @@ from sandcastle.report.statements import Statement
 from sandcastle.report.work import Work
 
 MOST_LINES = 200
-_ORDER = ("claims", "commits", "files", "pushes", "reached", "refused", "secrets", "approvals", "tools")
+_ORDER = (
+    *("claims", "review", "commits", "files", "pushes"),
+    *("reached", "refused", "secrets", "approvals", "tools"),
+)
 
 
 class _Topic(Protocol):

@@ -12,7 +12,7 @@ _MICRO = 1_000_000
 _ENDINGS = {"error": "ended in an error", "empty": "came back empty", "aborted": "broke off"}
 _MODEL_ENDINGS = {
     "aborted": "ended with no count of tokens, so the cost is an estimate",
-    None: "left no outcome in the log, so the cost is not counted",
+    None: "left no outcome in the log",
 }
 
 

@@ -1,7 +1,8 @@
 """Commits and changed files, from the sandbox's latest account of them."""
 
+from host_agent.policy.ci_files import defines_ci
 from sandcastle.audit_copy import Entry
-from sandcastle.git.wording import counted
+from sandcastle.git.wording import counted, sets_policy
 from sandcastle.report.model import Evidence, Line, Section
 
 
@@ -32,10 +33,14 @@ class Work:
         commit_count = counted(len(commits) + account.get("more_commits", 0), "commit")
         file_count = f"{counted(len(files) + account.get('more_files', 0), 'file')} changed"
         start = f"on `{account['branch']}` since `{account['base'][:7]}`"
-        return [
+        sections = [
             Section("commits", "Commits", commits, commit_count, f"By the sandbox's own account, {start}."),
             Section("files", "Files changed", files, file_count, "By its own account, committed or not."),
         ]
+        if sensitive := [Line(file.subject, why, seen) for file in files if (why := _risk(file.subject))]:
+            figure = f"{counted(len(sensitive), 'file')} to review"
+            sections.append(Section("review", "To review", sensitive, figure, "Read these before you merge."))
+        return sections
 
     def gaps(self) -> list[Line]:
         lines = [
@@ -55,6 +60,12 @@ class Work:
                 Line("", "The sandbox went on after its last account of commits and files", self._since)
             )
         return lines
+
+
+def _risk(path: str) -> str | None:
+    if sets_policy(path):
+        return "sets what sandboxes may do"
+    return "defines CI, which runs with the repository's secrets" if defines_ci(path) else None
 
 
 def _size(file: Entry) -> str:

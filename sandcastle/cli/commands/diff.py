@@ -24,7 +24,7 @@ def diff(
     as_json: options.Json = False,
     yes: options.Yes = False,
 ) -> None:
-    """Show all that has changed in the sandbox since it started, committed or not.
+    """Show the sandbox's own changes, committed or not.
 
     \b
     Examples:
@@ -39,7 +39,7 @@ def diff(
     if as_json:
         show_json(dataclasses.asdict(changes))
     elif not changes.files and not changes.patch:
-        say("Nothing has changed since the start.")
+        say("Nothing has changed on its branch.")
     elif stat:
         counts = ["binary" if f.added is None else f"+{f.added} -{f.removed}" for f in changes.files]
         show_table([(file.path, count) for file, count in zip(changes.files, counts, strict=True)])

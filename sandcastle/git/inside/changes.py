@@ -1,4 +1,8 @@
-"""Compares the clone's files with a commit. Prints a line of JSON about the files, and then the patch."""
+"""Finds the sandbox's own work in its clone. The first argument is JSON that says where it started.
+
+`diff [OPTION...]` prints a line of JSON about the changed files, and then the patch.
+`bases TIP...` prints the newest commits behind those tips that are not its own.
+"""
 
 from __future__ import annotations
 
@@ -12,15 +16,79 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 _PATCH_BYTES = 32 * 1024 * 1024
 _COUNTS = re.compile(rb"([0-9]+|-)\t([0-9]+|-)\t(?:\0([^\0]+)\0)?([^\0]+)\0")
 _PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--ignore-submodules=dirty")
+_MADE_HERE = re.compile(
+    r"(?:commit|cherry-pick|revert|am)\b(?!: fast-forward$)"
+    r"|[^:]*\((?:pick|reword|edit|squash|fixup|continue|merge)\):|.*: Merge made by "
+)
 
 
 def answer(folder: Path, *arguments: str) -> str:
     done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, stdin=subprocess.DEVNULL)
     return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+
+
+def commits(*arguments: str) -> list[str]:
+    return answer(Path(), "rev-list", "--ignore-missing", *arguments, "--").split()
+
+
+def reflog(revision: str) -> list[tuple[str, str]]:
+    listed = answer(Path(), "log", "-g", "-z", "--no-show-signature", "--format=%H %gs", revision, "--")
+    return [entry.partition(" ")[::2] for entry in listed.split("\0") if entry]
+
+
+def bases(origin: dict[str, Any], tips: list[str]) -> list[str]:
+    """Just the start, until a rebase or merge brings in other people's commits."""
+    start = origin["start"]
+    since = (*tips, f"^{start}")
+    listed = answer(Path(), "rev-list", "--ignore-missing", "--topo-order", "--parents", *since, "--")
+    parents = {commit: rest for commit, *rest in map(str.split, listed.splitlines())}
+    # Its own commits stay its own when they are pushed, or merged upstream.
+    made_here = {commit for commit, message in reflog("--all") if _MADE_HERE.match(message)}
+    not_upstream = commits(*since, *(f"^{ref}" for ref in origin["upstream"]))
+    others = set(parents) - set(not_upstream) - made_here
+    for commit in parents:  # newest first
+        if commit in others:
+            others.update(parent for parent in parents[commit] if parent in parents)
+
+    # These count as others' only beneath all of its own work, which they would otherwise hide.
+    fetched = [commit for commit, message in reflog(origin["pushed"]) if message != "update by push"]
+    beneath = set(commits(*fetched[:100], f"^{start}")) - made_here if fetched else set()
+    for tip in tips:  # a rebase copies the commits that it started with
+        marked = commits("--cherry-mark", "--right-only", "--no-merges", f"{start}...{tip}")
+        beneath.update(each[1:] for each in marked if each.startswith("="))
+    for commit in reversed(parents):
+        if commit in beneath and all(each in others or each not in parents for each in parents[commit]):
+            others.add(commit)
+
+    if not others:
+        return [start]
+    own = set(parents) - others
+    edge = {*commits("--no-walk", *tips), *(each for commit in own for each in parents[commit])} - own
+    return answer(Path(), "merge-base", "--independent", *sorted(edge)).split() or [start]
+
+
+def merged(sources: list[str], scratch: str) -> str:
+    """A commit with the files of them all, such as the user's unpushed start and a newer upstream."""
+    os.environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = scratch
+    objects = answer(Path(), "rev-parse", "--git-path", "objects")
+    env = os.environ | {"GIT_OBJECT_DIRECTORY": scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
+
+    def first_line(*arguments: str) -> str:
+        command = ["git", "-c", "user.name=sandcastle", "-c", "user.email=agent@sandcastle.invalid"]
+        done = subprocess.run([*command, *arguments], env=env, capture_output=True, stdin=subprocess.DEVNULL)
+        return os.fsdecode(done.stdout).partition("\n")[0]
+
+    base, *rest = sources
+    for other in rest:
+        # A conflict stays marked, so its resolution shows as a change. Git before 2.38 gives no tree.
+        tree = first_line("merge-tree", "--write-tree", base, other)
+        base = first_line("commit-tree", "--no-gpg-sign", "-mBase", "-p", base, "-p", other, tree) or base
+    return base
 
 
 def repositories(folder: Path, base: str) -> Iterator[tuple[Path, str]]:
@@ -49,8 +117,7 @@ def compare(folder: Path, base: str, prefix: str, options: list[str]) -> bytes:
         env = os.environ | {
             "GIT_INDEX_FILE": f"{scratch}/index",
             "GIT_OBJECT_DIRECTORY": scratch,
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects,
-            "GIT_NO_REPLACE_OBJECTS": "1",
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f"{objects}:{os.environ['GIT_ALTERNATE_OBJECT_DIRECTORIES']}",
         }
         settings = ("core.splitIndex=false", "core.quotePath=false", f"lfs.storage={scratch}/lfs")
         git = ["git", "-C", str(folder), *(word for setting in settings for word in ("-c", setting))]
@@ -65,11 +132,11 @@ def compare(folder: Path, base: str, prefix: str, options: list[str]) -> bytes:
     return said
 
 
-def main(base: str, *options: str) -> None:
+def print_diff(base: str, options: list[str]) -> None:
     files, patch = [], bytearray()
     for folder, start in repositories(Path(), base):
         prefix = "" if folder == Path() else f"{folder}/"
-        said, position = compare(folder, start, prefix, list(options)), 0
+        said, position = compare(folder, start, prefix, options), 0
         while counts := _COUNTS.match(said, position):
             added, removed = (None if count == b"-" else int(count) for count in counts.group(1, 2))
             before, path = (prefix + os.fsdecode(name or counts[4]) for name in counts.group(3, 4))
@@ -78,6 +145,17 @@ def main(base: str, *options: str) -> None:
         patch += said[position:].removeprefix(b"\0")[: _PATCH_BYTES + 1 - len(patch)]
     heading = json.dumps({"files": files, "complete": len(patch) <= _PATCH_BYTES})
     sys.stdout.buffer.write(f"{heading}\n".encode() + patch[:_PATCH_BYTES])
+
+
+def main(origin: str, action: str, *arguments: str) -> None:
+    os.environ["GIT_NO_REPLACE_OBJECTS"] = "1"
+    if action == "bases":
+        print(json.dumps(bases(json.loads(origin), list(arguments))))
+        return
+    # While a merge waits for its conflicts to be resolved, the files already hold the other side's changes.
+    tips = commits("--no-walk", "HEAD", "MERGE_HEAD")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        print_diff(merged(bases(json.loads(origin), tips), scratch), list(arguments))
 
 
 if __name__ == "__main__":

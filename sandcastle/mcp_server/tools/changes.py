@@ -21,7 +21,7 @@ class Changes(Result):
 
 
 class Diff(Tool):
-    """Show all that has changed in a sandbox since it started, committed or not."""
+    """Show a sandbox's own changes, committed or not. What it merged from upstream is left out."""
 
     effect = "reads"
     sandbox: SandboxName

@@ -25,6 +25,12 @@ class FileChange:
     removed: int
     lines: list[str]
 
+    @property
+    def paths(self) -> list[str]:
+        """With the one that it was renamed from."""
+        renames = [line for line in self.lines[:20] if line.startswith("rename from ")]
+        return [*(line.removeprefix("rename from ").strip('"') for line in renames), self.path]
+
 
 class Changes(Poll[list[FileChange]]):
     def __init__(self, link: Link) -> None:

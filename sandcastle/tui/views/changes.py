@@ -1,4 +1,4 @@
-"""The diff since the sandbox started, committed or not."""
+"""The sandbox's own changes, committed or not."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -53,7 +53,7 @@ class ChangesView(View):
             return [("Press r to read its changes." if stopped else "Reading…", "$muted")]
         if not files:
             return [(f"Nothing has changed on {branch} yet.", "$muted")]
-        warning = policy_warning([each.path for each in files])
+        warning = policy_warning(path for each in files for path in each.paths)
         return [
             (f"{counted(len(files), 'file')} changed on {branch}", "bold"),
             (f"  +{sum(each.added for each in files)}", "$success"),

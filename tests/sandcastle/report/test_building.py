@@ -83,7 +83,7 @@ def test_a_cost_that_is_a_guess_is_a_gap():
     log.add("model", "m.test", model="new")
     assert gaps(log) == {
         "new 1 model call ended with no count of tokens, so the cost is an estimate": "1-2",
-        "new 1 model call left no outcome in the log, so the cost is not counted": "3",
+        "new 1 model call left no outcome in the log": "3",
         "new has no known price, so its cost is an estimate": "2",
     }
 

@@ -13,6 +13,7 @@ def test_files_are_told_apart_whatever_they_hold_or_are_called(offline_laptop):
     assert [(file.path, file.added) for file in files] == list(zip(paths, [2, 0, 0], strict=True))
     assert files[0].lines[-2:] == ["+diff --git a/x b/x", "+++ plus"]
     assert "rename from README.md" in files[1].lines
+    assert files[1].paths == ["README.md", "moved.md"]
     assert "Binary files" in files[2].lines[-1]
 
 
