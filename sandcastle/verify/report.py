@@ -20,12 +20,11 @@ from sandcastle.verify.trial import Finding, Trial
 
 _NOT_ENFORCED: dict[RuntimeName | None, list[str]] = {
     "bubblewrap": [
-        "bubblewrap cannot limit memory or CPU",
+        "bubblewrap limits CPU only where systemd gives it a cgroup",
         "the agent can read the host's /usr, and the parts of /etc that programs need",
     ]
 }
 _NEVER_ENFORCED = [
-    "disk use is not limited",
     "the sandbox shares the host's kernel",
     "an allowed domain can be sent data, even by a read-only request",
 ]

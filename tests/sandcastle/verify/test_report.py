@@ -29,7 +29,7 @@ def test_a_sound_sandbox_passes_and_is_left_as_it_was(each_runtime, world):
     shown = box.sc("verify").stdout
     assert "FAIL" not in shown and "\n  allowed.test\n" in shown and "API at allowed.test" in shown
     assert "\n  /workspace\n" in shown
-    assert ("cannot limit memory" in shown) == (box.kind != "docker")
+    assert ("limits CPU only" in shown) == (box.kind != "docker")
     assert (box.inside("env | sort"), box.git("status", "--short")) == before
     assert not world.requests and not world.queries
 
