@@ -81,6 +81,12 @@ def _note_what_still_wins(policy: Policy, added: Sequence[Rule], reporter: Repor
             if stronger and not disjoint and other.shares_traffic_with(rule):
                 extent = "all" if includes(other, rule) else "part"
                 reporter.note(f"{other.cited} still wins over {extent} of `{rule}`. Remove it to lift that.")
+        for domain, limit in policy.token_limits.items():
+            if rule.action == "allow" and rule.looks_inside and rule.covers_domain(domain):
+                reporter.note(
+                    f"{limit.secret} still asks for anything but deploying. "
+                    "`token_routes` in your config lifts that."
+                )
 
 
 def apply(repository: Repository, reporter: Reporter) -> None:
