@@ -15,7 +15,8 @@ from sandcastle.secrets.redaction import Redactor
 from sandcastle.secrets.search import Replacer, Value
 from sandcastle.secrets.values import MIN_LENGTH
 
-_KEY_DELAY_SECONDS = 0.02
+_LONGEST_ESCAPE = 32
+_PASTE_DELAY_SECONDS = 0.02
 _PIPE_DELAY_SECONDS = 0.2
 
 
@@ -33,6 +34,11 @@ def spawn_redacted(control: Control, call: Exec, reporter: Reporter) -> Command:
     return RedactedCommand(
         channel, redactor, is_terminal=is_terminal, reports_at_end=is_terminal and reporter.attended
     )
+
+
+def _ends_in_a_key(data: bytes) -> bool:
+    """A key must not lag, and an escape sequence that arrives in two parts is taken for text."""
+    return len(data) < MIN_LENGTH or b"\x1b" in data[-_LONGEST_ESCAPE:]
 
 
 class RedactedCommand(Command):
@@ -65,11 +71,14 @@ class RedactedCommand(Command):
         if not data:
             return
         with self._sending:
-            self._send(self._replacer.feed(data))
+            redacted = self._replacer.feed(data)
+            if self._is_terminal and len(self._replacer.held) < MIN_LENGTH and _ends_in_a_key(data):
+                redacted += self._replacer.feed(b"", is_last=True)
+            self._send(redacted)
             if self._timer:
                 self._timer.cancel()
             if self._replacer.held:
-                delay = _KEY_DELAY_SECONDS if self._is_terminal else _PIPE_DELAY_SECONDS
+                delay = _PASTE_DELAY_SECONDS if self._is_terminal else _PIPE_DELAY_SECONDS
                 self._timer = threading.Timer(delay, self._release)
                 self._timer.daemon = True
                 self._timer.start()

@@ -8,8 +8,11 @@ from host_agent.api.status import GetStatus, Status
 from host_agent.api.tools import Program, ToolServer
 from sandcastle.config.templates import Bundle
 from sandcastle.errors import SandcastleError
+from sandcastle.reporter import Reporter
 from sandcastle.secrets import store
-from sandcastle.secrets.redaction import redact_configuration
+from sandcastle.secrets.redacted_command import RedactedCommand
+from sandcastle.secrets.redaction import Redactor, redact_configuration
+from sandcastle.secrets.search import Value
 from tests.lab.terminal import Terminal
 
 STORED, FETCHED, LEFT_OUT = "canary-stored-Zq81", "canary-fetched-Lm02", "canary-left-out-Kd93"
@@ -172,3 +175,12 @@ def test_a_stdio_servers_settings_are_redacted_though_the_host_agent_predates_th
         return Configure(settings=Settings(tools={"notes": ToolServer(reached=program)}))
 
     assert redact_configuration(configuration(FETCHED), control) == configuration("its-placeholder")
+
+
+@pytest.mark.parametrize("key", [b"c", b"\x1b[?1;0;0c"])
+def test_a_key_or_escape_sequence_goes_whole_and_at_once(tmp_path, key):
+    sent = []
+    channel = SimpleNamespace(send=lambda _kind, data: sent.append(data))
+    redactor = Redactor(tmp_path, lambda: [Value("STORED", STORED)], lambda _: "placeholder", Reporter())
+    RedactedCommand(channel, redactor, is_terminal=True, reports_at_end=True).write(key)
+    assert sent == [key]

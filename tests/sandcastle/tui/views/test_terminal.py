@@ -1,6 +1,5 @@
 import threading
 
-from sandcastle.control import Control
 from sandcastle.tui.state import terminal
 from tests.lab.agents import crash_host_agent
 from tests.lab.tui import piloted, using
@@ -62,19 +61,19 @@ def shown(user, attribute):
 
 @piloted
 async def test_a_resize_while_a_session_is_joined_again_is_not_lost(keyed_box, monkeypatch):
-    spawn, asked, resized = Control.spawn, threading.Event(), threading.Event()
+    spawn, asked, resized = terminal.spawn_redacted, threading.Event(), threading.Event()
 
-    def slowly(control, command):
+    def slowly(control, command, reporter):
         if command.tty:
             asked.set()
             resized.wait(90)
-        return spawn(control, command)
+        return spawn(control, command, reporter)
 
     async with using(keyed_box, (100, 30)) as user:
         await at_a_prompt(user)
         await user.type("until [ $(tput cols) = 80 ]; do sleep .1; done; stty size\n")
         await user.sees("tput cols")
-        monkeypatch.setattr(Control, "spawn", slowly)
+        monkeypatch.setattr(terminal, "spawn_redacted", slowly)
         crash_host_agent(keyed_box)
         await user.until(asked.is_set, "the link")
         await user.pilot.resize_terminal(80, 24)
