@@ -22,6 +22,10 @@ class LentProfile(Strict):
     allow: list[str] = []
     """Such as `s3:PutObject` or `dynamodb:*`."""
     deny: list[str] = []
+    accounts: list[str] = []
+    """Other accounts whose resources a request may name."""
+    buckets: list[str] = []
+    """Buckets that a request may name, whoever owns them."""
 
     @property
     def placeholder(self) -> str:

@@ -1,10 +1,12 @@
+import functools
+
 from host_agent.api.aws import ConfigureAws, Loan, WatchAwsNeeds
 from host_agent.api.base import Done
 from host_agent.api.files import write_atomically
 from host_agent.aws.loans import Loans
 from host_agent.aws.profiles import profile_files
 from host_agent.control import Caller
-from host_agent.gateway.exchange import Exchange
+from host_agent.gateway.exchange import Exchange, Gate
 from host_agent.policy.decision import Decision
 from host_agent.running_sandbox import RunningSandbox
 
@@ -25,15 +27,17 @@ def attach_aws(sandbox: RunningSandbox) -> Loans:
     async def follow_settings() -> None:
         take({})
 
-    async def gate(exchange: Exchange) -> Decision | None:
-        if not exchange.target.aws_key:
-            return None
-        from host_agent.gateway.gates.aws.gate import judge_and_sign  # botocore is slow to import
+    @functools.cache
+    def aws_gate() -> Gate:
+        from host_agent.gateway.gates.aws.gate import AwsGate  # botocore is slow to import
 
-        return await judge_and_sign(exchange, loans)
+        return AwsGate(loans)
+
+    async def gate(exchange: Exchange) -> Decision | None:
+        return await aws_gate()(exchange) if exchange.target.aws_key else None
 
     sandbox.control.handle(ConfigureAws, lend)
     sandbox.control.handle(WatchAwsNeeds, loans.watch)
     sandbox.on_configure.append(follow_settings)
-    sandbox.checkpoint.gates.append(gate)
+    sandbox.checkpoint.gates.add("aws", gate)
     return loans

@@ -17,7 +17,7 @@ def lent_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:
 def lent_in(config: AwsConfig, git_folder: Path, working_tree: Path) -> list[LentProfile]:
     own = (working_tree, git_folder.parent if git_folder.name == ".git" else git_folder)
     return [
-        LentProfile(name=name, allow=lending.allow, deny=lending.deny)
+        LentProfile(name=name, **lending.model_dump(exclude={"repositories"}))
         for name, lending in config.lend.items()
         if lending.repositories is None
         or any(Path(folder).expanduser().resolve() in own for folder in lending.repositories)

@@ -4,7 +4,7 @@ import re
 from ipaddress import IPv4Network
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from host_agent.api.base import Strict
 
@@ -18,16 +18,25 @@ def _spelt_like(example: str, pattern: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _account_digits(value: object) -> object:
+    """TOML reads an id without quotes as a number, and AWS's console shows it with dashes."""
+    return str(value).replace("-", "") if isinstance(value, int | str) else value
+
+
 type InstanceType = Annotated[str, _spelt_like("m7i.large", r"[a-z][a-z0-9-]*\.[a-z0-9-]+")]
 type DiskSize = Annotated[int, Field(ge=10, le=16384)]
 type ProfileName = Annotated[str, _spelt_like("staging", r"[\w.@+=,:/-]+")]
 type Operations = list[Annotated[str, _spelt_like("s3:PutObject", r"[A-Za-z0-9.-]+:[A-Za-z0-9*]+")]]
+type Account = Annotated[str, BeforeValidator(_account_digits), _spelt_like("111122223333", r"[0-9]{12}")]
+type Bucket = Annotated[str, _spelt_like("my-bucket", r"[A-Za-z0-9][A-Za-z0-9._-]{2,254}")]
 type Folder = Annotated[str, _spelt_like("~/code/shop", r"~|~?/[^\0]*")]
 
 
 class Lending(Strict):
     allow: Operations = []
     deny: Operations = []
+    accounts: list[Account] = []
+    buckets: list[Bucket] = []
     repositories: list[Folder] | None = None
     """By default, every sandbox gets the profile."""
 

@@ -1,18 +1,19 @@
-"""Sorts operations into reads, changes, and those that hand out a credential or a secret."""
+"""Sorts operations into vetted reads, other reads, changes, and those that hand out a secret."""
 
 import re
 from collections.abc import Iterable
 from typing import Literal
 
-type Effect = Literal["read", "change", "unknown", "secret"]
+from host_agent.policy.aws.vetted import is_vetted
 
+type Effect = Literal["read", "unvetted", "change", "unknown", "secret"]
+
+# A name decides only how the question is worded. No operation is allowed by it.
 _READING = re.compile(
     r"(?:Batch|Admin|Transact)?"
-    r"(?:Get|List|Describe|Head|Search|Query|Scan|Lookup|Filter|Select|Estimate|Simulate|Count)(?![a-z])"
+    r"(?:Get|List|Describe|Head|Search|Query|Scan|Lookup|Filter|Select|Estimate|Simulate|Count"
+    r"|Check|Validate|Is)(?![a-z])"
 )
-# Some of these run code or use something up, so they need the model's word too.
-_CHECKING = re.compile(r"(?:Batch)?(?:Check|Validate|Is)(?![a-z])")
-_OTHER_READS = {"cloudformation:ValidateTemplate", "ecr:BatchCheckLayerAvailability"}
 
 _SECRET_NAME = re.compile(
     r"(?:Batch)?(?:Get|Create|Generate|Request|Reset)\w*"
@@ -46,9 +47,15 @@ _HARMLESS_FIELDS = {
 _OTHER_SECRETS = {
     "amplify": "CreateWebhook GetWebhook ListWebhooks UpdateWebhook DeleteWebhook",
     "apigateway": "CreateApiKey GetApiKey GetApiKeys UpdateApiKey GetUsagePlanKey GetUsagePlanKeys",
+    "appconfig": "GetConfiguration",
+    "appconfigdata": "GetLatestConfiguration",
     "appsync": "CreateApiKey ListApiKeys UpdateApiKey",
+    # Each returns a resource of any service as one JSON string, with its secrets.
+    "cloudcontrol": "GetResource ListResources CreateResource UpdateResource DeleteResource "
+    "GetResourceRequestStatus ListResourceRequests CancelResourceRequest",
     "codebuild": "CreateWebhook UpdateWebhook",
     "cognito-identity": "GetOpenIdTokenForDeveloperIdentity",
+    "cognito-idp": "DescribeIdentityProvider GetIdentityProviderByIdentifier UpdateIdentityProvider",
     "devicefarm": "CreateTestGridUrl",
     "directconnect": "DescribeRouterConfiguration",
     "ec2": "GetVpnConnectionDeviceSampleConfiguration DescribeInstanceAttribute GetLaunchTemplateData",
@@ -59,6 +66,8 @@ _OTHER_SECRETS = {
     "glue": "GetConnection GetConnections GetDashboardUrl",
     "iam": "CreateLoginProfile UpdateLoginProfile UploadSSHPublicKey UploadSigningCertificate "
     "CreateVirtualMFADevice",
+    "imagebuilder": "GetImageRecipe",
+    "iot": "GetTopicRule",
     "ivs": "CreateChannel",
     "ivs-realtime": "CreateStage",
     "kinesis-video-archived-media": "GetDASHStreamingSessionURL GetHLSStreamingSessionURL",
@@ -78,15 +87,16 @@ def is_secret_field(model: str, field: str) -> bool:
     return bool(_SECRET_FIELD.search(field)) and not re.fullmatch(_HARMLESS_FIELDS.get(model, ""), field)
 
 
-def effect_of(model: str, name: str, method: str, reply_fields: Iterable[str], *, readonly: bool) -> Effect:
+def effect_of(model: str, name: str, reply_fields: Iterable[str]) -> Effect:
     if (
         _SECRET_NAME.fullmatch(name)
         or name in _OTHER_SECRETS.get(model, "").split()
         or any(is_secret_field(model, field) for field in reply_fields)
     ):
         return "secret"
-    reads = _READING.match(name) or (readonly and _CHECKING.match(name)) or f"{model}:{name}" in _OTHER_READS
-    return "read" if reads and method in ("GET", "HEAD", "POST") else "change"
+    if is_vetted(model, name):
+        return "read"
+    return "unvetted" if _READING.match(name) else "change"
 
 
 def effect_of_unknown(name: str) -> Effect:

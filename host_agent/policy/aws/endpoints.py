@@ -33,6 +33,9 @@ S3 = re.compile(
     r"(?:(?P<bucket>[a-z0-9.-]+)(?<!--ol-s3)\.)?s3(?:-accesspoint|-accelerate)?(?:-fips)?(?:\.dualstack)?"
     rf"(?:[.-]{_REGION})?\.amazonaws\.com"
 )
+S3_ACCESS_POINT = re.compile(
+    rf"[a-z0-9-]+-(?P<account>{_ACCOUNT})\.s3-accesspoint(?:-fips)?(?:\.dualstack)?\.{_REGION}\.amazonaws\.com"
+)
 
 
 def endpoint_pattern(model: str, rule_set: Any, host_prefixes: Iterable[str]) -> re.Pattern[str]:

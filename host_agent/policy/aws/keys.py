@@ -8,7 +8,7 @@ from host_agent.api.aws import PLACEHOLDER_PREFIX
 
 _KEY = re.compile(PLACEHOLDER_PREFIX + "[A-Z2-7]{12}")
 _SIGV4 = re.compile(
-    r"AWS4-HMAC-SHA256 +Credential=\w+/\d{8}"
+    r"AWS4-HMAC-SHA256 +Credential=(?P<key>\w+)/\d{8}"
     r"/(?P<region>[a-z0-9-]{1,40})/(?P<service>[\w.-]{1,60})/aws4_request"
     r", *SignedHeaders=(?P<headers>[^\s,]+), *Signature=[0-9a-f]{64}",
     re.ASCII,
@@ -50,4 +50,6 @@ def read_scope(authorization: str) -> Scope:
         raise UnsignableError("a SigV4a signature cannot be made again. Use an endpoint in one region")
     if not (match := _SIGV4.fullmatch(authorization)):
         raise UnsignableError("only a Signature Version 4 header can be made again, and this is not one")
+    if not _KEY.fullmatch(match["key"]):
+        raise UnsignableError("it mentions a lent profile's key, but is signed with another")
     return Scope(match["region"], match["service"], frozenset(match["headers"].lower().split(";")))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from host_agent.policy.aws import effects, endpoints
+from host_agent.policy.aws import effects, endpoints, masking
 from host_agent.policy.aws.routes import Route, read_route
 
 # An SDK picks the first for a large file, or for many, where the user thinks of the second.
@@ -21,6 +21,8 @@ _S3_FORMS = {
 
 @dataclass(frozen=True)
 class Operation:
+    model: str
+    """The service, as boto3 calls it."""
     service: str
     """The name that requests are signed for, which is nearly always IAM's too."""
     name: str
@@ -30,6 +32,10 @@ class Operation:
     route: Route | None = None
     obstacle: str | None = None
     """Why it is never signed."""
+    uploads_data: bool = False
+    """Its body is an object or a payload, and holds no parameters."""
+    may_return_masked: bool = True
+    """Its reply may have a field that `masking` lists."""
 
     def __str__(self) -> str:
         return f"{self.service}:{self.name}"
@@ -51,7 +57,7 @@ class Service:
 
     def operation(self, name: str) -> Operation:
         spellings = _spellings(self.model, self.signing_name, [name])
-        unknown = Operation(self.signing_name, name, effects.effect_of_unknown(name), spellings)
+        unknown = Operation(self.model, self.signing_name, name, effects.effect_of_unknown(name), spellings)
         return self.operations.get(name, unknown)
 
 
@@ -71,13 +77,21 @@ def read_service(name: str, signing_name: str, model: Any, endpoint_rules: Any) 
         sharing.setdefault(route.identity, []).append(key)
 
     def read_operation(key: str, each: Any) -> Operation:
-        fields = _fields(shapes, each["output"]["shape"], "", set()) if "output" in each else ()
-        effect = effects.effect_of(name, key, each["http"]["method"], fields, readonly="readonly" in each)
+        members = list(_members(shapes, each["output"]["shape"], "", set())) if "output" in each else []
+        text_fields = (field for field, shape in members if _is_free_text(shape))
         names = sharing[routes[key].identity] if routes else [key]
         names = [*names, _S3_FORMS[key]] if name == "s3" and key in _S3_FORMS else names
-        obstacle = _obstacle(each, metadata, inputs[key], shapes)
+        payload = inputs[key].get("payload")
         return Operation(
-            signing_name, key, effect, _spellings(name, signing_name, names), routes.get(key), obstacle
+            name,
+            signing_name,
+            key,
+            effects.effect_of(name, key, text_fields),
+            _spellings(name, signing_name, names),
+            routes.get(key),
+            _obstacle(each, metadata, inputs[key], shapes),
+            uploads_data=bool(payload) and shapes[inputs[key]["members"][payload]["shape"]]["type"] == "blob",
+            may_return_masked=masking.masks_any(name, {field.lower() for field, _ in members}),
         )
 
     prefixes = {each["endpoint"]["hostPrefix"] for each in described.values() if "endpoint" in each}
@@ -95,16 +109,19 @@ def _spellings(model: str, signing_name: str, names: list[str]) -> frozenset[str
     return frozenset(f"{service}:{name}".lower() for service in (model, signing_name) for name in names)
 
 
-def _fields(shapes: Any, shape_name: str, field: str, seen: set[str]) -> Iterator[str]:
-    """The names of the free-text fields in a shape, at any depth."""
+def _is_free_text(shape: Any) -> bool:
+    return shape["type"] in ("string", "blob") and "enum" not in shape
+
+
+def _members(shapes: Any, shape_name: str, field: str, seen: set[str]) -> Iterator[tuple[str, Any]]:
+    """The name and shape of each field in a shape, at any depth."""
     shape = shapes[shape_name]
-    if shape["type"] in ("string", "blob"):
-        yield from [] if "enum" in shape else [field]
-    elif shape_name not in seen:
+    yield field, shape
+    if shape_name not in seen:
         seen.add(shape_name)
         items = [(field, shape[key]) for key in ("member", "value") if key in shape]
         for name, member in [*shape.get("members", {}).items(), *items]:
-            yield from _fields(shapes, member["shape"], name, seen)
+            yield from _members(shapes, member["shape"], name, seen)
 
 
 def _obstacle(operation: Any, metadata: Any, request: Any, shapes: Any) -> str | None:

@@ -86,9 +86,12 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
         show("")
         show_table([("TOKEN AT", "ROUTE THAT DOES NOT ASK", "FROM"), *routes])
     if lent:
-        rows = [(each.name, " ".join(["reads", *each.allow]), " ".join(each.deny)) for each in lent]
+        rows = [
+            (each.name, *map(" ".join, (["reads", *each.allow], each.deny, each.accounts + each.buckets)))
+            for each in lent
+        ]
         show("")
-        show_table([("AWS PROFILE", "ALLOW", "DENY"), *rows])
+        show_table([("AWS PROFILE", "ALLOW", "DENY", "ACCOUNTS AND BUCKETS"), *rows])
     if servers:
         show("")
         show_table(tool_listing.as_table(servers))

@@ -6,16 +6,25 @@ import re
 import threading
 from unittest import mock
 
+import boto3
 from aiohttp import web
 
 REGION = "eu-west-1"
 SHOP, DEPOT = "111111111111", "222222222222"
 BUCKET = "shop-files"
-_SERVICES = ("sts", "s3", "ec2", "sqs", "secretsmanager", f"{BUCKET}.s3")
+_SERVICES = f"""
+    sts s3 {BUCKET}.s3 depot-files.s3 fresh.s3 ec2 sqs secretsmanager lambda ecs eks rds sns monitoring logs
+    dynamodb {SHOP}.ddb {DEPOT}.ddb cloudformation elasticloadbalancing api.ecr tagging autoscaling kms ssm
+""".split()
 DOMAINS = [
     *(f"{name}.{REGION}.amazonaws.com" for name in _SERVICES),
-    *("sts.amazonaws.com", "iam.amazonaws.com", f"{REGION}.queue.amazonaws.com"),
+    *(f"{name}.amazonaws.com" for name in ("sts", "iam", "route53", "cloudfront", "ce.us-east-1")),
+    f"{REGION}.queue.amazonaws.com",
 ]
+_BACKENDS = """
+    iam sts s3 ec2 sqs secretsmanager lambda ecs eks rds sns cloudwatch logs dynamodb cloudformation elbv2 ecr
+    autoscaling kms ssm route53 cloudfront
+""".split()  # noqa: SIM905
 _ANYTHING = json.dumps(
     {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]}
 )
@@ -61,6 +70,11 @@ class Accounts:
 
         return get_backend(service)[account]["aws" if service in ("s3", "sts") else REGION]
 
+    def client(self, service, account, world):
+        """With the account's own key, as its owner would work outside any sandbox."""
+        key, secret = self.keys[account]
+        return boto3.Session(key, secret, region_name=REGION).client(service, verify=str(world.ca_file))
+
     def new_session(self, account):
         """Short-lived credentials, as a credential process prints them."""
         role = self.backend("sts", account).assume_role(
@@ -78,7 +92,7 @@ class Accounts:
     def close(self):
         from moto.backends import get_backend
 
-        for service in ("iam", "sts", "s3", "ec2", "sqs", "secretsmanager"):
+        for service in _BACKENDS:
             for account in self.keys:
                 for backend in get_backend(service).pop(account, {}).values():
                     backend.reset()  # S3 also keeps the buckets' names apart from any account

@@ -7,8 +7,13 @@ import botocore.session
 from botocore.config import Config
 
 from host_agent.api.aws import LentProfile
+from host_agent.api.aws_models import services_signed_as
+from host_agent.policy.aws import access, keys
+from host_agent.policy.aws.reading import AwsRequest, operations_of
+from host_agent.policy.aws.references import references_in
 
 PROFILE = LentProfile(name="staging")
+OWNED = access.Owned("111111111111", frozenset({"shop"}))
 
 
 class _CaughtError(Exception):
@@ -37,7 +42,7 @@ def _client(service):
     return made
 
 
-def sent_by(call, **parameters):
+def sent_by(call, /, **parameters):
     """`call` is as in `s3.get_object`. Returns the domain, method, target, headers and body."""
     service, method = call.split(".")
     try:
@@ -49,3 +54,14 @@ def sent_by(call, **parameters):
     body = request.body.encode() if isinstance(request.body, str) else request.body
     target = url.path + (url.query and f"?{url.query}")
     return url.hostname, request.method, target, headers, body if isinstance(body, bytes) else b""
+
+
+def judged_request(profile, request):
+    """The gate's verdict, for a profile whose account is `OWNED`."""
+    known = services_signed_as(keys.read_scope(request.headers["authorization"]).service)
+    readings = operations_of(request, [each for each in known if each.endpoints.fullmatch(request.domain)])
+    return access.judge_request(profile, readings, references_in(request, readings), OWNED)
+
+
+def judged(profile, call, /, **parameters):
+    return judged_request(profile, AwsRequest(*sent_by(call, **parameters)))

@@ -187,7 +187,71 @@ def test_an_approval_does_not_outlive_a_deny_that_came_meanwhile(box, lender, wo
             config.write_text(before)
         box.control.call(Answer(id=question.id, approve=True), Done)
         assert b"is denied by `s3:Delete*`" in command.result().stdout
-    assert world.requests == []
+    assert world.seen(S3) == []
+
+
+def test_another_accounts_bucket_or_queue_waits_for_the_user_until_it_is_named(box, lender, world):
+    theirs, sqs = f"depot-files.s3.{REGION}.amazonaws.com", f"sqs.{REGION}.amazonaws.com"
+    queue = json.dumps({"QueueUrl": f"https://{sqs}/{DEPOT}/queue-0"})
+    requests = [
+        (theirs, "bucket depot-files", f"signed s3 https://{theirs}/a"),
+        (theirs, "bucket depot-files", f"signed s3 -X PUT https://{theirs}/a -d data"),  # in `allow`
+        (
+            sqs,
+            f"account {DEPOT}",
+            f"signed sqs https://{sqs}/ -H 'x-amz-target: AmazonSQS.ListQueueTags' "
+            f"-H 'content-type: application/x-amz-json-1.0' -d '{queue}'",
+        ),
+    ]
+    for domain, outside, script in requests:
+        with box.spawn(CURL % "shop" + script) as command:
+            [question] = wait_until(
+                lambda: box.control.call(ListQuestions(), Questions).questions, "a question"
+            )
+            assert f"names the {outside}" in question.reason
+            box.control.call(Answer(id=question.id, approve=False), Done)
+            assert b"the user said no" in command.result().stdout
+        assert world.seen(domain) == [] and domain not in world.queries
+
+    config = lender.home / ".config/sandcastle/config.toml"
+    before = config.read_text()
+    try:
+        named = f'[aws.lend.shop]\naccounts = ["{DEPOT}"]\nbuckets = ["depot-files"]'
+        config.write_text(before.replace("[aws.lend.shop]", named))
+        lender.sc("policy", "apply")
+        for _, _, script in requests:
+            assert "sandcastle refused" not in curl(box, script)
+    finally:
+        config.write_text(before)
+        lender.sc("policy", "apply")
+    assert (len(world.seen(theirs)), len(world.seen(sqs))) == (2, 1)
+    assert not any("x-amz-expected-bucket-owner" in seen.headers for seen in world.seen(theirs))
+
+
+def test_the_accounts_buckets_are_listed_once_and_again_for_a_new_one(box, lender, world):
+    listing, fresh = f"s3.{REGION}.amazonaws.com", f"fresh.s3.{REGION}.amazonaws.com"
+    lender.accounts.backend("s3", SHOP).create_bucket("fresh", REGION)
+    try:
+        output = boto(box, 'for _ in range(3): print(client("s3").list_objects_v2(Bucket="fresh")["Name"])')
+    finally:
+        lender.accounts.backend("s3", SHOP).delete_bucket("fresh")
+    assert output.split() == ["fresh"] * 3 and len(world.seen(listing)) == 1
+    assert {seen.headers["x-amz-expected-bucket-owner"] for seen in world.seen(fresh)} == {SHOP}
+
+
+def test_a_role_that_cannot_list_its_buckets_is_asked_with_the_fix(box, world):
+    async def denied(request):
+        return web.Response(status=403)
+
+    unknown = f"unknown.s3.{REGION}.amazonaws.com"
+    world.sites[f"s3.{REGION}.amazonaws.com"] = denied
+    with box.spawn(CURL % "depot" + f"signed s3 https://{unknown}/a") as command:
+        [question] = wait_until(lambda: box.control.call(ListQuestions(), Questions).questions, "a question")
+        assert "s3:ListAllMyBuckets" in question.reason and "`buckets`" in question.reason
+        assert world.seen(unknown) == []
+        box.control.call(Answer(id=question.id, approve=True), Done)
+        command.result()
+    assert len(world.seen(unknown)) == 1
 
 
 def test_refusals_reach_the_sdk_as_its_own_errors_and_nothing_is_sent(box, world):
@@ -263,6 +327,8 @@ def test_a_listed_secret_is_given_until_the_profile_is_taken_back(box, lender):
             f"signed s3 -X PUT https://{S3}/a -H 'x-amz-content-sha256: STREAMING-AWS4-HMAC-SHA256-PAYLOAD'",
             "chunks or events",
         ),
+        (f'curl -sS "https://{S3}/a?x-id=$KEY"', "only a Signature Version 4"),
+        (f'ours=$KEY KEY=AKIAOTHER; signed s3 "https://{S3}/a?x-id=$ours"', "signed with another"),
         (f"signed s3 https://{S3}/a -H 'x-http-method-override: DELETE'", "overrides its method"),
     ],
 )
@@ -293,7 +359,7 @@ def test_an_error_that_echoes_the_token_is_scrubbed(box, lender, world):
 
     world.sites[S3] = mismatch
     plain, dump = curl(box, f"signed s3 https://{S3}/a").split("|")
-    [seen] = world.requests
+    [seen] = world.seen(S3)
     assert seen.headers["x-amz-security-token"] in lender.accounts.real_values()
     for text in (plain, bytes.fromhex(dump).decode()):
         assert "x-amz-security-token:xxx" in text

@@ -31,6 +31,9 @@ def test_only_a_named_profile_is_lent_and_only_to_its_repositories(tmp_path):
         ('allow = ["dynamo:*"]', "Did you mean `dynamodb`?"),
         ('allow = ["*"]', "should look like 's3:PutObject'"),
         ('alow = ["s3:*"]', "Did you mean `allow`?"),
+        ('accounts = ["1111"]', "should look like '111122223333'"),
+        ('buckets = ["s3://data"]', "should look like 'my-bucket'"),
+        ('buckets = ["data-*"]', "should look like 'my-bucket'"),
         ('repositories = ["shop"]', "should look like '~/code/shop'"),
     ],
 )
@@ -40,12 +43,19 @@ def test_a_mistake_is_named(line, message):
     assert message in str(error.value)
 
 
+def test_an_account_is_read_as_people_write_it():
+    [profile] = lent('[aws.lend.a]\naccounts = [111122223333, "0111-2222-3333", "011122224444"]')
+    assert profile.accounts == ["111122223333", "011122223333", "011122224444"]
+
+
 def test_policy_show_lists_what_is_lent_to_this_repository(offline_laptop):
-    tables = '[aws.lend.staging]\ndeny = ["s3:*"]\n[aws.lend.other]\nrepositories = ["/elsewhere"]'
-    offline_laptop.configure(tables=tables)
+    staging = '[aws.lend.staging]\ndeny = ["sqs:*"]\nbuckets = ["data"]'
+    offline_laptop.configure(tables=f'{staging}\n[aws.lend.other]\nrepositories = ["/elsewhere"]')
     shown = json.loads(offline_laptop.sc("policy", "show", "--json").stdout)
-    assert shown["aws"] == [{"name": "staging", "allow": [], "deny": ["s3:*"]}]
-    assert offline_laptop.sc("policy", "show").stdout.split()[-3:] == ["staging", "reads", "s3:*"]
+    assert shown["aws"] == [
+        {"name": "staging", "allow": [], "deny": ["sqs:*"], "accounts": [], "buckets": ["data"]}
+    ]
+    assert offline_laptop.sc("policy", "show").stdout.split()[-4:] == ["staging", "reads", "sqs:*", "data"]
 
 
 def test_a_repository_cannot_lend_and_a_key_cannot_be_a_secret(offline_laptop):

@@ -82,6 +82,13 @@ def verdict(readings, **lists):
         ("route53.list_hosted_zones", {}, "route53:ListHostedZones", "allow"),
         ("sesv2.get_account", {}, "ses:GetAccount", "allow"),
         ("ses.send_email", {}, "ses:SendEmail", "ask"),
+        ("ses.get_identity_policies", {}, "ses:GetIdentityPolicies", "ask"),
+        ("sesv2.get_email_address_insights", {}, "ses:GetEmailAddressInsights", "ask"),
+        ("cloudformation.validate_template", {}, "cloudformation:ValidateTemplate", "ask"),
+        ("cloudformation.get_template", {}, "cloudformation:GetTemplate", "ask"),
+        ("cloudtrail.lookup_events", {}, "cloudtrail:LookupEvents", "ask"),
+        ("cloudcontrol.get_resource", {}, "cloudcontrolapi:GetResource", "deny"),
+        ("cognito-idp.describe_identity_provider", {}, "cognito-idp:DescribeIdentityProvider", "deny"),
         ("s3.list_buckets", {"MaxBuckets": 1}, "s3:ListBuckets", "allow"),
         ("s3.list_objects_v2", {"Bucket": "with.dots", "Prefix": "a"}, "s3:ListObjectsV2", "allow"),
         ("s3.get_object", OBJECT, "s3:GetObject", "allow"),
@@ -221,8 +228,18 @@ def test_the_lists_widen_and_narrow():
     many = by_hand("s3", "POST /shop?delete")
     assert verdict(many, allow=["s3:*"], deny=["s3:DeleteObject"]) == "deny"
     assert verdict(read_call("cloudwatch.delete_alarms"), allow=["cloudwatch:DeleteAlarms"]) == "allow"
+    assert verdict(read_call("cloudtrail.lookup_events"), allow=["cloudtrail:*"]) == "allow"
     assert verdict(secret, allow=["secretsmanager:*"]) == "deny"
     assert verdict(secret, allow=["secretsmanager:GetSecretValue"]) == "allow"
+
+
+def test_cloud_control_goes_round_neither_the_secrets_nor_a_deny():
+    [service] = services_called("cloudcontrol")
+    for name, operation in service.operations.items():
+        named = [f"cloudcontrol:{name}"]
+        assert verdict([operation], allow=["cloudcontrol:*"]) == "deny"
+        assert verdict([operation], allow=named) == "allow"
+        assert verdict([operation], allow=named, deny=["sqs:DeleteQueue"]) == "deny"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,125 @@
+import base64
+import json
+
+import pytest
+
+from host_agent.api.aws import LentProfile
+from host_agent.api.aws_models import services_called
+from host_agent.policy.aws import access
+from host_agent.policy.aws.masking import MASK, masked_reply
+from tests.lab.aws.sdk import judged
+
+SECRET = "hunter2"
+PAIRS = [{"name": "DB_PASSWORD", "value": SECRET}]
+ENCODED_MASK = base64.b64encode(MASK.encode()).decode()
+
+
+@pytest.mark.parametrize(
+    ("model", "reply"),
+    [
+        ("lambda", {"Functions": [{"Environment": {"Variables": {"DB_PASSWORD": SECRET}}}]}),
+        ("lambda", {"Code": {"Location": SECRET, "RepositoryType": "S3"}}),
+        ("ecs", {"taskDefinition": {"containerDefinitions": [{"environment": PAIRS, "cpu": 1.5}]}}),
+        ("ecs", {"tasks": [{"overrides": {"containerOverrides": [{"environment": PAIRS}]}}]}),
+        ("ecs", {"logConfiguration": {"options": {"splunk-token": SECRET, "awslogs-group": "/ecs/shop"}}}),
+        ("batch", {"jobs": [{"eksProperties": {"podProperties": {"containers": [{"env": PAIRS}]}}}]}),
+        ("codebuild", {"projects": [{"environment": {"image": "a", "environmentVariables": PAIRS}}]}),
+        ("events", {"Targets": [{"Id": "a", "Input": SECRET}]}),
+        ("cloudformation", {"Stacks": [{"Outputs": [{"OutputKey": "Key", "OutputValue": SECRET}]}]}),
+    ],
+)
+def test_only_the_value_changes_in_json(model, reply):
+    sent = json.dumps(reply)
+    assert json.loads(masked_reply(model, sent.encode())) == json.loads(sent.replace(SECRET, MASK))
+
+
+@pytest.mark.parametrize(
+    ("model", "reply", "mask"),
+    [
+        (
+            "ec2",
+            "<item><launchTemplateData><userData>%s</userData></launchTemplateData></item>",
+            ENCODED_MASK,
+        ),
+        ("autoscaling", "<member><UserData>%s</UserData><ImageId>é</ImageId></member>", ENCODED_MASK),
+        ("cloudfront", "<HeaderName>x-key</HeaderName><HeaderValue><![CDATA[%s]]></HeaderValue>", MASK),
+        ("cloudformation", "<Exports><member><Name>a</Name><Value>%s</Value></member></Exports>", MASK),
+    ],
+)
+def test_only_the_value_changes_in_xml(model, reply, mask):
+    document = f'<?xml version="1.0" encoding="utf-8"?><Reply xmlns="urn:aws">{reply}</Reply>'
+    assert masked_reply(model, (document % SECRET).encode()).decode() == document % mask
+
+
+def test_identifiers_stay_and_a_masked_document_is_still_json():
+    kept = {"A": "arn:aws:sqs:eu-west-1:111111111111:jobs", "B": "vpc-0a1b2c3d", "C": "true", "D": ""}
+    hidden = {"E": "sk-0a1b2c3d", "F": "1234", "G": f"arn:aws:s3:::a {SECRET}", "H": '{"key": "a"}'}
+    reply = json.dumps({"Environment": {"Variables": kept | hidden}}).encode()
+    shown = json.loads(masked_reply("lambda", reply))["Environment"]["Variables"]
+    assert shown == kept | dict.fromkeys("EFG", MASK) | {"H": json.dumps({MASK: True})}
+
+
+def test_of_subscriptions_only_a_webhook_is_masked():
+    reply = json.dumps([{"Endpoint": f"https://hooks.test/{SECRET}"}, {"Endpoint": "me@shop.test"}])
+    assert json.loads(masked_reply("sns", reply.encode())) == [
+        {"Endpoint": MASK},
+        {"Endpoint": "me@shop.test"},
+    ]
+
+
+@pytest.mark.parametrize(
+    "body", [b'{"Environment": {"Variables": {"A": "hunter2"', b"<a>hunter2", b"\xa1aAah"]
+)
+def test_a_reply_that_cannot_be_read_is_not_passed_on(body):
+    assert masked_reply("lambda", body) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "allow", "masked"),
+    [
+        ("GetFunction", [], True),
+        ("GetFunction", ["lambda:*"], True),
+        ("GetFunction", ["lambda:GetFunction"], False),
+        ("UpdateFunctionConfiguration", ["lambda:UpdateFunctionConfiguration"], True),
+        ("GetNovelty", [], True),
+        ("Invoke", [], False),
+    ],
+)
+def test_only_a_reads_full_name_unmasks_it(name, allow, masked):
+    [service] = [each for each in services_called("lambda") if each.model == "lambda"]
+    assert access.is_masked(LentProfile(name="staging", allow=allow), service.operation(name)) is masked
+
+
+def in_base64(text):
+    return base64.encodebytes(text.encode()).decode()
+
+
+def writes_of(value):
+    def variable(name):
+        return {"FunctionName": "f", "Environment": {"Variables": {name: value}}}
+
+    environment = [{"name": "A", "value": value}]
+    return [
+        *(("lambda.update_function_configuration", variable(name)) for name in ("A", "TAG", "ZIPFILE")),
+        ("ecs.register_task_definition", {"containerDefinitions": [{"environment": environment}]}),
+        ("cloudformation.update_stack", {"Parameters": [{"ParameterKey": "A", "ParameterValue": value}]}),
+        ("ssm.put_parameter", {"Name": "a", "Value": value}),
+        ("autoscaling.create_launch_configuration", {"UserData": in_base64(value)}),  # boto3 encodes it again
+        *(
+            (
+                "ec2.create_launch_template",
+                {"LaunchTemplateData": {"UserData": in_base64("#" * size + value)}},
+            )
+            for size in (0, 1, 50)
+        ),
+    ]
+
+
+def test_a_mask_is_never_written_back_but_can_be_reported():
+    services = ("lambda", "ecs", "cloudformation", "ssm", "autoscaling", "ec2", "sns")
+    profile = LentProfile(name="staging", allow=[f"{service}:*" for service in services])
+    for (call, masked), (_, real) in zip(writes_of(MASK), writes_of(SECRET), strict=True):
+        decision = judged(profile, call, **masked)
+        assert decision.verdict == "deny" and MASK in decision.reason, call
+        assert judged(profile, call, **real).verdict == "allow", call
+    assert judged(profile, "sns.publish", Message=f"A is {MASK}").verdict == "allow"
