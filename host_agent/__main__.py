@@ -5,6 +5,7 @@ nothing. The others print `LaunchEvent`s. A failure is told on stderr.
 """
 
 import argparse
+import errno
 import gc
 import os
 import sys
@@ -17,6 +18,15 @@ from host_agent.layout import Layout
 def _print_log(layout: Layout, after: int) -> None:
     sys.stdout.buffer.write(b"\n" + audit_files.head_line(audit_files.read_head(layout.audit_log)))
     sys.stdout.buffer.writelines(audit_files.read_after(layout.audit_log, after))
+
+
+def _explain(error: OSError) -> str:
+    where = f" at {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"The host's disk is full{where}. Free some space there, or remove a sandbox with `sc rm`."
+    if error.errno == errno.EAGAIN:
+        return "The host is at its limit of processes. End some there, or stop a sandbox with `sc stop`."
+    return f"The host failed{where}: {error.strerror}." if error.strerror else str(error)
 
 
 def main() -> None:
@@ -34,8 +44,10 @@ def main() -> None:
             from host_agent.actions import perform  # slow to import, and `log` needs none of it
 
             perform(arguments.action, arguments.id)
-    except (HostError, OSError) as error:
+    except HostError as error:
         sys.exit(str(error))
+    except OSError as error:
+        sys.exit(_explain(error))
     gc.freeze()  # spares the collection at exit
 
 

@@ -8,9 +8,10 @@ import sys
 from pydantic import ValidationError
 
 from host_agent import lifecycle
+from host_agent.api.files import keep_reserve, make_room
 from host_agent.api.launch import Launch, LaunchEvent
 from host_agent.errors import HostError
-from host_agent.layout import Layout
+from host_agent.layout import Layout, state_folder
 from host_agent.lease.ledger import Ledger
 from host_agent.runtimes.selection import runtime_of
 from host_agent.supervisor import import_agent
@@ -22,10 +23,12 @@ def _report(event: LaunchEvent) -> None:
 
 
 def _act(action: str, layout: Layout) -> LaunchEvent:
-    if action == "up":
-        return lifecycle.up(layout, Launch.model_validate_json(sys.stdin.buffer.read()), _report)
     if action == "state":
         return lifecycle.state(layout)
+    make_room(state_folder())
+    if action == "up":
+        keep_reserve(state_folder())
+        return lifecycle.up(layout, Launch.model_validate_json(sys.stdin.buffer.read()), _report)
     (lifecycle.down if action == "down" else lifecycle.destroy)(layout)
     return LaunchEvent()
 

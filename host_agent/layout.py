@@ -7,6 +7,7 @@ from pathlib import Path
 from host_agent.api.files import private_folder
 from host_agent.errors import HostError
 
+AUDIT_LOG = "audit.jsonl"
 PUBLIC_MOUNT = "/run/sandcastle"
 TOOLS_MOUNT = "/opt/sandcastle"
 GATEWAY_ADDRESS = "127.0.0.53"
@@ -33,7 +34,7 @@ class Layout:
         self.launch = self.root / "launch.json"
         self.placeholders = self.root / "placeholders.json"
         self.authority = self.root / "authority.pem"
-        self.audit_log = self.root / "audit.jsonl"
+        self.audit_log = self.root / AUDIT_LOG
         self.diagnostics = self.root / "host-agent.log"
         self.lock = self.root / "lock"
 
@@ -57,6 +58,18 @@ class Layout:
     @property
     def issued_tokens(self) -> Path:
         return self.volatile / "issued-tokens.json"
+
+    @property
+    def stop_reason(self) -> Path:
+        """If the guard ended the last run: the limit's name, and on the next line the message."""
+        return self.volatile / "stop-reason"
+
+    def read_stop_reason(self) -> tuple[str, str] | None:
+        try:
+            limit, _, message = self.stop_reason.read_text(errors="replace").partition("\n")
+        except FileNotFoundError:
+            return None
+        return limit, message
 
     def create(self) -> None:
         for folder in (self.public, self.tools, self.volatile):

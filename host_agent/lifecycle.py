@@ -77,7 +77,7 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
             write_atomically(layout.volatile / "serving.json", serving.model_dump_json())
             try:
                 start_in_background(layout, launch, runtime, listener, lock)
-            except HostError:
+            except (HostError, OSError):
                 _stop(layout)
                 raise
     return serving.model_copy(update={"fresh": not adopt})
@@ -104,6 +104,7 @@ def _require_money_left(layout: Layout, launch: Launch) -> None:
 
 def _start_guest(layout: Layout, launch: Launch, runtime: Runtime, report: Report) -> None:
     deadlines.hold(layout, 2 * SET_UP_SECONDS)  # an image can take long to build
+    layout.stop_reason.unlink(missing_ok=True)
     try:
         guest_files.publish(layout, launch)
         runtime.start(report, meanwhile=lambda: import_agent(offline=launch.offline))

@@ -6,12 +6,13 @@ to block, so a terminal's is served by threads and never by the event loop.
 
 import asyncio
 import contextlib
+import errno
 import os
 import select
 import signal
 import termios
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 from host_agent.api.commands import Exec, TerminalSize
@@ -175,14 +176,18 @@ class Processes:
             "cwd": command.cwd,
             "tty": command.tty,
         }
-        conversation, _, terminal = await self._guest.ask(request, *([] if command.tty else process.far_ends))
+        with self._explaining_limits():
+            conversation, _, terminal = await self._guest.ask(
+                request, *([] if command.tty else process.far_ends)
+            )
         process.on_close(conversation.close)
         process.send_signal = lambda number: conversation.tell({"signal": number})
         if terminal is not None:
             process.attach_terminal(terminal)
 
         async def exit_code() -> int:
-            message, fd = await conversation.answer()
+            with self._explaining_limits():
+                message, fd = await conversation.answer()
             if fd is not None:
                 os.close(fd)
             if not isinstance(code := message.get("exit"), int):
@@ -190,6 +195,21 @@ class Processes:
             return code % 256
 
         return exit_code()
+
+    @contextlib.contextmanager
+    def _explaining_limits(self) -> Iterator[None]:
+        try:
+            yield
+        except HostError as error:
+            if reason := self._runtime.layout.read_stop_reason():
+                raise HostError(reason[1]) from None
+            if f"[Errno {errno.EAGAIN}]" not in str(error):  # the guest's word for a failed fork
+                raise
+            name, limit = self._runtime.launch.name, self._runtime.launch.resources.processes
+            raise HostError(
+                f"{name} has reached its limit of {limit} processes and threads. `sc stop {name}` ends them "
+                "and keeps its files. To allow more, raise `processes` under [resources] in .sc/config.toml."
+            ) from None
 
     async def _start_as_root(self, command: Exec, process: Process) -> Awaitable[int]:
         environment = self._environment() | command.env

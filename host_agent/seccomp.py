@@ -24,11 +24,14 @@ _REFUSED = {
     "userfaultfd": (323, 282),
     "io_uring_setup": (425, 425),  # opens sockets without the call below
 }
+_FALLOCATE = (285, 47)
+_PUNCH_HOLE = 2
 _X32_CALLS = 0x40000000
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
-_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
 _ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EPERM
+_UNSUPPORTED = 0x00050000 | errno.EOPNOTSUPP
 
 
 def _step(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
@@ -50,6 +53,12 @@ def program() -> bytes:
         _step(_LOAD, _NUMBER),
         _refuse_if(_IF_AT_LEAST, _X32_CALLS),
         *(_refuse_if(_IF_EQUAL, numbers[column]) for numbers in _REFUSED.values()),
+        # It could take a whole disk before the guard looks. Programs write instead, as they do on NFS or ZFS.
+        _step(_IF_EQUAL, _FALLOCATE[column], skip_if_false=4),
+        _step(_LOAD, _SECOND_ARGUMENT),
+        _step(_IF_ANY_BIT, _PUNCH_HOLE, skip_if_true=1),
+        _step(_RETURN, _UNSUPPORTED),
+        _step(_RETURN, _ALLOW),
         _step(_IF_EQUAL, _SOCKET[column], skip_if_false=3),
         _step(_LOAD, _FIRST_ARGUMENT),
         _refuse_if(_IF_EQUAL, socket.AF_VSOCK),  # reaches the hypervisor from any network namespace

@@ -5,6 +5,7 @@ import importlib
 import logging
 import os
 import resource
+import select
 import signal
 import socket
 import time
@@ -15,9 +16,10 @@ from host_agent.api.launch import Launch
 from host_agent.errors import HostError
 from host_agent.layout import Layout
 from host_agent.lease import deadlines
+from host_agent.resources.guard import Guard
 from host_agent.runtimes.base import Runtime
 from host_agent.tools.places import kill_servers
-from host_agent.tracked_process import TrackedProcess
+from host_agent.tracked_process import TrackedProcess, open_process
 
 _READY = b"ready"
 _RESTART_PAUSES = (0.5, 0.5, 1, 1, 2, 2, 4, 8, 8, 8)
@@ -50,13 +52,15 @@ def start_in_background(
     layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, lock: IO[str]
 ) -> None:
     """Returns once the host agent answers calls."""
+    guard = Guard(layout, launch, runtime)
+    guard.check()  # on a host that is already low, takes its baseline before anything runs
     news, announce = os.pipe()
     if not os.fork():
         try:
             os.close(news)
             lock.close()  # or it would stay held if our parent were killed
             _detach(layout)
-            _supervise(layout, launch, runtime, listener, announce)
+            _supervise(layout, launch, runtime, guard, listener, announce)
         finally:
             os._exit(0)
     os.close(announce)
@@ -82,7 +86,7 @@ def _detach(layout: Layout) -> None:
 
 
 def _supervise(
-    layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, announce: int
+    layout: Layout, launch: Launch, runtime: Runtime, guard: Guard, listener: socket.socket, announce: int
 ) -> None:
     """The listener stays open here, so a call made during a restart waits and is not refused."""
     supervisor_of(layout).track(os.getpid())
@@ -95,12 +99,14 @@ def _supervise(
         if first is not None:
             os.close(first)
             first = None
-        if not os.waitpid(agent, 0)[1]:
+        if not _guard_until_exit(guard, agent):
             break
         crashes = crashes + 1 if time.monotonic() - began < _STEADY_SECONDS else 1
         if crashes > len(_RESTART_PAUSES):
             break
-        time.sleep(_RESTART_PAUSES[crashes - 1])
+        restart_at = time.monotonic() + _RESTART_PAUSES[crashes - 1]
+        while (left := restart_at - time.monotonic()) > 0:
+            time.sleep(min(left, guard.check()))
         with contextlib.suppress(HostError):
             if not runtime.running():
                 break
@@ -109,6 +115,16 @@ def _supervise(
     runtime.kill()
     kill_servers(layout, launch)
     deadlines.end_run(layout)
+
+
+def _guard_until_exit(guard: Guard, agent: int) -> int:
+    """Returns the host agent's exit status."""
+    guard.agent_pid = agent
+    with open_process(agent) as handle:
+        while not select.select([handle], [], [], guard.check())[0]:
+            pass
+    guard.agent_pid = None
+    return os.waitpid(agent, 0)[1]
 
 
 def _run_agent(

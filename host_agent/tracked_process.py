@@ -6,20 +6,25 @@ import os
 import select
 import signal
 from pathlib import Path
+from typing import IO
 
 _WIDTH = 80
 _PIDFD_OPEN = 434
 """The same on every architecture. A Python built for old kernels, as conda's is, has no `os.pidfd_open`."""
 
 
+def open_process(pid: int) -> IO[str]:
+    """A handle that becomes readable when the process ends."""
+    if (fd := ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, pid, 0)) < 0:
+        raise OSError(ctypes.get_errno(), f"Cannot watch process {pid}")
+    return os.fdopen(fd)
+
+
 def signal_and_wait(pid: int, number: int, timeout: float | None) -> bool:
     """For a process that is not our child. Returns whether it is gone."""
-    with contextlib.suppress(ProcessLookupError):
-        if (fd := ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, pid, 0)) < 0:
-            raise OSError(ctypes.get_errno(), f"Cannot watch process {pid}")
-        with os.fdopen(fd) as handle:
-            os.kill(pid, number)
-            return bool(select.select([handle], [], [], timeout)[0])
+    with contextlib.suppress(ProcessLookupError), open_process(pid) as handle:
+        os.kill(pid, number)
+        return bool(select.select([handle], [], [], timeout)[0])
     return True
 
 
@@ -44,8 +49,9 @@ class TrackedProcess:
 
     def pid(self) -> int | None:
         """None unless it is running."""
-        identity = self._file.read_text().strip() if self._file.exists() else ""
-        pid = int(identity.split()[0]) if identity else None
+        identity = self._file.read_text("ascii", "replace").strip() if self._file.exists() else ""
+        number = identity.partition(" ")[0]
+        pid = int(number) if number.isdigit() else None
         return pid if pid and _identity(pid) == identity else None
 
     def forget(self) -> None:

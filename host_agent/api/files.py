@@ -8,6 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+_RESERVE_PIECES, _PIECE_BYTES = 256, 64 * 1024
+_ROOM_PIECES = 64
+"""What one command is given: 4 MB and as many inodes."""
+
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> None:
     """A crash leaves the old file or the new. An unchanged file is left alone, so a full disk is no bar."""
@@ -46,3 +50,33 @@ def private_folder(path: Path) -> Path:
     if found.st_mode & 0o077:
         path.chmod(0o700)
     return path
+
+
+def _free_pieces(folder: Path) -> int:
+    """How many more pieces of a reserve would fit, by space and by inodes."""
+    size = os.statvfs(folder)
+    pieces = size.f_bavail * size.f_frsize // _PIECE_BYTES
+    return min(pieces, size.f_favail) if size.f_files else pieces
+
+
+def keep_reserve(state_folder: Path) -> None:
+    """Set 16 MB aside for `make_room`, or as much of that as the disk can spare."""
+    reserve = state_folder / "reserve"
+    with contextlib.suppress(OSError):
+        reserve.mkdir(exist_ok=True)
+        present = {piece.name for piece in reserve.iterdir()}
+        for name in {str(number) for number in range(_RESERVE_PIECES)} - present:
+            if _free_pieces(state_folder) < 2 * _ROOM_PIECES:
+                return
+            (reserve / name).write_bytes(os.urandom(_PIECE_BYTES))  # zeros could be compressed away
+
+
+def make_room(state_folder: Path) -> None:
+    """On a full disk, give back enough of the reserve to stop, read or remove a sandbox.
+
+    Not all of it, since whatever filled the disk may take that too.
+    """
+    with contextlib.suppress(OSError):
+        if (free := _free_pieces(state_folder)) < _ROOM_PIECES // 2:
+            for piece in list((state_folder / "reserve").iterdir())[: _ROOM_PIECES - free]:
+                piece.unlink(missing_ok=True)

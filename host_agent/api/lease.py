@@ -31,7 +31,11 @@ class Spending(Reply):
     """The most that the model calls in progress can cost."""
     unpriced_calls: int = 0
     stopped_for: str | None = None
-    """`idle`, `ttl` or `budget`, if the lease ended the last run."""
+    """`idle`, `ttl`, `budget`, `disk` or `memory`, if a limit ended the last run."""
+    stop_message: str | None = None
+    """For `disk` and `memory`: the cause, and what the user can do."""
+    rebuilt_from: str | None = None
+    """The audit log's path, if the ledger was once lost or damaged and was added up again from that."""
 
     @property
     def total(self) -> float:

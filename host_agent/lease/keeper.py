@@ -19,6 +19,8 @@ from host_agent.running_sandbox import RunningSandbox
 
 _TICK_SECONDS = 1
 _SAVE_SECONDS = 60
+_LAST_REPLY_SECONDS = 0.2
+"""For the commands that the guard has ended to tell their callers why."""
 _TELL_TERMINALS = """for socket in /tmp/tmux-*/*; do
     tmux -S "$socket" list-clients -F '#{client_name}' | while read -r client; do
         tmux -S "$socket" display-message -d 30000 -c "$client" "sandcastle: $1"
@@ -40,13 +42,13 @@ class LeaseKeeper:
         self._sandbox, self._terms = sandbox, sandbox.launch.lease
         self._run_file = sandbox.layout.volatile / "lease-run.json"
         self._ledger = Ledger(sandbox.layout)
-        self._ledger.set(stopped_for=None)
+        self._ledger.set(stopped_for=None, stop_message=None)
         self._gate = BudgetGate(self._ledger, self._terms.unknown_model_price, sandbox.checkpoint.audit)
         self._last_busy = self._last_tick = self._last_save = time.monotonic()
         self._told: str | None = None
         self._telling: asyncio.Task[None] | None = None
         if self._run_file.exists():
-            self._adopt(_Run.model_validate_json(self._run_file.read_bytes()))
+            self._adopt(self._stored_run())
         else:
             now, ttl = time.time(), self._terms.ttl_seconds
             self._adopt(_Run(began=now, ends_at=ttl and now + ttl, budget=self._terms.budget))
@@ -55,7 +57,17 @@ class LeaseKeeper:
         sandbox.control.handle(SetLimits, self._set_limits)
         self._watching = asyncio.create_task(self._watch())
         self._watching.add_done_callback(lambda _: sandbox.stop())  # a lease that fails must not run on
-        sandbox.until_stop.callback(self._end)
+        sandbox.until_stop.push_async_callback(self._end)
+        if self._ledger.repair:
+            self._record(Decision("allow", self._ledger.repair))
+        self._ledger.save()
+
+    def _stored_run(self) -> _Run:
+        try:
+            return _Run.model_validate_json(self._run_file.read_bytes())
+        except ValueError:  # to guess its limits could lengthen them
+            name = self._sandbox.launch.name
+            raise HostError(f"{self._run_file} is damaged. Run: sc stop {name}; sc start {name}") from None
 
     def _adopt(self, run: _Run) -> None:
         write_atomically(self._run_file, run.model_dump_json())
@@ -86,6 +98,7 @@ class LeaseKeeper:
         return None if now.limit == "idle" else now.text
 
     async def _report(self, call: GetLease, caller: Caller) -> LeaseReport:
+        self._take_stop_reason()
         left = self._run.ends_at and max(0, self._run.ends_at - time.time())
         return LeaseReport(spent=self._ledger.spent, seconds_left=left, warning=self._standing().text)
 
@@ -136,12 +149,21 @@ class LeaseKeeper:
     def _record(self, decision: Decision, **details: object) -> None:
         self._sandbox.checkpoint.audit.note("lease", "", decision, **details)
 
-    def _end(self) -> None:
+    def _take_stop_reason(self) -> None:
+        if not self._ledger.spent.stop_message and (reason := self._sandbox.layout.read_stop_reason()):
+            limit, message = reason
+            self._ledger.set(stopped_for=limit, stop_message=message)
+            self._record(Decision("deny", message), limit=limit)
+
+    async def _end(self) -> None:
         self._watching.cancel()
+        self._take_stop_reason()
         self._charge_for_the_host()
         self._gate.close()
         self.record_host_cost()
         self._ledger.save()
+        if self._ledger.spent.stop_message:
+            await asyncio.sleep(_LAST_REPLY_SECONDS)
 
     def record_host_cost(self) -> None:
         if dollars := round(self._ledger.spent.host, 6):

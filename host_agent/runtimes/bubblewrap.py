@@ -1,19 +1,29 @@
 """The runtime that needs no engine, image or root: the machine's own `/usr`, read-only."""
 
+import contextlib
 import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from host_agent.api.files import write_atomically
 from host_agent.api.launch import HOME, Image, LaunchEvent
 from host_agent.errors import HostError
 from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
-from host_agent.runtimes.base import GUEST_ARGUMENTS, LASTING_FOLDERS, USER_ID, Report, Runtime
+from host_agent.resources import usage
+from host_agent.runtimes import systemd_scope
+from host_agent.runtimes.base import (
+    GUEST_ARGUMENTS,
+    LASTING_FOLDERS,
+    SHARED_MEMORY_BYTES,
+    USER_ID,
+    Report,
+    Runtime,
+)
 from host_agent.runtimes.bubblewrap_entry import STAND_IN_FOR_ROOT
 from host_agent.tracked_process import TrackedProcess
 
@@ -47,7 +57,7 @@ class Bubblewrap(Runtime):
 
     @property
     def _files(self) -> Path:
-        return self.layout.root / "files"
+        return self.layout.root / usage.RUNTIME_FILES
 
     def check(self) -> None:
         missing = [tool for tool in ("python3", "bash", "git") if not shutil.which(tool, path=SYSTEM_PATH)]
@@ -59,9 +69,6 @@ class Bubblewrap(Runtime):
             )
 
     def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
-        if not self.launch.offline:
-            for note in self._unmet_wishes(self.launch.image):
-                report(LaunchEvent(note=note))
         for name, content in OWN_ETC_FILES.items():
             write_atomically(self.layout.public / name, content, 0o644)
         writable = {self._files / name: folder for name, folder in LASTING_FOLDERS.items()}
@@ -72,21 +79,32 @@ class Bubblewrap(Runtime):
         binds = [("--bind", str(source), target) for source, target in writable.items()]
         binds += [("--ro-bind", str(self.layout.public), PUBLIC_MOUNT)]
         binds += [("--ro-bind", str(self.layout.tools), TOOLS_MOUNT)]
-        self._guest.track(self._spawn(binds))
+        scope = systemd_scope.command_prefix(self.memory_limit_mb, self.launch.resources.cpus)
+        try:
+            pid = self._spawn(binds, scope)
+        except HostError:
+            if not scope:
+                raise
+            pid = self._spawn(binds, [])  # systemd refused, so the guard's floor has to do
+        self._guest.track(pid)
+        if not self.launch.offline:
+            for note in self._unmet_wishes(self.launch.image, pid):
+                report(LaunchEvent(note=note))
 
-    def _spawn(self, binds: list[tuple[str, str, str]]) -> int:
+    def _spawn(self, binds: list[tuple[str, str, str]], scope: list[str]) -> int:
         info_out, info_in = os.pipe()
         options = ["--info-fd", str(info_in), *self._options()]
         guest = ["--remount-ro", "/", "python3", *GUEST_ARGUMENTS, str(self.launch.resources.processes)]
         plan = {"bwrap": shutil.which("bwrap"), "options": options, "binds": binds, "command": guest}
+        entry = [sys.executable, "-I", "-S", str(Path(__file__).with_name("bubblewrap_entry.py"))]
         # A pipe, since a file on the host would give the sandbox somewhere to write.
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", Path(__file__).with_name("bubblewrap_entry.py"), json.dumps(plan)],
+            [*scope, *entry, json.dumps(plan).replace("$", r"\u0024")],  # systemd-run expands variables
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             pass_fds=(info_in,),
-            env={},
+            env=systemd_scope.environment(),
             cwd="/",
             start_new_session=True,
         )
@@ -109,6 +127,9 @@ class Bubblewrap(Runtime):
         options += ["--cap-drop", "ALL", "--new-session", "--hostname", self.launch.name]
         options += ["--uid", str(USER_ID), "--gid", str(USER_ID), "--setenv", "PATH", SYSTEM_PATH]
         options += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", "/usr", "/usr", "--chdir", "/"]
+        # Each tmpfs is memory, so only one can be written, and it has a size.
+        options += ["--perms", "1777", "--size", str(SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"]
+        options += ["--remount-ro", "/dev"]
         for top in map(Path, ("/bin", "/sbin", "/lib", "/lib32", "/lib64")):
             if top.is_symlink():
                 options += ["--symlink", str(top.readlink()), str(top)]
@@ -121,12 +142,12 @@ class Bubblewrap(Runtime):
             options += ["--symlink", f"{PUBLIC_MOUNT}/{target}", f"/etc/{name}"]
         return options
 
-    def _unmet_wishes(self, image: Image) -> list[str]:
+    def _unmet_wishes(self, image: Image, pid: int) -> list[str]:
         notes = []
         if not image.standard_tools:
             notes.append(f"bubblewrap uses this machine's programs, not the image {image.base}.")
-        if self.launch.resources.memory_gb or self.launch.resources.cpus:
-            notes.append("bubblewrap cannot limit memory or CPU. --runtime docker can.")
+        if self.launch.resources.cpus and not systemd_scope.is_enforced(pid, "cpu.max"):
+            notes.append("bubblewrap cannot limit CPU on this host. --runtime docker can.")
         if missing := [package for package in image.packages if not _installed(package)]:
             notes.append(
                 f"bubblewrap uses this machine's programs, which lack: {', '.join(missing)}. "
@@ -148,6 +169,38 @@ class Bubblewrap(Runtime):
             subprocess.run(["chmod", "-R", "u+rwX", self._files], stderr=subprocess.DEVNULL)
             subprocess.run(["rm", "-rf", self._files], check=True)
 
+    def _processes(self) -> Iterator[int]:
+        if guest := self._guest.pid():
+            yield from usage.process_tree(guest)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        # Parents stop first and go on last, so that no shell sees its job stop.
+        with contextlib.ExitStack() as resume:
+            for pid in self._processes():
+                with contextlib.suppress(OSError):
+                    if "\nState:\tT" not in Path(f"/proc/{pid}/status").read_text(errors="replace"):
+                        os.kill(pid, signal.SIGSTOP)
+                        resume.callback(_resume, pid)
+            yield
+
+    def storage(self) -> dict[Path, Callable[[], usage.DiskUsage]]:
+        return {self._files: self._disk_usage} if self._files.exists() else {}
+
+    def _disk_usage(self) -> usage.DiskUsage:
+        unlinked = usage.unlinked_files(self._processes(), self._files.stat().st_dev)
+        return usage.of_sandbox_files(self._files) + unlinked
+
+    def memory_used(self) -> int:
+        pids = list(self._processes())
+        if pids and self.limits_memory() and (cgroup := systemd_scope.cgroup_of(pids[0])):
+            return usage.cgroup_memory(cgroup)
+        return usage.memory_of_processes(pids)
+
+    def limits_memory(self) -> bool:
+        pid = self._guest.pid()
+        return pid is not None and systemd_scope.is_enforced(pid, "memory.max")
+
     def diagnostics(self) -> str:
         if not (self._process and self._process.stderr):
             return "its guest no longer answers"
@@ -159,6 +212,11 @@ class Bubblewrap(Runtime):
             "A bubblewrap sandbox has no root: it uses this machine's programs. "
             "Install the package on the machine, or start a sandbox with --runtime docker."
         )
+
+
+def _resume(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGCONT)
 
 
 def _installed(package: str) -> bool:

@@ -1,21 +1,36 @@
 """The main runtime. The clone, home and temporary folders are volumes, which the host never opens."""
 
+import contextlib
+import functools
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from host_agent.api.launch import LaunchEvent
 from host_agent.errors import HostError
 from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
-from host_agent.runtimes.base import GUEST_ARGUMENTS, LASTING_FOLDERS, USER_ID, Report, Runtime
+from host_agent.resources import usage
+from host_agent.runtimes.base import (
+    GUEST_ARGUMENTS,
+    LASTING_FOLDERS,
+    SHARED_MEMORY_BYTES,
+    USER_ID,
+    Report,
+    Runtime,
+)
 from host_agent.runtimes.docker_cli import docker
 from host_agent.runtimes.docker_files import RESCUED, carry_over
 from host_agent.runtimes.docker_image import ensure_image
 
 # What apt needs under `sc exec --root`. The sandbox's user starts with none and can gain none.
 _ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")
+_VOLUME_FILESYSTEM = Path("/var/lib/sandcastle/volumes")
+"""Where `infra/mount-volumes.sh` shows the volumes' own filesystem, on a host that has one."""
+# After `du`: the volumes' device, then the device, inode and blocks of each deleted file that is still open.
+_MEASURE = f"""{usage.DU_SCRIPT}; stat -c %d "$1"
+find -L /proc/[0-9]*/fd -maxdepth 1 -type f -links 0 -printf '%D %i %b\\n' | sort -u"""
 
 
 class Docker(Runtime):
@@ -70,9 +85,7 @@ class Docker(Runtime):
 
     def _limits(self) -> list[str]:
         resources = self.launch.resources
-        host_memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        # Whole gigabytes, since the total drifts from one boot to the next.
-        memory_mb = int((resources.memory_gb or max(1, round(host_memory / 2**30)) * 0.75) * 1024)
+        memory_mb = self.memory_limit_mb
         host_cpus = os.cpu_count() or 1
         return [
             f"--memory={memory_mb}m",
@@ -94,7 +107,7 @@ class Docker(Runtime):
             "--cap-drop=ALL",
             *(f"--cap-add={name}" for name in _ROOT_CAPABILITIES),
             "--init=false",
-            "--shm-size=1g",  # browsers and databases need more than the default
+            f"--shm-size={SHARED_MEMORY_BYTES}",
             "--tmpfs=/run/lock:size=4m,mode=1777",  # anyone can write there
             "--log-driver=json-file",
             "--log-opt=max-size=1m",
@@ -115,7 +128,7 @@ class Docker(Runtime):
             docker("rm", "--force", "--volumes", name)
 
     def running(self) -> bool:
-        return self._container("{{.State}}") == "running"
+        return self._container("{{.State}}") in ("running", "paused")
 
     def kill(self) -> None:
         if self.running():
@@ -125,6 +138,64 @@ class Docker(Runtime):
         self._remove(self._name)
         self._remove(self._replacement)
         docker("volume", "rm", "--force", *self._volumes, timeout=None)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        with contextlib.suppress(HostError):  # it is not running
+            docker("pause", self._name)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(HostError):
+                docker("unpause", self._name)
+
+    @functools.cached_property
+    def _data_root(self) -> Path:
+        return Path(docker("info", "--format={{.DockerRootDir}}"))
+
+    def storage(self) -> dict[Path, Callable[[], usage.DiskUsage]]:
+        if _VOLUME_FILESYSTEM.is_mount():
+            return {self._data_root: self._layer_usage, _VOLUME_FILESYSTEM: self._volume_usage}
+        if os.path.exists(self._data_root):  # noqa: PTH110 - Path.exists raises if a parent is closed to us
+            return {self._data_root: lambda: self._layer_usage() + self._volume_usage()}
+        return {}
+
+    def _layer_usage(self) -> usage.DiskUsage:
+        if not self._container("{{.ID}}"):
+            return usage.DiskUsage()
+        size = docker("inspect", "--size", "--format={{json .SizeRw}}", self._name)
+        return usage.DiskUsage(int(size) if size.isdigit() else 0, docker("diff", self._name).count("\n"))
+
+    def _volume_usage(self) -> usage.DiskUsage:
+        """Counted by a second container, whose programs the sandbox cannot have changed."""
+        if not self._container("{{.ID}}"):
+            return usage.DiskUsage()
+        template = '{{.Image}}\n{{range .Mounts}}{{if eq .Type "volume"}}{{.Destination}}\n{{end}}{{end}}'
+        image, *folders = docker("inspect", f"--format={template}", self._name).splitlines()
+        options = ["--rm", "--network=none", "--read-only", "--log-driver=none", "--user=0:0"]
+        options += ["--cap-drop=ALL", "--cap-add=DAC_READ_SEARCH", "--security-opt=no-new-privileges"]
+        options += [f"--volumes-from={self._name}:ro", "--workdir=/", "--entrypoint=/bin/sh"]
+        options += ["--env=PATH=/usr/bin:/bin"]
+        if self.running():
+            options += [f"--pid=container:{self._name}", "--cap-add=SYS_PTRACE"]
+        output = docker("run", *options, image, "-c", _MEASURE, "sh", *folders, timeout=usage.MEASURE_SECONDS)
+        total, lines = usage.parse_du(output), output.splitlines()
+        for device, _, blocks in map(str.split, lines[3:]):
+            if device == lines[2]:
+                total += usage.DiskUsage(int(blocks) * 512, 1)
+        return total
+
+    def memory_used(self) -> int:
+        pid = int(docker("inspect", "--format={{.State.Pid}}", self._name)) if self.running() else 0
+        if not pid:
+            return 0
+        if cgroup := usage.cgroup_of(pid):
+            return usage.cgroup_memory(cgroup)
+        return sum(map(usage.process_memory, usage.process_tree(pid)))
+
+    def limits_memory(self) -> bool:
+        # A rootless engine with no cgroups accepts a limit and ignores it.
+        return docker("info", "--format={{.MemoryLimit}}") == "true"
 
     def diagnostics(self) -> str:
         return docker("logs", "--tail=10", self._name)

@@ -1,6 +1,7 @@
 from host_agent.api.launch import Launch, RuntimeName
 from host_agent.errors import HostError
 from host_agent.layout import Layout
+from host_agent.resources.usage import RUNTIME_FILES
 from host_agent.runtimes.base import Runtime
 from host_agent.runtimes.bubblewrap import Bubblewrap
 from host_agent.runtimes.docker import Docker
@@ -20,6 +21,6 @@ def runtime_of(layout: Layout, launch: Launch) -> Runtime:
 
 def runtime_used(layout: Layout) -> RuntimeName | None:
     """Judged by the files that a start leaves, for when the launch settings are lost."""
-    if (layout.root / "files").exists():
+    if (layout.root / RUNTIME_FILES).exists():
         return "bubblewrap"
     return "docker" if (layout.public / "guest.py").exists() else None

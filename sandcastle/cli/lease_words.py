@@ -6,7 +6,14 @@ from typing import Any
 from host_agent.api.durations import span
 
 ESTIMATES = "Costs are estimates at list prices."
-_REASONS = {"idle": "idle", "ttl": "out of time", "budget": "budget spent", "terminated": "host terminated"}
+_REASONS = {
+    "idle": "idle",
+    "ttl": "out of time",
+    "budget": "budget spent",
+    "terminated": "host terminated",
+    "disk": "disk nearly full",
+    "memory": "out of memory",
+}
 
 
 def state(status: Mapping[str, Any]) -> str:

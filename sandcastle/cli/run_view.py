@@ -24,6 +24,8 @@ _ENDINGS = {
     "timeout": "It ran past --timeout, and was ended.",
     "ttl": "The sandbox reached its time limit, and was stopped. --ttl sets that.",
     "budget": "The sandbox spent its budget, and was stopped. --budget sets that.",
+    "disk": "The sandbox was using up its host's disk, and was stopped.",
+    "memory": "The sandbox used too much memory, and was stopped.",
 }
 
 

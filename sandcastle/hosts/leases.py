@@ -26,6 +26,13 @@ def status(record: Record, state: str) -> dict[str, Any]:
             spending.fetch_final(host)
     spent = spending.last_known(record)
     stopped_for, warning = spent.stopped_for, report.warning if report else None
+    if state == "stopped":
+        warning = spent.stop_message
+    if spent.rebuilt_from and not warning:
+        warning = (
+            f"Its spending.json was damaged, so its cost was added up again from {spent.rebuilt_from}. "
+            "It lacks whatever had not been logged."
+        )
     if loss := host.loss:
         stopped_for, warning = "terminated", loss
     return {

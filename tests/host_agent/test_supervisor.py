@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.lab.waiting import wait_until
 
@@ -41,7 +42,7 @@ def test_a_host_agent_that_can_never_start_again_stops_its_sandbox(laptop):
     laptop.sc("stop")
     folder = folder_of(laptop)
     laptop.run(sys.executable, "-c", hurry, "up", folder.name, stdin=(folder / "launch.json").read_text())
-    (folder / "spending.json").write_text("damaged")
+    Path(f"/dev/shm/sandcastle-{os.getuid()}/{folder.name}/lease-run.json").write_text("damaged")
 
     os.kill(laptop.host_pid("agent"), signal.SIGKILL)
 

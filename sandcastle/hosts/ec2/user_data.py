@@ -11,6 +11,8 @@ _FILES = {
     "watchdog.py": "/usr/local/lib/sandcastle/watchdog.py",
     "sandcastle-watchdog.service": "/etc/systemd/system/sandcastle-watchdog.service",
     "sandcastle-watchdog.timer": "/etc/systemd/system/sandcastle-watchdog.timer",
+    "mount-volumes.sh": "/usr/local/lib/sandcastle/mount-volumes.sh",
+    "docker-volumes.conf": "/etc/systemd/system/docker.service.d/sandcastle.conf",
 }
 
 

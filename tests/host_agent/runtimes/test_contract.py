@@ -175,11 +175,21 @@ def test_orphans_are_reaped(box):
 
 
 def test_files_survive_a_stop_and_processes_do_not(box):
-    box.inside("echo a > kept; echo b > ~/kept; setsid --fork sleep 9999 >/dev/null 2>&1")
+    box.inside("echo a > kept; echo b | tee {~,/tmp,/var/tmp}/kept; setsid --fork sleep 9999 >/dev/null 2>&1")
     box.sc("stop")
     assert box.sandboxes()[0]["state"] == "stopped"
     stopped = box.sc("exec", "--", "true", check=False)
     assert (stopped.returncode, stopped.stderr) == (125, "sc: box is stopped. Run: sc start box\n")
     box.sc("start", "-d")
     assert [(each["name"], each["state"]) for each in box.sandboxes()] == [("box", "running")]
-    assert box.inside("cat kept ~/kept; rm kept; pgrep sleep || true").split() == ["a", "b"]
+    assert box.inside("cat {.,~,/tmp,/var/tmp}/kept; rm kept; pgrep sleep || true").split() == list("abbb")
+
+
+def test_memory_files_are_bounded_and_space_is_not_taken_without_writing(box):
+    assert box.inside("df --output=size -B1 /dev/shm | tail -1; touch /dev/shm/f").split() == [str(2**30)]
+    box.inside("! touch /dev/planted; ! fallocate --length 1M /tmp/f")
+    assert (
+        box.inside("stat -c %b /tmp/f 2>/dev/null || echo 0; ls /dev | grep -c planted || true") == "0\n0\n"
+    )
+    box.inside("fallocate --posix --length 1M /tmp/f; fallocate --punch-hole --length 4096 /tmp/f")
+    assert box.inside("stat -c %s /tmp/f") == f"{2**20}\n"

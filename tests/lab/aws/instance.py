@@ -1,9 +1,13 @@
 """An EC2 instance played by a lab machine. Stand-ins do the little that cloud-init and systemd would."""
 
 import json
+import os
+import re
 import shlex
+import shutil
 import subprocess
 import threading
+from pathlib import Path
 
 from tests.lab.machine import Machine
 
@@ -18,6 +22,7 @@ case "$*" in
     setsid sh -c "while sleep 30; do $command; done" >/var/log/watchdog.log 2>&1 & ;;
 "enable --now docker")
     touch "/etc/lab-enabled/$3"
+    $(sed -n 's/^ExecStartPre=//p' /etc/systemd/system/docker.service.d/*.conf) || exit
     setsid dockerd >>/var/log/dockerd.log 2>&1 </dev/null &
     timeout 120 sh -c 'until docker ps >/dev/null 2>&1; do sleep 0.2; done' ;;
 poweroff) kill -TERM 1 ;;
@@ -25,6 +30,8 @@ poweroff) kill -TERM 1 ;;
 esac
 """
 _STAND_INS = {"systemctl": _SYSTEMCTL, "cloud-init": "#!/bin/sh\n", "loginctl": "#!/bin/sh\n"}
+# The kernel detaches a device when its mount ends with the machine.
+_LOOP_DEVICES = "mknod /dev/loop-control c 10 237; for n in $(seq 0 63); do mknod /dev/loop$n b 7 $n; done"
 
 
 class Instance:
@@ -53,6 +60,7 @@ class Instance:
 
     def _boot(self, first):
         self.machine.boot()
+        self.run(_LOOP_DEVICES)
         if first:
             self._cloud_init()
         else:
@@ -61,6 +69,7 @@ class Instance:
         self.admit(self.admitted)
 
     def _cloud_init(self):
+        self._add_e2fsprogs()
         header, _, body = self.user_data.partition("\n")
         assert header == "#cloud-config"
         config = json.loads(body)
@@ -74,6 +83,15 @@ class Instance:
             mode = 600 if path.endswith("_key") else 755
             script.append(f"printf %s {shlex.quote(content)} | install -D -m {mode} /dev/stdin {path}")
         self.run("\n".join(script + [shlex.join(command) for command in config["runcmd"]]))
+
+    def _add_e2fsprogs(self):
+        """Debian's cloud image has these and a lab machine does not, so it borrows this machine's."""
+        root = Path(f"/proc/{self.machine.init_pid}/root")
+        for program in ("/sbin/mkfs.ext4", "/sbin/e2fsck"):
+            libraries = re.findall(r"=> (/\S+)", subprocess.check_output(["ldd", program], text=True))
+            for file in (program, *libraries, "/etc/mke2fs.conf"):
+                if not os.path.lexists(copy := root / file.lstrip("/")):
+                    shutil.copy(file, copy)
 
     def run(self, script, **options):
         return self.machine.run(script, **options)

@@ -1,0 +1,1 @@
+"""Keeps a sandbox from using up its host's disk or memory."""

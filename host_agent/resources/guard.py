@@ -1,0 +1,113 @@
+"""Watches the host's free disk and memory, and stops a sandbox that is using them up.
+
+It runs in the supervisor, where neither a busy nor a crashed host agent can delay it.
+"""
+
+import contextlib
+import functools
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from host_agent.api.launch import Launch
+from host_agent.errors import HostError
+from host_agent.layout import Layout
+from host_agent.lease import deadlines
+from host_agent.resources import usage
+from host_agent.resources.floor import DISK, INODES, MEMORY, Floor
+from host_agent.runtimes.base import Runtime
+from host_agent.runtimes.selection import runtime_of
+from host_agent.tools.places import ServerLayout, kill_servers, servers_on_disk
+
+_FASTEST_CHECK_SECONDS = 0.02
+_SLOWEST_CHECK_SECONDS = 1.0
+_MEMORY_LIMIT_CHECK_SECONDS = 0.2
+
+
+class Guard:
+    def __init__(self, layout: Layout, launch: Launch, runtime: Runtime) -> None:
+        self._layout, self._launch, self._runtime = layout, launch, runtime
+        self.agent_pid: int | None = None
+        """What the host agent holds on the sandbox's behalf counts as the sandbox's."""
+        limit = launch.resources.memory_gb
+        self._own_limit = limit if limit and not runtime.limits_memory() else None
+        memory = Floor(MEMORY, usage.total_memory(), self._memory_used)
+        self._floors: list[tuple[Floor, Callable[[], int]]] = [(memory, usage.free_memory)]
+        filesystems = {path.stat().st_dev: path for path in (layout.root, *runtime.storage())}
+        for device, path in filesystems.items():
+            self._watch_filesystem(device, path)
+
+    def _watch_filesystem(self, device: int, path: Path) -> None:
+        size = os.statvfs(path)
+        space = Floor(DISK, size.f_blocks * size.f_frsize, lambda: self._disk_used(device).bytes)
+        self._floors.append((space, functools.partial(usage.free_space, path)))
+        if size.f_files:  # btrfs has no fixed number
+            inodes = Floor(INODES, size.f_files, lambda: self._disk_used(device).inodes)
+            self._floors.append((inodes, lambda: os.statvfs(path).f_favail))
+
+    def check(self) -> float:
+        """Returns the seconds until it is due again."""
+        try:
+            return max(_FASTEST_CHECK_SECONDS, self._check())
+        except (HostError, OSError):
+            logging.exception("The host's disk and memory could not be checked")
+            return _SLOWEST_CHECK_SECONDS
+
+    def _check(self) -> float:
+        wait = _SLOWEST_CHECK_SECONDS
+        for floor, read_free in self._floors:
+            free = read_free()
+            if cause := self._blame(floor, free):
+                self._stop(floor.resource.limit, cause)
+                return _SLOWEST_CHECK_SECONDS
+            wait = min(wait, floor.seconds_to_next_check(free))
+        if self._own_limit:
+            if any(each.memory_used() > self._own_limit * 2**30 for each in self._runtimes()):
+                self._stop("memory", f"it passed its limit of {self._own_limit:g} GB of memory")
+            wait = min(wait, _MEMORY_LIMIT_CHECK_SECONDS)
+        return wait
+
+    def _blame(self, floor: Floor, free: int) -> str | None:
+        label = floor.resource.label
+        try:
+            breached = floor.is_breached(free, lambda: deadlines.holders(self._layout))
+        except HostError as error:
+            logging.warning("The sandbox could not be measured: %s", error)
+            return f"its host was running out of {label}, and its own share could not be measured"
+        return f"it was using up its host's {label}" if breached else None
+
+    def _runtimes(self) -> list[Runtime]:
+        servers = (ServerLayout(self._layout, name) for name in servers_on_disk(self._layout))
+        return [self._runtime, *(runtime_of(server, self._launch) for server in servers)]
+
+    def _memory_used(self) -> int:
+        agent = usage.process_memory(self.agent_pid) if self.agent_pid else 0
+        return agent + sum(runtime.memory_used() for runtime in self._runtimes())
+
+    def _disk_used(self, device: int) -> usage.DiskUsage:
+        runtimes, total = self._runtimes(), usage.DiskUsage()
+        with contextlib.ExitStack() as pauses:
+            for runtime in runtimes:  # or it could fill the disk while its files are counted
+                pauses.enter_context(runtime.paused())
+            if self._layout.root.stat().st_dev == device:
+                total += usage.of_host_files(self._layout.root)
+            for runtime in runtimes:
+                for path, measure in runtime.storage().items():
+                    if path.stat().st_dev == device:
+                        total += measure()
+        return total
+
+    def _stop(self, limit: str, cause: str) -> None:
+        name = self._launch.name
+        remedy = "delete what it does not need" if limit == "disk" else "run less at once"
+        message = (
+            f"{name} was stopped because {cause}. Its files are kept. "
+            f"`sc start {name}` resumes it, so that you can {remedy}; `sc pull` and `sc rm` work as it is."
+        )
+        try:
+            self._layout.stop_reason.write_text(f"{limit}\n{message}")
+        finally:
+            self._runtime.kill()
+            kill_servers(self._layout, self._launch)
+        self._floors, self._own_limit = [], None

@@ -1,0 +1,43 @@
+"""Hard limits for a runtime that has none of its own, where systemd will make a cgroup for it."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from host_agent.resources import usage
+
+
+def command_prefix(memory_mb: int, cpus: float | None) -> list[str]:
+    """Empty where no systemd with cgroup v2 serves this user."""
+    program = shutil.which("systemd-run")
+    manager = Path(environment().get("XDG_RUNTIME_DIR", "/run"), "systemd/private")
+    if not (program and manager.exists() and Path("/sys/fs/cgroup/cgroup.controllers").exists()):
+        return []
+    # Without OOMPolicy, systemd would end the whole sandbox when the kernel ends one process.
+    properties = [f"MemoryMax={memory_mb}M", "MemorySwapMax=0", "OOMPolicy=continue"]
+    if cpus:
+        properties.append(f"CPUQuota={round(cpus * 100)}%")
+    options = ["--scope", "--quiet", "--collect", *(f"--property={each}" for each in properties)]
+    return [program, *(["--user"] if os.getuid() else []), *options]
+
+
+def environment() -> dict[str, str]:
+    """What `systemd-run` needs to find the user's manager."""
+    return {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"} if os.getuid() else {}
+
+
+def cgroup_of(pid: int) -> Path | None:
+    """None unless the process is in a scope that `systemd-run` made for it."""
+    folder = usage.cgroup_of(pid)
+    if folder and folder.match("run-*.scope") and folder != usage.cgroup_of(os.getpid()):
+        return folder
+    return None
+
+
+def is_enforced(pid: int, setting: str) -> bool:
+    """Of `memory.max` or `cpu.max`. systemd silently ignores a limit whose controller is not delegated."""
+    with contextlib.suppress(OSError):
+        if folder := cgroup_of(pid):
+            return not (folder / setting).read_text().startswith("max")
+    return False
