@@ -61,7 +61,7 @@ class Layout:
 
     @property
     def stop_reason(self) -> Path:
-        """If the guard ended the last run: the limit's name, and on the next line the message."""
+        """If the guard ended the last run: a line each for the limit, the cause and the fix."""
         return self.volatile / "stop-reason"
 
     def read_stop_reason(self) -> tuple[str, str] | None:

@@ -202,7 +202,8 @@ class Processes:
             yield
         except HostError as error:
             if reason := self._runtime.layout.read_stop_reason():
-                raise HostError(reason[1]) from None
+                cause = reason[1].partition("\n")[0]  # the rest is untrue of a start that is then undone
+                raise HostError(f"{cause} See: sc status {self._runtime.launch.name}") from None
             if f"[Errno {errno.EAGAIN}]" not in str(error):  # the guest's word for a failed fork
                 raise
             name, limit = self._runtime.launch.name, self._runtime.launch.resources.processes

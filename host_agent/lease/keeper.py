@@ -153,7 +153,7 @@ class LeaseKeeper:
         if not self._ledger.spent.stop_message and (reason := self._sandbox.layout.read_stop_reason()):
             limit, message = reason
             self._ledger.set(stopped_for=limit, stop_message=message)
-            self._record(Decision("deny", message), limit=limit)
+            self._record(Decision("deny", message.partition("\n")[0]), limit=limit)
 
     async def _end(self) -> None:
         self._watching.cancel()

@@ -102,8 +102,8 @@ class Guard:
         name = self._launch.name
         remedy = "delete what it does not need" if limit == "disk" else "run less at once"
         message = (
-            f"{name} was stopped because {cause}. Its files are kept. "
-            f"`sc start {name}` resumes it, so that you can {remedy}; `sc pull` and `sc rm` work as it is."
+            f"{name} was stopped because {cause}.\nIts files are kept. "
+            f"`sc start {name}` resumes it, so that you can {remedy}; `sc pull` and `sc rm` work too."
         )
         try:
             self._layout.stop_reason.write_text(f"{limit}\n{message}")

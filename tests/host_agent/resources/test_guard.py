@@ -46,10 +46,8 @@ def test_the_sandbox_that_fills_the_disk_is_stopped_and_every_command_still_work
     for name in ("quiet", "writer"):
         laptop.start(name)
         laptop.inside(f"echo work > {name}; git add .; git commit -qm {name}", sandbox=name)
-    message = laptop.refused(
-        "exec", "-s", "writer", "--", "sh", "-c", "head -c 100M /dev/zero > big; sleep 99"
-    )
-    assert "writer was stopped because it was using up its host's disk space" in message
+    error = laptop.refused("exec", "-s", "writer", "--", "sh", "-c", "head -c 100M /dev/zero > big; sleep 99")
+    assert "writer was stopped because it was using up its host's disk space" in error
 
     status = stopped(laptop, "writer")
     assert status["stopped_for"] == "disk" and "sc start writer" in status["warning"]
@@ -82,6 +80,18 @@ def test_less_obvious_use_counts_too(laptop, disk, script, resource):
     assert f"its host's {resource}" in laptop.refused("exec", "--", "sh", "-c", f"{script}; sleep 99")
     laptop.sc("rm", "--force")
     assert laptop.sandboxes() == []
+
+
+def test_what_its_mcp_server_writes_counts_as_the_sandboxs(laptop, disk):
+    server = 'command = "sh fill.sh"\nfiles = ["fill.sh"]\ntools = { any = "allow" }\n'
+    laptop.write(".sc/config.toml", f"[mcp_servers.filler]\n{server}")
+    wait = "until [ -e /run/sandcastle/go ]; do sleep 0.1; done"
+    laptop.write(".sc/fill.sh", f"{wait}; head -c 100M /dev/zero > /tmp/f; sleep 99\n")
+    laptop.start("box")
+    public = "sandcastle/hosted/*/tool-servers/filler/public"
+    wait_until(lambda: list(disk.glob(public)), "the server's sandbox")
+    (next(disk.glob(public)) / "go").touch()
+    assert stopped(laptop, "box")["stopped_for"] == "disk"
 
 
 def test_a_disk_that_something_else_fills_stops_nobody_and_work_can_be_saved(laptop, disk):
@@ -164,10 +174,10 @@ def test_on_ec2_volumes_have_a_filesystem_of_their_own_and_its_filler_is_stopped
     laptop.inside("echo work > w; git add w; git commit -qm W", sandbox="writer")
 
     deleted = "exec 3> /var/tmp/f; rm /var/tmp/f; head -c 200M /dev/zero >&3"
-    for script in (deleted, "mkdir d; exec 3> d/f; chmod 0 d; head -c 200M /dev/zero >&3"):
+    for script in (deleted, "cd /tmp; mkdir d; exec 3> d/f; chmod 0 d; head -c 200M /dev/zero >&3"):
         laptop.start("writer")
-        message = laptop.refused("exec", "-s", "writer", "--", "sh", "-c", f"{script}; sleep 99")
-        assert "it was using up its host's disk space" in message
+        error = laptop.refused("exec", "-s", "writer", "--", "sh", "-c", f"{script}; sleep 99")
+        assert "it was using up its host's disk space" in error
         assert stopped(laptop, "writer")["stopped_for"] == "disk"
     assert laptop.inside("cat /tmp/kept", sandbox="quiet") == "work\n"
     laptop.sc("pull", "-s", "writer")
