@@ -5,14 +5,30 @@ import json
 from mitmproxy import http
 
 from host_agent.gateway import limits
-from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
+from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError, plain_refusal, refusal_text
 from host_agent.policy.decision import Decision
 from host_agent.policy.deploy_replies import MASK, masked
+from host_agent.policy.deploy_routes import provider_at
 from host_agent.policy.strict_json import read_object
 from host_agent.policy.token_limits import limit_at
 
 # Wrangler sends a Worker's variables first, before its code.
 _METADATA_BYTES = 256 * 1024
+
+
+def word_deploy_refusals(exchange: Exchange) -> None:
+    """`vercel` shows only "Response Error" for a refusal that is not in its API's form."""
+    if exchange.target.domain.startswith("api.") and provider_at(exchange.target.domain):
+        exchange.refusal_reply = _as_api_error
+
+
+def _as_api_error(decision: Decision) -> http.Response:
+    """Vercel's clients read `error`, and Cloudflare's read `errors`."""
+    response = plain_refusal(decision)
+    error = {"code": "refused_by_sandcastle", "message": refusal_text(decision).strip()}
+    response.headers["content-type"] = "application/json"
+    response.content = json.dumps({"error": error, "success": False, "errors": [error]}).encode()
+    return response
 
 
 async def deploy_gate(exchange: Exchange) -> Decision | None:
@@ -52,7 +68,7 @@ def _masking_filter(response: http.Response) -> ChunkFilter:
         try:
             return json.dumps(masked(json.loads(held))).encode()
         except (ValueError, RecursionError):
-            if response.status_code >= 400:  # an error page, such as a load balancer's
+            if response.status_code >= 300:  # a redirect or an error page, such as a load balancer's
                 return bytes(held)
             raise RefusalError("the reply is not JSON, so it cannot be checked for secrets", 502) from None
 
