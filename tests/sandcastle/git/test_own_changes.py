@@ -12,6 +12,7 @@ from sandcastle.git.origin import Origin
 from sandcastle.records import Placement, Record
 from sandcastle.reporter import Reporter
 from tests.host_agent.gateway.gates.git.test_ci import WORKFLOW, teammate_commits
+from tests.lab.sc_mcp import connected
 
 _COMMIT = 'commit() { mkdir -p "$(dirname "$1")"; echo "${2:-$1}" >> "$1"; git add .; git commit -qm "$1"; }'
 
@@ -170,9 +171,13 @@ def test_every_command_shows_only_its_own_work_and_points_out_ci(laptop, github)
     assert "`Jenkinsfile`" in report.partition("To review")[2].partition("Commits")[0]
     assert "Teammate" not in report
 
+    with connected(laptop) as call:
+        tools = [call(tool, sandbox="box") for tool in ("diff", "pull")]
+    assert tools[0]["file_count"] == 2
+
     laptop.sc("fork", "twin", "-s", "box", "-y")
     forked = laptop.sc("pull", "-s", "twin").stderr
     removed = laptop.sc("rm", "box", "-y").stderr
     assert "branch sc/box  1 commit" in removed
-    for said in (diff.stderr, pulled, forked, removed):
+    for said in (diff.stderr, pulled, forked, removed, *(each["notes"] for each in tools)):
         assert "The sandbox changed CI definitions: Jenkinsfile. " in said
