@@ -25,6 +25,7 @@ from sandcastle.reporter import Reporter
 GIT_TIMEOUT = 300.0
 """For each git command that describes a repository in the sandbox."""
 _RETRY_SECONDS = 900
+_MAX_REPOSITORIES = 2000
 
 
 class RepositorySaver:
@@ -47,7 +48,7 @@ class RepositorySaver:
         """All commits first, since uncommitted files take longer and fail more often."""
         unchanged = {each.folder for each in found if not each.changed}
         trees: list[History] = []
-        for each in found:
+        for each in found[:_MAX_REPOSITORIES]:
             is_known = any(each.folder in (tree.git_dir, f"{tree.folder}/.git") for tree in trees)
             is_damaged = each.folder.removesuffix("/.git") in self.problems
             if each.bare and (is_known or is_damaged or not each.changed):
@@ -73,7 +74,7 @@ class RepositorySaver:
         except UnreachableError:
             raise
         except (SandcastleError, OSError) as error:
-            self.problems.setdefault(folder, str(error).removeprefix(f"{folder}: "))
+            self.problems.setdefault(folder, str(error).rpartition("\n")[2].removeprefix(f"{folder}: "))
 
     def _describe(self, found: Found, earlier: list[History]) -> History:
         plan = {
@@ -147,13 +148,14 @@ class RepositorySaver:
         record = self._record
         if not self._has_start or tip == record.base_commit:
             return False
-        pulling.point_out_policy(record.repository, record.base_commit, tip, self._reporter)
+        pulling.point_out_branch(record, tip, self._reporter)
         try:
             if pulling.move_branch(record, tip):
                 return False
         except GitError:  # its name is taken or locked, so it is kept with the others
             return False
-        self.saved.append(f"branch {record.branch}  {pulling.commits_since_start(record, tip)}")
+        count = pulling.commits_since_start(record, tip, self._control)
+        self.saved.append(f"branch {record.branch}  {count}")
         return True
 
     def _save_changes(self, described: History) -> None:

@@ -19,4 +19,4 @@ class RunResult:
     log: Path
     """Its audit log, one JSON object a line."""
     stopped_for: str | None = None
-    """`timeout`, `cancel`, `ttl`, `budget` or `idle`, if it did not end by itself."""
+    """`timeout`, `cancel`, `ttl`, `budget`, `idle`, `disk` or `memory`, if it did not end by itself."""

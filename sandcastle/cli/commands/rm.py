@@ -15,6 +15,9 @@ def rm(
     force: Annotated[
         bool, typer.Option("--force", help="Remove it even if its work cannot be saved.")
     ] = False,
+    save_all: Annotated[
+        bool, typer.Option("--save-all", help="Save its files outside git even if they come to over 1 GB.")
+    ] = False,
     yes: options.Yes = False,
 ) -> None:
     """Save a sandbox's work to this machine, then delete it.
@@ -26,4 +29,4 @@ def rm(
     from sandcastle.sandbox import Sandbox
 
     console = ResultsConsole(yes=yes or options.leading.yes)
-    Sandbox.get(options.chosen_name(name, sandbox), reporter=console).remove(force=force)
+    Sandbox.get(options.chosen_name(name, sandbox), reporter=console).remove(force=force, save_all=save_all)

@@ -13,6 +13,7 @@ import os
 import re
 import stat
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -195,7 +196,8 @@ class Walk:
         self.home: str = plan["home"]
         self.roots: list[str] = [plan["workspace"], self.home, *plan["temporary"]]
         self.image_folders = writable_image_folders(self.roots) if plan["image"] else []
-        self.since: int = plan["since"]
+        # A clock that has been set back would make new files look old.
+        self.since: int = plan["since"] if plan["since"] <= time.time_ns() else 0
         self.saved_trees = set(plan.get("saved_trees", ()))
         self.saved_git_dirs = set(plan.get("saved_git_dirs", ()))
         self.not_in_git = set(plan.get("not_in_git", ()))
