@@ -15,6 +15,7 @@ from host_agent.gateway import replies
 from host_agent.gateway.checkpoint import Checkpoint, Passage
 from host_agent.gateway.exchange import AnsweredError, Body, Exchange, RefusalError, plain_refusal
 from host_agent.gateway.gates.aws.errors import word_refusals
+from host_agent.gateway.gates.deploy import word_deploy_refusals
 from host_agent.gateway.request_form import Destination, read_request
 from host_agent.gateway.scrubber import LayeredScrubber, Scrubber
 from host_agent.gateway.token_replies import TokenHider
@@ -73,6 +74,7 @@ class Inspection:
         self._ending.callback(lambda: [action() for action in exchange.on_end])
         if target.aws_key:
             word_refusals(exchange)
+        word_deploy_refusals(exchange)
 
         async def settle(decide: Callable[[], Decision]) -> Decision:
             summary = exchange.summary or f"{target.method_list} {target.path}"
