@@ -31,5 +31,5 @@ def status(
     show_table(list(rows.items()))
     notes = [found["warning"], words.summary(found) if found["state"] == "running" else None, words.ESTIMATES]
     if count := found["unpriced_calls"]:
-        notes.append(f"Calls to models with no known price, counted at `unknown_model_price`: {count}.")
+        notes.append(f"Calls to models with no known price, whose cost is a guess: {count}.")
     say("\n".join(filter(None, notes)))

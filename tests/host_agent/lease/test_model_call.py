@@ -57,9 +57,21 @@ def test_a_call_that_goes_on_unheard_costs_its_worst(odd):
 
 def test_an_unknown_model_is_dear_and_never_free():
     charge = call(HAIKU | {"model": "unheard-of"}, START, END).charge()
-    assert not charge.priced and charge.dollars == pytest.approx(0.15 * 30 + 0.02 * 180)
+    assert not charge.priced and charge.dollars == pytest.approx(0.105 * 30 + 0.02 * 180)
 
 
 @pytest.mark.parametrize("request_", [[], {"max_tokens": -5}, {"max_tokens": 10**400, "n": "x", "model": {}}])
 def test_a_strange_request_still_has_a_price(request_):
     assert 20 < call(request_).charge().dollars < 30
+
+
+def test_the_worst_of_a_call_includes_its_advisor():
+    advisor = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5-5"}
+    assert call(HAIKU | {"tools": [advisor]}).worst.dollars == pytest.approx(0.5 + 2, abs=0.01)
+
+
+def test_a_warm_up_that_ran_no_model_is_free():
+    request = json.dumps({"model": "gpt-5", "generate": False, "input": "x" * 30_000}).encode()
+    made = ModelCall(Prices("responses", (30, 180)), request, 0, on_websocket=True)
+    made.read_event({"type": "response.completed", "response": {}})
+    assert made.finished and made.charge().dollars == 0
