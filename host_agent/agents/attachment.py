@@ -6,6 +6,7 @@ from host_agent.running_sandbox import RunningSandbox
 
 def attach_agents(sandbox: RunningSandbox) -> None:
     desk = Desk(sandbox)
-    traffic = ModelTraffic(desk.working)
-    sandbox.checkpoint.gates.extend([ModelGate(lambda: sandbox.checkpoint.settings.agents), traffic.watch])
+    traffic = ModelTraffic(desk.working, desk.count)
+    sandbox.checkpoint.gates.add("model", ModelGate(lambda: sandbox.checkpoint.settings.agents))
+    sandbox.checkpoint.gates.add("model_traffic", traffic.watch)
     sandbox.busy_checks.extend([desk.working, traffic.recent])

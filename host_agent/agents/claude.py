@@ -1,16 +1,36 @@
 """Claude Code's stream-json protocol."""
 
+import json
 from typing import Any
 
-from host_agent.agents.driver import MAX_PARTS, Driver, Message, as_text, summary_of, whole_file_hunk
+from host_agent.agents.driver import (
+    MAX_PARTS,
+    Driver,
+    Message,
+    answer_in_words,
+    as_text,
+    summary_of,
+    whole_file_hunk,
+)
 from host_agent.agents.state import State, Step, Turn
-from host_agent.api.agent_events import AgentQuestion, Asked, Diff, ToolCall, ToolResult, Trouble, Usage
+from host_agent.api.agent_events import (
+    APPROVE,
+    REJECT,
+    AgentQuestion,
+    Asked,
+    Diff,
+    ToolCall,
+    ToolResult,
+    Trouble,
+)
 from host_agent.api.launch import WORKSPACE
 
 _QUESTION_TOOL = "AskUserQuestion"
+_PLAN_TOOL = "ExitPlanMode"
+_ASKING_TOOLS = (_QUESTION_TOOL, _PLAN_TOOL)
 
 
-def _request(step: Step, subtype: str, **details: Any) -> None:
+def _request(step: Step, subtype: str, **details: str) -> None:
     """Its id is its subtype, so that a reply says what it answers."""
     step.send({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype, **details}})
 
@@ -24,7 +44,8 @@ class Claude(Driver):
 
     def greet(self, step: Step) -> None:
         _request(step, "initialize")
-        _request(step, "get_usage", skip_behaviors=True)  # a resumed session may bring its earlier cost along
+        if step.state.planning:
+            _request(step, "set_permission_mode", mode="plan")
 
     def prompt(self, step: Step, text: str, model: str | None) -> None:
         step.send({"type": "user", "message": {"role": "user", "content": text}})
@@ -32,21 +53,26 @@ class Claude(Driver):
     def send_interrupt(self, step: Step, turn: Turn) -> None:
         _request(step, "interrupt")
 
-    def answer(self, step: Step, request: Any, answers: list[str]) -> None:
-        asked = request["request"]["input"]
-        texts = [question["question"] for question in asked["questions"]]
-        _allow(step, request, asked | {"answers": dict(zip(texts, answers, strict=True))})
+    def answer(self, step: Step, request: Any, asked: Asked, answers: list[str]) -> None:
+        given, question = request["request"]["input"], asked.questions[0]
+        if question.kind == "question":
+            texts = [each["question"] for each in given["questions"]]
+            _allow(step, request, given | {"answers": dict(zip(texts, answers, strict=True))})
+        elif question.approved_by(answers[0]):
+            _allow(step, request, given)
+        else:
+            _reply(step, request, {"behavior": "deny", "message": answer_in_words(question, answers[0])})
 
     def read(self, step: Step, message: Message) -> None:
         match message:
             case {"type": "control_response", "response": {"request_id": "initialize", "response": reply}}:
-                step.state.models = [model["value"] for model in reply["models"][:50]]
-            case {"type": "control_response", "response": {"request_id": "get_usage"}}:
                 step.run.ready = True
-                step.run.cost_usd = message["response"]["response"]["session"]["total_cost_usd"]
+                step.state.models = [model["value"] for model in reply["models"][:50]]
             case {"type": "system", "subtype": "init"}:
                 step.state.session, step.run.model = message["session_id"], message["model"]
                 self.turn_started(step)
+            case {"type": "system", "subtype": "status", "permissionMode": mode}:
+                step.state.planning = mode == "plan"
             case {"type": "system", "subtype": "api_retry", "error_status": 401}:
                 self.key_rejected(step)
             case {"type": "system", "subtype": "api_retry"}:
@@ -60,19 +86,14 @@ class Claude(Driver):
                 _read_assistant(step, said, own=not message.get("parent_tool_use_id"))
             case {"type": "user", "message": {"content": list(blocks)}}:
                 _read_results(step, blocks, message.get("tool_use_result"))
+            case {"type": "control_cancel_request", "request_id": cancelled}:
+                step.abandon_question(lambda request: request["request_id"] == cancelled)
             case {"type": "control_request"}:
                 _read_request(step, message)
             case {"type": "result"}:
                 self._read_result(step, message)
 
     def _read_result(self, step: Step, result: Message) -> None:
-        usage, total = result["usage"], result["total_cost_usd"]
-        cached = usage.get("cache_read_input_tokens", 0)
-        if read := usage["input_tokens"] + cached + usage.get("cache_creation_input_tokens", 0):
-            cost = max(0, total - step.run.cost_usd)
-            written = usage["output_tokens"]
-            step.count(Usage(input_tokens=read, cached_tokens=cached, output_tokens=written, cost_usd=cost))
-        step.run.cost_usd = total
         if result.get("api_error_status") == 401:
             self.key_rejected(step)
         if result["is_error"]:
@@ -85,6 +106,7 @@ def _read_stream(step: Step, event: Message) -> None:
     match event:
         case {"type": "message_start", "message": {"id": name}}:
             step.run.block = name
+            step.note_progress()
         case {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}}:
             step.say(f"{step.run.block}.{event['index']}", text)
 
@@ -95,7 +117,7 @@ def _read_assistant(step: Step, said: Message, *, own: bool) -> None:
         match block:
             case {"type": "text", "text": text} if own and said["id"] != step.run.block:
                 step.say(said["id"], text)  # it did not stream
-            case {"type": "tool_use", "id": call, "name": tool, "input": given} if tool != _QUESTION_TOOL:
+            case {"type": "tool_use", "id": call, "name": tool, "input": given} if tool not in _ASKING_TOOLS:
                 summary = summary_of(given).removeprefix(f"{WORKSPACE}/")
                 step.emit(ToolCall(call=call, tool=tool, summary=summary, arguments=as_text(given)))
 
@@ -131,25 +153,52 @@ def _unified(hunks: list[Message]) -> str:
 
 
 def _read_request(step: Step, message: Message) -> None:
-    match message["request"]:
-        case {"subtype": "can_use_tool", "tool_name": tool, "input": given} if tool == _QUESTION_TOOL:
-            questions = [
-                AgentQuestion(
-                    text=each["question"],
-                    options=[option["label"] for option in each.get("options", ())],
-                    several=each.get("multiSelect", False),
-                )
-                for each in given["questions"]
-            ]
-            step.ask(Asked(questions=questions), message)
-        case {"subtype": "can_use_tool", "input": given}:
-            _allow(step, message, given)  # the sandbox is the fence
-        case _:
-            refusal = {"subtype": "error", "request_id": message["request_id"], "error": "Not supported."}
-            step.send({"type": "control_response", "response": refusal})
+    """Permission prompts are off, so what Claude Code still asks is meant for a person: a question, a plan, a
+    change made while planning, a dangerous removal, or whatever the project's own rules and hooks hold."""
+    request = message["request"]
+    if request["subtype"] != "can_use_tool":
+        _refuse(step, message)
+        return
+    questions, turn = _questions(request), step.start_turn()
+    if questions[0] in turn.approved:
+        turn.approved.remove(questions[0])
+        _allow(step, message, request["input"])
+    elif not step.ask(Asked(questions=questions), message):
+        _reply(step, message, {"behavior": "deny", "message": "This could not be put to the user."})
+
+
+def _questions(request: Message) -> list[AgentQuestion]:
+    tool, given = request["tool_name"], request["input"]
+    if tool == _QUESTION_TOOL:
+        return [
+            AgentQuestion(
+                text=each["question"],
+                options=[option["label"] for option in each.get("options", ())],
+                several=each.get("multiSelect", False),
+            )
+            for each in given["questions"]
+        ]
+    options = [APPROVE, REJECT]
+    if tool == _PLAN_TOOL:
+        plan = given.get("plan") or ""  # an agent that cannot write the plan's file gives it in its reply
+        text = "Approve this plan?" if plan else "Approve the plan in the agent's reply?"
+        return [AgentQuestion(kind="plan", text=text, details=plan, options=options)]
+    text = f"Approve this use of {tool}? {request.get('decision_reason') or ''}".strip()
+    details = given["command"] if tool == "Bash" else json.dumps(given, indent=2, ensure_ascii=False)
+    return [AgentQuestion(kind="permission", text=text, details=details, options=options)]
 
 
 def _allow(step: Step, request: Message, arguments: Message) -> None:
-    verdict = {"behavior": "allow", "updatedInput": arguments}
+    _reply(step, request, {"behavior": "allow", "updatedInput": arguments})
+
+
+def _reply(step: Step, request: Message, verdict: Message) -> None:
     reply = {"subtype": "success", "request_id": request["request_id"], "response": verdict}
     step.send({"type": "control_response", "response": reply})
+
+
+def _refuse(step: Step, request: Message) -> None:
+    refusal = {"subtype": "error", "request_id": request["request_id"], "error": "Not supported."}
+    step.send({"type": "control_response", "response": refusal})
+    subtype = request["request"]["subtype"]
+    step.emit(Trouble(message=f"Claude Code sent a request that cannot be put to you: {subtype}"))

@@ -5,7 +5,7 @@ from typing import Any
 
 from host_agent.agents.driver import MAX_PARTS, Driver, Message, as_text, summary_of, whole_file_hunk
 from host_agent.agents.state import State, Step, Turn
-from host_agent.api.agent_events import AgentQuestion, Asked, Diff, ToolCall, ToolResult, Trouble, Usage
+from host_agent.api.agent_events import AgentQuestion, Asked, Diff, ToolCall, ToolResult, Trouble
 from host_agent.api.launch import WORKSPACE
 
 _METHOD_NOT_FOUND = -32601
@@ -34,7 +34,7 @@ class Codex(Driver):
         # An interrupt alone leaves the command running.
         _request(step, "thread/backgroundTerminals/clean", threadId=step.state.session)
 
-    def answer(self, step: Step, request: Any, answers: list[str]) -> None:
+    def answer(self, step: Step, request: Any, asked: Asked, answers: list[str]) -> None:
         pairs = zip(request["params"]["questions"], answers, strict=True)
         by_id = {question["id"]: {"answers": [answer]} for question, answer in pairs}
         step.send({"id": request["id"], "result": {"answers": by_id}})
@@ -53,11 +53,14 @@ class Codex(Driver):
                 AgentQuestion(text=each["question"], options=[o["label"] for o in each.get("options") or ()])
                 for each in message["params"]["questions"]
             ]
-            step.ask(Asked(questions=questions), message)
-            return
+            step.note_progress()
+            if step.ask(Asked(questions=questions), message):
+                return
         step.send({"id": message["id"], "error": {"code": _METHOD_NOT_FOUND, "message": "Not supported."}})
         if message["method"] == "account/chatgptAuthTokens/refresh":
             self.key_rejected(step)
+        else:
+            step.emit(Trouble(message=f"Codex sent a request that cannot be put to you: {message['method']}"))
 
     def _read_news(self, step: Step, method: str, news: Message) -> None:
         match method, news:
@@ -66,13 +69,14 @@ class Codex(Driver):
             case "item/agentMessage/delta", {"itemId": block, "delta": text}:
                 step.run.block = block
                 step.say(block, text)
+            case "serverRequest/resolved", {"requestId": resolved}:
+                step.abandon_question(lambda request: request["id"] == resolved)
             case "item/started", {"item": item}:
+                if item["type"] != "userMessage":
+                    step.note_progress()
                 _item_started(step, item)
             case "item/completed", {"item": item}:
                 _item_completed(step, item)
-            case "thread/tokenUsage/updated", {"tokenUsage": {"last": last}} if _in_turn(step, news):
-                read, cached, written = last["inputTokens"], last["cachedInputTokens"], last["outputTokens"]
-                step.count(Usage(input_tokens=read, cached_tokens=cached, output_tokens=written))
             case "error", {"error": error} if _is_unauthorized(error):
                 self.key_rejected(step)
             case "error", {"error": error, "willRetry": True}:
@@ -83,11 +87,6 @@ class Codex(Driver):
                 step.end_turn("interrupted")
             case "turn/completed", {"turn": {"error": error}}:
                 step.end_turn("failed", error["message"] if error else "")
-
-
-def _in_turn(step: Step, news: Message) -> bool:
-    """On resuming, Codex repeats the usage of an earlier turn."""
-    return bool(step.state.turn and step.state.turn.handle == news["turnId"])
 
 
 def _is_unauthorized(error: Message) -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 
 from host_agent.agents.claude import Claude
 from host_agent.agents.codex import Codex
-from host_agent.agents.driver import Driver
+from host_agent.agents.driver import Driver, answer_in_words
 from host_agent.agents.journal import MAX_BYTES, Journal
 from host_agent.agents.state import Run, State, Step, Turn
-from host_agent.api.agent_events import Answered, Prompted
+from host_agent.api.agent_events import Answered, Prompted, Usage
 from host_agent.api.agent_settings import TITLES, AgentName
 from host_agent.api.agents import AGENT_FILES
 from host_agent.errors import HostError
@@ -24,14 +24,21 @@ INTERRUPT_SECONDS = 10
 
 _DRIVERS: dict[AgentName, Driver] = {"claude": Claude(), "codex": Codex()}
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+_RESUMING = "You were cut off while you waited for the user, who has now replied. Carry on from there.\n\n"
 _FULL = f"The conversation has reached {MAX_BYTES // 2**20} MB. Begin another with `sc prompt --new`."
 
 
 class Conversation:
     def __init__(
-        self, journal: Journal, set_up: Callable[[AgentName], str], changed: Callable[[], None]
+        self,
+        journal: Journal,
+        set_up: Callable[[AgentName], str],
+        changed: Callable[[], None],
+        unclaimed_usage: dict[str, list[Usage]],
     ) -> None:
-        """`set_up` gives a digest of what a run that began now would be given."""
+        """`set_up` gives a digest of what a run that began now would be given. `unclaimed_usage` is by
+        session: an agent's first model call can end before its output has named the session."""
+        self._unclaimed_usage = unclaimed_usage
         self.journal = journal
         self._set_up = set_up
         self._changed = changed
@@ -52,22 +59,30 @@ class Conversation:
     def _advance(self, step: Step) -> None:
         """Move the next message towards the agent, if it is free."""
         state = step.state
-        if state.queue and not state.turn:
-            model = state.queue[0].model
-            set_up = f"{self._set_up(state.agent)} {model}"
-            if not state.run:
-                argv = [f"{AGENT_FILES}/{state.agent}", *self._driver.arguments(state, model)]
-                state.run, step.offset = Run(id=secrets.token_hex(8), argv=argv, set_up=set_up), 0
-                self._driver.greet(step)
-            if step.run.set_up != set_up:
-                step.run.retiring = True
-            if not step.run.retiring:
-                state.turn = state.queue.pop(0)
+        if state.queue and not state.turn and self._ensure_run(step, state.queue[0].model):
+            state.turn = state.queue.pop(0)
         turn = state.turn
-        if turn and state.run and state.run.ready and not (turn.started or turn.sent):
+        if not turn or turn.started or turn.sent or turn.asked:
+            return
+        if turn.follow_up and not self._ensure_run(step, turn.model):
+            return
+        if state.run and state.run.ready:
             turn.sent = True
             state.run.turns += 1
-            self._driver.prompt(step, self._message(step, turn.number), turn.model)
+            text = _RESUMING + turn.follow_up if turn.follow_up else self._message(step, turn.number)
+            self._driver.prompt(step, text, turn.model)
+
+    def _ensure_run(self, step: Step, model: str | None) -> bool:
+        """False while a run that will not do is being ended."""
+        state = step.state
+        set_up = f"{self._set_up(state.agent)} {model}"
+        if not state.run:
+            argv = [f"{AGENT_FILES}/{state.agent}", *self._driver.arguments(state, model)]
+            state.run, step.offset = Run(id=secrets.token_hex(8), argv=argv, set_up=set_up), 0
+            self._driver.greet(step)
+        if step.run.set_up != set_up:
+            step.run.retiring = True
+        return not step.run.retiring
 
     def _message(self, step: Step, number: int) -> str:
         """It is not in the state, which is stored again at every change."""
@@ -97,6 +112,7 @@ class Conversation:
             elif turn.sent or turn.started:
                 self._driver.interrupt(step, turn)
             else:
+                turn.drop_questions()
                 step.end_turn("interrupted")
 
     def answer(self, asked: int, answers: list[str]) -> None:
@@ -106,14 +122,29 @@ class Conversation:
                 raise HostError("The agent no longer waits for an answer to that.")
             if len(answers) != len(turn.asked.questions):
                 raise HostError(f"The agent asked {len(turn.asked.questions)} questions. Answer each.")
-            self._driver.answer(step, json.loads(turn.request), answers)
-            turn.asked, turn.request = None, ""
+            pairs = list(zip(turn.asked.questions, answers, strict=True))
+            # Kept even for an agent that seems to listen: after a power cut, its end is noticed only later.
+            turn.follow_up += "".join(f"{answer_in_words(*pair)}\n\n" for pair in pairs)
+            if turn.request:
+                self._driver.answer(step, json.loads(turn.request), turn.asked, answers)
+            elif turn.started:
+                raise HostError("The agent no longer waits for an answer to that.")
+            else:
+                approved = [question for question, answer in pairs if question.approved_by(answer)]
+                turn.approved += approved
+                if any(question.kind == "plan" for question in approved):
+                    step.state.planning = False
             step.emit(Answered(answers=answers))
+            step.next_question(turn)
 
     def read(self, lines: list[bytes], offset: int) -> None:
         with self.step() as step:
-            step.offset = offset
+            step.offset, turn = offset, step.state.turn
+            if turn and turn.asked and step.run.stopping:
+                return  # all that it can say now is that it was not answered
             if self.journal.size > MAX_BYTES:
+                if turn:
+                    turn.drop_questions()
                 step.end_turn("failed", _FULL)
                 step.withdraw(step.state.queue, _FULL)
                 step.run.retiring = True
@@ -122,6 +153,12 @@ class Conversation:
                 if line.startswith(b"{") and not has_too_many_values(line):
                     with contextlib.suppress(*_MALFORMED):
                         self._driver.read(step, json.loads(line))
+                    for usage in self._unclaimed_usage.pop(step.state.session or "", []):
+                        step.count(usage)
+
+    def count(self, usage: Usage) -> None:
+        with self.step() as step:
+            step.count(usage)
 
     def deadline(self) -> float | None:
         """When to give up on an agent that does not get ready, or that ignores an interrupt."""
@@ -140,10 +177,13 @@ class Conversation:
                 )
 
     def stop(self) -> None:
-        """Messages that were queued behind unfinished work do not run when the sandbox resumes."""
+        """Messages that were queued behind unfinished work do not run when the sandbox resumes. An open
+        question stays, and so do the messages behind it."""
         with self.step() as step:
-            step.withdraw(step.state.queue, STOPPED)
-            if step.state.turn:
+            turn = step.state.turn
+            if not (turn and turn.asked):
+                step.withdraw(step.state.queue, STOPPED)
+            if turn and step.state.run:
                 step.run.retiring = step.run.stopping = True
 
     def run_ended(self, status: str, errors: str) -> None:
@@ -153,7 +193,12 @@ class Conversation:
             state.run = None
             if not turn:
                 return
-            if run.stopping or (turn.started and not (status or turn.interrupted)):
+            # The answer went to a run that had ended, or one that was being replaced.
+            undelivered = turn.follow_up and not (run.stopping or turn.failure) and not turn.resent
+            if turn.asked or undelivered:
+                turn.resent = not turn.asked
+                turn.suspend()
+            elif run.stopping or (turn.started and not (status or turn.interrupted)):
                 step.end_turn("interrupted", STOPPED)
                 step.withdraw(state.queue, STOPPED)
             elif not (turn.started or turn.interrupted) and run.turns > 1:

@@ -6,9 +6,10 @@ import contextlib
 from host_agent.agents.archive import Archive
 from host_agent.agents.attendant import Attendant
 from host_agent.agents.conversation import Conversation
-from host_agent.agents.journal import Journal
+from host_agent.agents.journal import MAX_BYTES, Journal
 from host_agent.agents.outfit import Outfit
 from host_agent.agents.runs import Runs
+from host_agent.api.agent_events import Usage
 from host_agent.api.agents import AnswerAgent, Interrupt, PrepareAgent, Prompt, Queued
 from host_agent.api.base import Done
 from host_agent.control import Caller
@@ -19,6 +20,7 @@ from host_agent.running_sandbox import RunningSandbox
 _IDLE_RUNS_KEPT = 3
 _STOP_SECONDS = 4
 _TITLE_LENGTH = 80
+_UNCLAIMED_KEPT = 100
 
 
 class Desk:
@@ -27,6 +29,7 @@ class Desk:
         self._archive = Archive(sandbox.layout, self._outfit.logged_in)
         self._runs = Runs(sandbox.processes)
         self._conversations: dict[int, Conversation] = {}
+        self._unclaimed_usage: dict[str, list[Usage]] = {}
         self._tasks: list[asyncio.Task[None]] = []
         self._configured = asyncio.Event()
         if sandbox.layout.settings.exists():  # only after a crash
@@ -46,13 +49,28 @@ class Desk:
         states = (conversation.state for conversation in self._conversations.values())
         return any(not state.turn.asked if state.turn else bool(state.queue) for state in states)
 
+    def count(self, session: str, usage: Usage) -> None:
+        """Add a model call to the conversation that made it."""
+        for conversation in self._conversations.values():
+            if conversation.state.session == session and conversation.journal.size <= MAX_BYTES:
+                with contextlib.suppress(HostError):  # a full disk must not fail the call
+                    conversation.count(usage)
+                return
+        # Most are never claimed, being of `sc claude` or `sc codex`, so only the latest are kept.
+        earlier = self._unclaimed_usage.pop(session, [])
+        self._unclaimed_usage[session] = [*earlier, usage][-_UNCLAIMED_KEPT:]
+        if len(self._unclaimed_usage) > _UNCLAIMED_KEPT:
+            del self._unclaimed_usage[next(iter(self._unclaimed_usage))]
+
     async def _follow_settings(self) -> None:
         await self._outfit.follow_settings()
         self._configured.set()
         self._archive.changes.announce()
 
     def _conversation_in(self, journal: Journal) -> Conversation:
-        return Conversation(journal, self._outfit.digest, self._archive.changes.announce)
+        return Conversation(
+            journal, self._outfit.digest, self._archive.changes.announce, self._unclaimed_usage
+        )
 
     def _attend(self, conversation: Conversation) -> None:
         async def attend() -> None:
@@ -90,16 +108,23 @@ class Desk:
         return Done()
 
     async def _answer(self, call: AnswerAgent, caller: Caller) -> Done:
-        self._existing(call.conversation).answer(call.asked, call.answers)
+        conversation = self._existing(call.conversation)
+        if not conversation.state.run:
+            await self._outfit.make_ready(conversation.state.agent)
+        conversation.answer(call.asked, call.answers)
         return Done()
 
     async def _stop(self) -> None:
         """Whatever this does not get to is finished when the sandbox resumes."""
         conversations = self._conversations.values()
+
+        def settled() -> bool:
+            return not any(each.state.turn and each.state.run for each in conversations)
+
         with contextlib.suppress(HostError, TimeoutError):
             for conversation in conversations:
                 conversation.stop()
             async with asyncio.timeout(_STOP_SECONDS):
-                await self._archive.changes.until(lambda: not any(c.state.turn for c in conversations))
+                await self._archive.changes.until(settled)
         for task in self._tasks:
             task.cancel()

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from host_agent.agents.state import State, Step, Turn
+from host_agent.api.agent_events import AgentQuestion, Asked
 from host_agent.api.agent_settings import TITLES
 
 type Message = dict[str, Any]
@@ -36,12 +37,13 @@ class Driver(abc.ABC):
     def send_interrupt(self, step: Step, turn: Turn) -> None: ...
 
     @abc.abstractmethod
-    def answer(self, step: Step, request: Any, answers: list[str]) -> None: ...
+    def answer(self, step: Step, request: Any, asked: Asked, answers: list[str]) -> None: ...
 
     def interrupt(self, step: Step, turn: Turn) -> None:
         """A turn that has not started is told when it does."""
         if not turn.interrupted:
-            turn.interrupted, turn.asked = time.time(), None
+            turn.interrupted = time.time()
+            turn.drop_questions()
             if turn.started:
                 self.send_interrupt(step, turn)
 
@@ -57,6 +59,19 @@ class Driver(abc.ABC):
         if turn := step.state.turn:
             turn.failure = f"The model's provider rejected the key of {TITLES[agent]}. Run: sc login {agent}"
             self.interrupt(step, turn)
+
+
+def answer_in_words(question: AgentQuestion, answer: str) -> str:
+    """For the model."""
+    if question.kind == "question":
+        return f"You asked: {question.text}\nThe user answered: {answer}"
+    if question.kind == "plan":
+        if question.approved_by(answer):
+            return f"The user approved your plan. Go ahead.\n\n{question.details}"
+        return f"The user did not approve your plan. Do not start on it. They replied: {answer}"
+    if question.approved_by(answer):
+        return f"The user approved this tool call. Make it, unless it has run already:\n{question.details}"
+    return f"The user did not approve this tool call: {question.details[:1000]}\nThey replied: {answer}"
 
 
 def summary_of(arguments: Any) -> str:

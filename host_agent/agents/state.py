@@ -2,11 +2,14 @@
 
 import json
 import time
+from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict
 
 from host_agent.api.agent_events import (
+    MAX_QUESTION,
+    AgentQuestion,
     Asked,
     Event,
     Label,
@@ -15,6 +18,7 @@ from host_agent.api.agent_events import (
     TurnEnded,
     TurnStarted,
     Usage,
+    Withdrawn,
 )
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import ConversationInfo
@@ -22,7 +26,7 @@ from host_agent.api.agents import ConversationInfo
 # These are part of the state, which is stored again at every change.
 _MAX_OUTBOX = 64
 _MAX_OUTBOX_BYTES = 16 * 1024 * 1024
-_MAX_QUESTION_BYTES = 1024 * 1024
+_MAX_LATER_QUESTIONS = 20
 
 
 class _Checked(BaseModel):
@@ -42,11 +46,28 @@ class Turn(_Checked):
     """The agent's own name for the turn."""
     asked: Asked | None = None
     request: str = ""
-    """What the driver needs in order to answer `asked`."""
+    """What the driver needs in order to answer `asked`. Empty once the agent has stopped listening for the
+    answer, which then goes to it as a message."""
+    later: list[tuple[Asked, str]] = []
+    """Questions that came while `asked` was open, each with its request."""
+    follow_up: str = ""
+    """Answers that the agent is not yet known to have, as a message."""
+    resent: bool = False
+    """A run has already ended without taking `follow_up`."""
+    approved: list[AgentQuestion] = []
+    """Approved by such a message. If the agent asks for these again, the user need not answer twice."""
     interrupted: float | None = None
     """When it was told to end."""
     failure: str | None = None
     """Why sandcastle ended it, if the user did not."""
+
+    def drop_questions(self) -> None:
+        self.asked, self.request, self.later, self.follow_up = None, "", [], ""
+
+    def suspend(self) -> None:
+        """The agent has left the turn. A message takes it up again once its questions are answered."""
+        self.sent = self.started = False
+        self.request, self.later = "", [(asked, "") for asked, _ in self.later]
 
 
 class Run(_Checked):
@@ -68,8 +89,6 @@ class Run(_Checked):
     model: Label | None = None
     block: Label = ""
     """The text that is streaming."""
-    cost_usd: FiniteFloat = 0
-    """The running total that the agent last gave."""
 
 
 class State(_Checked):
@@ -80,6 +99,8 @@ class State(_Checked):
     models: list[Label] = []
     session: Label | None = None
     """The agent's own name for the conversation."""
+    planning: bool = False
+    """The agent may change nothing until a plan is approved. A new run has to be told."""
     prompted: float = 0
     last_turn: int = 0
     queue: list[Turn] = []
@@ -149,12 +170,45 @@ class Step:
             self.emit(TurnStarted(model=self.run.model))
         return turn
 
-    def ask(self, asked: Asked, request: object) -> None:
-        if len(kept := json.dumps(request)) > _MAX_QUESTION_BYTES:
-            raise ValueError("no question is that long")
-        turn = self.start_turn()
-        turn.request = kept
-        turn.asked = self.emit(asked)
+    def ask(self, asked: Asked, request: object) -> bool:
+        """False if there is no room for it, or the turn is being interrupted."""
+        kept, turn = json.dumps(request), self.start_turn()
+        size = len(kept) + sum(len(each) for _, each in turn.later)
+        if turn.interrupted or size > MAX_QUESTION or len(turn.later) >= _MAX_LATER_QUESTIONS:
+            return False
+        turn.later = [*turn.later, (asked, kept)]
+        self.withdraw_abandoned_question()
+        if not turn.asked:
+            self.next_question(turn)
+        return True
+
+    def next_question(self, turn: Turn) -> None:
+        turn.asked, turn.request = None, ""
+        if turn.later:
+            asked, turn.request = turn.later.pop(0)
+            turn.asked = self.emit(asked)
+
+    def abandon_question(self, matches: Callable[[Any], bool]) -> None:
+        """The agent has taken back the requests that match. It also does so as it is killed, so the open
+        question stays until the agent is seen to go on."""
+        if turn := self.state.turn:
+            turn.later = [
+                (asked, kept) for asked, kept in turn.later if not (kept and matches(json.loads(kept)))
+            ]
+            if turn.request and matches(json.loads(turn.request)):
+                turn.request = ""
+
+    def withdraw_abandoned_question(self) -> None:
+        turn = self.state.turn
+        if turn and turn.started and turn.asked and not turn.request:
+            self.emit(Withdrawn())
+            self.next_question(turn)
+
+    def note_progress(self) -> None:
+        """The model is speaking, so it has the answers that were sent."""
+        self.withdraw_abandoned_question()
+        if (turn := self.state.turn) and turn.started:
+            turn.follow_up, turn.resent = "", False
 
     def count(self, usage: Usage) -> None:
         state = self.state
@@ -165,7 +219,13 @@ class Step:
         self.emit(usage)
 
     def end_turn(self, outcome: Outcome, reason: str = "") -> None:
-        if turn := self.state.turn:
+        """A turn with an open question does not end."""
+        if outcome == "done":
+            self.withdraw_abandoned_question()
+        if (turn := self.state.turn) and turn.asked:
+            if outcome != "done":  # otherwise a subagent in the background asked, and still listens
+                turn.suspend()
+        elif turn:
             if turn.failure:
                 outcome, reason = "failed", turn.failure
             elif turn.interrupted and outcome == "failed":

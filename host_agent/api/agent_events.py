@@ -9,6 +9,7 @@ from host_agent.api.base import Reply
 
 MAX_PROMPT = 1_000_000
 """In characters."""
+MAX_QUESTION = 1024 * 1024
 
 
 def _clipped(limit: int) -> BeforeValidator:
@@ -84,16 +85,27 @@ class Diff(Event):
     """A unified diff, without the lines that name the file."""
 
 
+APPROVE, REJECT = "Approve", "Reject"
+_APPROVALS = {"approve", "approved", "yes", "y"}
+
+
 class AgentQuestion(Reply):
-    text: Label
+    kind: Literal["question", "plan", "permission"] = "question"
+    """A plan, or a tool call that needs permission, goes ahead only on an answer that approves it."""
+    text: Passage
+    details: Annotated[str, _clipped(MAX_QUESTION)] = ""
+    """The whole plan as Markdown, or the tool's arguments."""
     options: list[Label] = Field(default=[], max_length=20)
     """An answer may also be any other text."""
     several: bool = False
     """More than one option may be chosen, joined with commas."""
 
+    def approved_by(self, answer: str) -> bool:
+        return self.kind != "question" and answer.strip().rstrip(".!").lower() in _APPROVALS
+
 
 class Asked(Event):
-    """The turn waits until `Answered`."""
+    """The turn waits until `Answered` or `Withdrawn`, also across a stop of the sandbox."""
 
     type: Literal["question"] = "question"
     questions: list[AgentQuestion] = Field(min_length=1, max_length=20)
@@ -104,8 +116,14 @@ class Answered(Event):
     answers: list[Passage]
 
 
+class Withdrawn(Event):
+    """The agent went on without an answer to its question."""
+
+    type: Literal["question_withdrawn"] = "question_withdrawn"
+
+
 class Usage(Event):
-    """As the agent reports it, since the last such event."""
+    """Of one model call, as the gateway counted it for the budget."""
 
     type: Literal["usage"] = "usage"
     input_tokens: Count
@@ -113,7 +131,7 @@ class Usage(Event):
     cached_tokens: Count = 0
     output_tokens: Count
     cost_usd: Annotated[float, Field(ge=0, lt=1e9)] | None = None
-    """Codex reports none."""
+    """None only in what an earlier version stored of Codex."""
 
 
 class Trouble(Event):
@@ -139,6 +157,7 @@ type AnyEvent = Annotated[
         | Diff
         | Asked
         | Answered
+        | Withdrawn
         | Usage
         | Trouble
         | TurnEnded,

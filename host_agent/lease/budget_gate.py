@@ -11,6 +11,7 @@ from collections import deque
 
 from mitmproxy import http
 
+from host_agent.api.agent_events import Usage
 from host_agent.audit_log import AuditLog
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
 from host_agent.gateway.gates.model_api import decoded_body
@@ -38,10 +39,14 @@ class BudgetGate:
         self._ledger = ledger
         self._unknown_model_price = unknown_model_price
         self._budget = math.inf
-        self._calls: set[ModelCall] = set()
+        self._calls: dict[ModelCall, Exchange] = {}
         self._changed = asyncio.Event()
         self._last_call = time.monotonic()
         self._longest_history = 0
+        if ledger.unlogged:
+            self._records.after_crash(ledger.unlogged)
+            ledger.unlogged = 0
+            ledger.save()
 
     def set_budget(self, budget: float | None) -> None:
         self._budget = budget or math.inf
@@ -86,14 +91,23 @@ class BudgetGate:
         def read_reply(response: http.Response) -> ChunkFilter:
             call.refused = response.status_code >= 400
             streamed = "event-stream" in response.headers.get("content-type", "event-stream")
-            return call.read_stream if streamed else call.read_document
+            read = call.read_stream if streamed else call.read_document
+
+            def read_and_settle(chunk: bytes) -> bytes:
+                read(chunk)
+                # Before the agent has the end of the reply, so that the cost comes before its turn's end.
+                if call.complete:
+                    self._settle(call)
+                return chunk
+
+            return read_and_settle
 
         def end() -> None:
             call.refused |= not exchange.request.stream  # the gateway never let it out
             self._settle(call)
 
         self._records.begin_request(call, exchange)
-        self._admit(call)
+        self._admit(call, exchange)
         exchange.reply_readers.append(read_reply)
         exchange.on_end.append(end)
 
@@ -105,7 +119,7 @@ class BudgetGate:
             call = ModelCall(prices, request, self._longest_history, on_websocket=True)
             self._records.begin_message(call, exchange)
             waiting.append(call)
-            self._admit(call)
+            self._admit(call, exchange)
 
         def read(content: bytes, from_client: bool) -> None:
             message = json_object(content)
@@ -133,19 +147,28 @@ class BudgetGate:
         exchange.message_readers.append(read)
         exchange.on_end.append(end)
 
-    def _admit(self, call: ModelCall) -> None:
+    def _admit(self, call: ModelCall, exchange: Exchange) -> None:
         call.began = time.monotonic()
-        self._calls.add(call)
+        self._calls[call] = exchange
         self._note_change()
 
     def _settle(self, call: ModelCall) -> None:
         if call in self._calls:
             charge = call.charge()
-            self._calls.remove(call)
+            exchange = self._calls.pop(call)
             self._records.end(call, charge)
             self._ledger.add(models=charge.dollars, unpriced_calls=not charge.priced)
             self._longest_history = max(self._longest_history, charge.input_tokens + charge.output_tokens)
             self._note_change()
+            if charge.input_tokens or charge.output_tokens:
+                usage = Usage(
+                    input_tokens=charge.input_tokens,
+                    cached_tokens=charge.cached_tokens,
+                    output_tokens=charge.output_tokens,
+                    cost_usd=charge.dollars,
+                )
+                for listener in exchange.usage_listeners:
+                    listener(usage)
 
     def _note_change(self) -> None:
         self._ledger.set(in_flight=sum(call.worst.dollars for call in self._calls))

@@ -1,5 +1,7 @@
 """Logs each model call before it goes out, and then what it cost."""
 
+import contextlib
+
 from host_agent.audit_log import AuditLog, LogUnavailableError
 from host_agent.gateway.exchange import Exchange, RefusalError
 from host_agent.lease.model_call import ModelCall
@@ -24,7 +26,14 @@ class ModelRecords:
             Decision("allow", f"on the WebSocket of record {exchange.record_id}"),
         )
         try:
-            record = self._audit.record("model", target.domain, decision, port=target.port, model=call.model)
+            record = self._audit.record(
+                "model",
+                target.domain,
+                decision,
+                port=target.port,
+                model=call.model,
+                from_server=exchange.from_server,
+            )
         except LogUnavailableError as error:
             raise RefusalError(str(error), 503) from None
         self._open[call] = exchange, record
@@ -45,6 +54,7 @@ class ModelRecords:
             exchange.target.domain,
             Decision("allow", reason),
             call=record,
+            from_server=exchange.from_server,
             model=call.model,
             outcome=outcome,
             input_tokens=charge.input_tokens,
@@ -52,3 +62,14 @@ class ModelRecords:
             dollars=round(charge.dollars, 8),
             unpriced=not charge.priced,
         )
+
+    def after_crash(self, dollars: float) -> None:
+        """What the ledger charged for the calls that a crash cut off, so that the log has the same total."""
+        model = "(in progress at a crash)"
+        decision = Decision("allow", "calls that a crash cut off count at their most")
+        with contextlib.suppress(LogUnavailableError):
+            record = self._audit.record("model", "", decision, model=model)
+            cost = round(dollars, 8)
+            self._audit.record(
+                "model_result", "", decision, call=record, model=model, outcome="aborted", dollars=cost
+            )

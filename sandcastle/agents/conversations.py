@@ -2,9 +2,9 @@
 
 import contextlib
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
-from host_agent.api.agent_events import MAX_PROMPT
+from host_agent.api.agent_events import MAX_PROMPT, AgentQuestion
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import (
     AnswerAgent,
@@ -21,12 +21,14 @@ from host_agent.api.agents import (
 from host_agent.api.base import Done
 from sandcastle import records
 from sandcastle.agents import chatgpt
+from sandcastle.agents.questions import answers_in
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+from sandcastle.secrets.redaction import Redactor, redact_text
 
 _RECONNECT_SECONDS = 600
 
@@ -53,10 +55,16 @@ class Agents:
         records.update(self._record, agent=agent)
 
     def prompt(
-        self, text: str, *, agent: AgentName | None = None, new: bool = False, model: str | None = None
+        self,
+        text: str,
+        *,
+        agent: AgentName | None = None,
+        new: bool = False,
+        model: str | None = None,
+        check_approval: Callable[[AgentQuestion], None] = lambda _: None,
     ) -> Queued:
         """Continue the latest conversation, with `agent` if one is named. If that waits for an answer, this
-        is the answer, and the turn is the one that asked."""
+        is the answer, and the turn is the one that asked. `check_approval` may raise to prevent one."""
         _check(text, model)
         known = self.conversations()
         fitting = [each for each in known.conversations if agent in (None, each.agent)]
@@ -65,20 +73,35 @@ class Agents:
         if new or not latest:
             return self.send(text, agent, None, model)
         if asked := latest.asked:
+            answers = answers_in(text, asked)
+            if asked.questions[0].approved_by(answers[0]):
+                check_approval(asked.questions[0])
             self.prepare(agent)
-            self.answer(latest.id, asked.number, [text] * len(asked.questions))
+            self.answer(latest.id, asked.number, answers)
             return Queued(conversation=latest.id, turn=asked.turn, after=asked.number)
         return self.send(text, agent, latest.id, model)
 
     def send(self, text: str, agent: AgentName, conversation: int | None, model: str | None) -> Queued:
         """Never an answer. With no `conversation`, it begins one."""
         _check(text, model)
+        text = redact_text(text, "the message", self.control, self._reporter)
+        _check(text, model)  # a placeholder may be longer than its value
         self.prepare(agent)
         return self.control.call(
             Prompt(text=text, conversation=conversation, agent=agent, model=model), Queued
         )
 
     def answer(self, conversation: int, asked: int, answers: list[str]) -> None:
+        try:
+            self._answer(conversation, asked, answers)
+        except UnreachableError:  # the sandbox may have stopped, or restarted, while the user thought
+            self.control = reconnect(self._record, self._reporter)
+            self._answer(conversation, asked, answers)
+
+    def _answer(self, conversation: int, asked: int, answers: list[str]) -> None:
+        redactor = Redactor.for_sandbox(self.control, self._reporter)
+        answers = [redactor.text(each, "the answer") for each in answers]
+        redactor.report()
         self.control.call(AnswerAgent(conversation=conversation, asked=asked, answers=answers), Done)
 
     def interrupt(self, conversation: int, turn: int | None = None) -> None:

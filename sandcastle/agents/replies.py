@@ -11,7 +11,7 @@ from host_agent.api.agent_events import Asked, Event, Text, TurnEnded, Usage
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Queued
 from sandcastle.agents.conversations import Agents
-from sandcastle.agents.questions import open_after
+from sandcastle.agents.questions import describe, open_after
 from sandcastle.errors import SandcastleError
 from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
@@ -29,8 +29,10 @@ class Reply:
     text: str
     """What the agent has said in this turn, as Markdown."""
     reason: str = ""
-    """Why it failed or was interrupted, or the question that it waits on."""
+    """Why it failed or was interrupted, or the question or whole plan that it waits on."""
     tokens: int = 0
+    cost: float = 0
+    """Of this turn so far, in dollars, as the budget counts it."""
 
 
 class _Turn:
@@ -38,6 +40,7 @@ class _Turn:
         self._number = number
         self._blocks: dict[str, list[str]] = {}
         self._tokens = 0
+        self._cost = 0.0
         self.asked: Asked | None = None
         """An earlier turn's question holds this one up, so it counts too."""
         self.ended: TurnEnded | None = None
@@ -50,17 +53,19 @@ class _Turn:
             self._blocks.setdefault(event.block, []).append(event.text)
         elif isinstance(event, Usage):
             self._tokens += event.input_tokens + event.output_tokens
+            self._cost += event.cost_usd or 0
         elif isinstance(event, TurnEnded):
             self.ended = event
 
     def reply(self) -> Reply:
         text = "\n\n".join("".join(pieces) for pieces in self._blocks.values())
+        spent = self._tokens, round(self._cost, 4)
         if self.ended:
-            return Reply(self.ended.outcome, text, self.ended.reason, self._tokens)
+            return Reply(self.ended.outcome, text, self.ended.reason, *spent)
         if self.asked:
-            lines = ["\n- ".join([each.text, *each.options]) for each in self.asked.questions]
-            return Reply("waiting", text, "\n".join(lines), self._tokens)
-        return Reply("working", text, "", self._tokens)
+            lines = ["\n- ".join([describe(each), *each.options]) for each in self.asked.questions]
+            return Reply("waiting", text, "\n".join(lines), *spent)
+        return Reply("working", text, "", *spent)
 
 
 def reply_to(agents: Agents, queued: Queued, timeout: float | None) -> Reply:
@@ -98,7 +103,7 @@ def _last_turn(agents: Agents, record: Record, agent: AgentName | None, *, stopp
     if not fitting:
         raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')
     latest = fitting[-1]
-    if latest.activity != "finished" and stopped:
+    if latest.activity == "working" and stopped:
         raise SandcastleError(f"{record.name} stopped in mid-turn. Run: sc start {record.name}")
     first = min(latest.last_turn, latest.asked.number) if latest.asked else latest.last_turn
     return Queued(conversation=latest.id, turn=latest.last_turn, after=first - 1)

@@ -9,6 +9,7 @@ from host_agent.api.agent_events import (
     Trouble,
     TurnEnded,
     Usage,
+    Withdrawn,
 )
 from sandcastle.cli.printing import inert, say, show_json
 
@@ -54,6 +55,8 @@ class TurnView:
                 return _one_line(f"    {event.path}: +{signs.count('+')} -{signs.count('-')}")
             case Trouble():
                 return _one_line(f"  ! {event.message}")
+            case Withdrawn():
+                return "  ! The agent went on without an answer."
             case TurnEnded(outcome="done"):
                 return f"✓ Done{self._spent()}"
             case TurnEnded(outcome="interrupted"):
@@ -64,8 +67,8 @@ class TurnView:
 
     def _spent(self) -> str:
         tokens = sum(each.input_tokens + each.output_tokens for each in self._usage)
-        costs = [each.cost_usd for each in self._usage if each.cost_usd]
-        return f" ({tokens:,} tokens{f', ${sum(costs):.2f}' if costs else ''})" if tokens else ""
+        cost = round(sum(each.cost_usd or 0 for each in self._usage), 4)  # as `Sandbox.status` rounds it
+        return f" ({tokens:,} tokens, ${cost:.2f})" if tokens else ""
 
 
 def _one_line(text: str) -> str:

@@ -9,12 +9,12 @@ import typer
 from host_agent.api.agent_events import AgentQuestion, Asked, TurnEnded
 from host_agent.api.agents import Queued
 from sandcastle.agents.conversations import Agents
-from sandcastle.agents.questions import open_after, picked
+from sandcastle.agents.questions import describe, open_after, picked
 from sandcastle.cli.console import Console
 from sandcastle.cli.printing import say
 from sandcastle.cli.turn_view import TurnView
 from sandcastle.control import Control
-from sandcastle.errors import UnreachableError
+from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.records import Record
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -75,22 +75,39 @@ class TurnFollower(contextlib.AbstractContextManager["TurnFollower"]):
     def _put(self, conversation: int, asked: Asked) -> bool:
         self._stop_watching()  # it reads stdin too
         self._view.end_line()
-        if not self._console.attended:
+        if self._agents.offline or not self._console.attended:
             say("\n".join(map(_describe, asked.questions)))
-            say('The agent waits for an answer. Give it with: sc prompt "ANSWER"')
+            say(self._how_to_answer(asked))
             return False
         answers = [_ask(question) for question in asked.questions]
         self._keep_watching()
-        self._agents.answer(conversation, asked.number, answers)
+        try:
+            self._agents.answer(conversation, asked.number, answers)
+        except SandcastleError as error:
+            raise SandcastleError(
+                f"{error}\nYour answer was not taken. `sc wait` shows what is open."
+            ) from None
         return True
+
+    def _how_to_answer(self, asked: Asked) -> str:
+        name = self._record.name
+        prompt, waits = "sc prompt", "The agent waits for an answer."
+        if self._agents.offline:
+            prompt += f" -s {name}"
+            waits = f"{name} is stopped. After `sc start -d {name}`, the agent takes your answer."
+        if asked.questions[0].kind == "question":
+            return f'{waits} Give it with: {prompt} "ANSWER"'
+        return f'{waits} Give it with `{prompt} approve`, or say what to change: {prompt} "CHANGES"'
 
 
 def _describe(question: AgentQuestion) -> str:
     options = [f"  {number}. {option}" for number, option in enumerate(question.options, 1)]
-    return "\n".join([f"The agent asks: {question.text}", *options])
+    opening = "The agent asks:\n\n" if question.details else "The agent asks: "
+    return "\n".join([opening + describe(question), *options])
 
 
 def _ask(question: AgentQuestion) -> str:
     say(_describe(question))
-    typed: str = typer.prompt("Your answer" + (" (a number, or text)" if question.options else ""), err=True)
+    hint = " (a number, or text)" if question.kind == "question" else " (a number, or what to change)"
+    typed: str = typer.prompt("Your answer" + (hint if question.options else ""), err=True)
     return picked(question, typed)

@@ -16,9 +16,9 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.lab import model_messages, model_responses
-from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Tool, Use
+from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Tool, Use, WritePlan
 
-__all__ = ["Ask", "Edit", "Run", "Say", "ScriptedModel", "Tool", "Use", "give_keys"]
+__all__ = ["Ask", "Edit", "Run", "Say", "ScriptedModel", "Tool", "Use", "WritePlan", "give_keys"]
 
 ANTHROPIC_KEY = "sk-ant-api03-" + "LabAnthropicKey7" * 4
 OPENAI_KEY = "sk-proj-" + "LabOpenaiKey4" * 4
@@ -46,6 +46,8 @@ class ScriptedModel:
     input_tokens: int = 1000
     output_tokens: int = 50
     """Reported for each call."""
+    more_usage: dict = field(default_factory=dict)
+    """Further keys of each `usage` that Anthropic's API reports."""
     calls: list[Call] = field(default_factory=list)
 
     def __post_init__(self):

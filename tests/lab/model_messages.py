@@ -1,9 +1,10 @@
 """The scripted model, in the words of Anthropic's Messages API."""
 
 import json
+import re
 import uuid
 
-from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Tool, Use, read_json, send_events
+from tests.lab.model_steps import Ask, Call, Edit, Run, Say, Tool, Use, WritePlan, read_json, send_events
 
 _NOT_THE_USERS = ("<", "[Request inter", "Tool loaded.")
 
@@ -12,6 +13,9 @@ async def answer(model, request):
     body = await read_json(request)
     # A call with no tools is one of Claude Code's own, such as for a title.
     step = model.next_step(_call(body)) if body.get("tools") else Say("Lab")
+    if isinstance(step, WritePlan):
+        file = re.findall(r"/[\w./-]+/plans/[\w-]+\.md", json.dumps(body))[-1]
+        step = Use("Write", {"file_path": file, "content": step.text})
     return await send_events(request, _events(model, body["model"], step))
 
 
@@ -47,7 +51,7 @@ def _tool(step):
 
 
 async def _events(model, name, step):
-    usage = {"input_tokens": model.input_tokens, "output_tokens": 1}
+    usage = {"input_tokens": model.input_tokens, "output_tokens": 1} | model.more_usage
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": name}
     yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
     if isinstance(step, Say):

@@ -48,10 +48,12 @@ def _tool_call(step):
             return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
         case Use(tool, str(text)):
             return {"type": "custom_tool_call", "name": tool, "input": text}
+        case Use(tool, arguments, str(namespace)):
+            return _tool_call(Use(tool, arguments)) | {"namespace": namespace}
         case Use(tool, arguments):
             return {"type": "function_call", "name": tool, "arguments": json.dumps(arguments)}
         case Tool(server, name, arguments):
-            return _tool_call(Use(name, arguments)) | {"namespace": f"mcp__{server}"}
+            return _tool_call(Use(name, arguments, f"mcp__{server}"))
         case Ask(question, options):
             options = [{"label": option, "description": option} for option in options]
             asked = {"id": "choice", "header": "Choice", "question": question, "options": options}

@@ -36,11 +36,20 @@ class Ask:
 
 
 @dataclass
+class WritePlan:
+    """Into the file that Claude Code names once it is in plan mode."""
+
+    text: str
+
+
+@dataclass
 class Use:
     """Any tool, by the agent's own name for it. For Codex, text in place of a dict makes a custom call."""
 
     tool: str
     arguments: dict | str
+    namespace: str | None = None
+    """Codex groups some of its tools."""
 
 
 @dataclass

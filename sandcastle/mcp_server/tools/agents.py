@@ -2,8 +2,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from host_agent.api.agent_events import AgentQuestion
 from sandcastle.agents.conversations import Agents
+from sandcastle.agents.questions import describe
 from sandcastle.agents.replies import Reply, reply_to
+from sandcastle.cli.printing import inert
 from sandcastle.mcp_server.call import Call
 from sandcastle.mcp_server.tools.base import MAX_INPUT, Result, SandboxName, Tool
 
@@ -12,19 +15,25 @@ _Patience = Annotated[
     int, Field(ge=0, le=86_400, description="After this it returns, and the agent goes on.")
 ]
 _USUAL_PATIENCE = 45  # some clients give up on a call after a minute
+_LONGEST_QUESTION = 64_000  # clients refuse much larger results, so more goes to a file
 
 
 class Replied(Result):
     outcome: Literal["done", "failed", "interrupted", "waiting", "working"] = Field(
-        description="`working`: call `wait`. `waiting`: answer the question in `reason` with `prompt`."
+        description="`working`: call `wait`. `waiting`: answer the question in `reason` with `prompt`. "
+        "For a plan or a tool call, answer `approve`, which the user must confirm, or say what to change."
     )
     text: str
     reason: str
+    cost: float = Field(description="Of this turn so far, in dollars.")
 
 
 def _replied(reply: Reply, call: Call) -> Replied:
-    text, reason = call.outputs.text("reply.md", reply.text), call.outputs.text("reason.txt", reply.reason)
-    return Replied(outcome=reply.outcome, text=text, reason=reason)
+    text = call.outputs.text("reply.md", reply.text)
+    # Nobody can judge a plan with its middle cut out.
+    whole = reply.outcome == "waiting" and len(reply.reason) <= _LONGEST_QUESTION
+    reason = inert(reply.reason) if whole else call.outputs.text("reason.txt", reply.reason)
+    return Replied(outcome=reply.outcome, text=text, reason=reason, cost=reply.cost)
 
 
 class Prompt(Tool):
@@ -40,8 +49,14 @@ class Prompt(Tool):
     wait_seconds: _Patience = _USUAL_PATIENCE
 
     def run(self, call: Call) -> Replied:
+        def ask_the_user(question: AgentQuestion) -> None:
+            call.require_yes(
+                f"The agent in {self.sandbox} asks:\n\n{describe(question)}",
+                instead=f"run: sc wait -s {self.sandbox}",
+            )
+
         agents = Agents(call.project.record(self.sandbox), call)
-        queued = agents.prompt(self.text, agent=self.agent, new=self.new)
+        queued = agents.prompt(self.text, agent=self.agent, new=self.new, check_approval=ask_the_user)
         try:
             call.progress("The agent is working")
             return _replied(reply_to(agents, queued, self.wait_seconds), call)

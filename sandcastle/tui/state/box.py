@@ -3,10 +3,21 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+from host_agent.api.agent_events import Event
 from host_agent.api.agent_settings import TITLES, AgentName
-from host_agent.api.agents import Activity, ConversationInfo, Conversations, WatchConversations
+from host_agent.api.agents import (
+    Activity,
+    ConversationInfo,
+    Conversations,
+    Events,
+    FollowConversation,
+    ListConversations,
+    WatchConversations,
+)
 from host_agent.api.approvals import Question, Questions, WatchQuestions
+from sandcastle.lifecycle import reaching
 from sandcastle.records import Record
+from sandcastle.reporter import Reporter
 from sandcastle.tui.state.background import Background
 from sandcastle.tui.state.changes import Changes
 from sandcastle.tui.state.chat import Chat
@@ -39,6 +50,7 @@ class Box:
         self.decisions = Decisions(self.link)
         self.ports = Ports(self.link)
         self._chats = [self.chat]
+        self._looked = False
         self._alert = alert
         self._preferred = agent
         background.run(lambda: self.link.keep(self._take_status))
@@ -81,6 +93,34 @@ class Box:
         if not self.running:
             self.held = []
 
+    def look_for_question(self) -> None:
+        """Once, for a sandbox that was already stopped when the TUI opened."""
+        unread = self.logged_in is None and not self._looked
+        if unread and self.status["state"] == "stopped" and self.link.record.agent:
+            self._looked = True
+            self.link.background.run(self._read_question, self._take_question, failed=lambda _: None)
+
+    def _read_question(self) -> tuple[ConversationInfo, list[Event]] | None:
+        """Fails if the host is powered off, since a silent reporter does not agree to wake it."""
+        with reaching.reading(self.link.record, Reporter()) as control:
+            known = control.call(ListConversations(), Conversations).conversations
+            if not (waiting := [each for each in known if each.asked]):
+                return None
+            events: list[Event] = []
+            for batch in control.stream(FollowConversation(conversation=waiting[-1].id), Events):
+                events += batch.events
+                if batch.caught_up:
+                    break
+            return waiting[-1], events
+
+    def _take_question(self, found: tuple[ConversationInfo, list[Event]] | None) -> None:
+        if found and self.logged_in is None:
+            info, events = found
+            self.conversations[info.id] = info
+            self.open_chat(info.agent, info.id)
+            self.chat.transcript.take(events)
+            self.chat.loading = False
+
     def _take_held(self, reply: Questions) -> None:
         if reply.questions and not self.held:
             self._alert(self, "", None)  # the bar for held requests says the rest
@@ -101,7 +141,8 @@ class Box:
             if now.id in before and before[now.id].activity != now.activity != "working":
                 shown_by = self.chat if self.chat.id == now.id else None
                 self._alert(self, f"{TITLES[now.agent]} {_news_of(now)}: {now.title}", shown_by)
-                self.link.doubt()  # its cost has changed
+            if now.cost_usd != (before[now.id].cost_usd if now.id in before else None) and not first:
+                self.link.doubt()  # so that the list shows the same cost as the chat
 
     def close(self) -> None:
         self.link.close()

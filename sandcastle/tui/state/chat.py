@@ -66,6 +66,9 @@ class Chat(Reporter):
         finally:
             self.doing = ""
 
+    def note(self, text: str) -> None:
+        self._link.background.post(lambda: self.transcript.add(Entry("note", text)))
+
     def follow(self) -> None:
         if (conversation := self.id) and not self._feed:
             self._feed = Feed(
@@ -118,6 +121,8 @@ class Chat(Reporter):
 
         def ask_again() -> None:
             self._answers = 0, []
+            if text not in asked.questions[-1].options:
+                self.draft = f"{text}\n{self.draft}" if self.draft else text
 
         if len(answers) == len(asked.questions):
             self._errand(lambda agents: agents.answer(self.id or 0, asked.number, answers), undo=ask_again)

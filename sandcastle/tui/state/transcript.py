@@ -10,6 +10,7 @@ from sandcastle.tui.state.pieces import cut
 MAX_ENTRIES = 50_000
 MAX_CHARACTERS = 50_000_000
 _HISTORY_KEPT = 200
+_FENCE = "`" * 20
 
 type Kind = Literal["prompt", "text", "tool", "shell", "diff", "question", "note", "error"]
 
@@ -85,6 +86,11 @@ class Transcript:
                 self.add(Entry("diff", event.hunks, event.path, joined=True))
             case events.Asked():
                 self.asked = event
+                self._show_details(event)
+            case events.Withdrawn():
+                for question in self.asked.questions if self.asked else []:
+                    self.add(Entry("question", question.text, output="The agent went on without an answer."))
+                self.asked = None
             case events.Answered():
                 for question, answer in zip(self.asked.questions if self.asked else [], event.answers):  # noqa: B905
                     self.add(Entry("question", question.text, output=answer))
@@ -93,6 +99,14 @@ class Transcript:
                 self.add(Entry("error", event.message))
             case events.TurnEnded():
                 self._end(event)
+
+    def _show_details(self, asked: events.Asked) -> None:
+        """In the transcript, which has room for a long plan and keeps it after the answer."""
+        for question in asked.questions:
+            text = question.details
+            if text and question.kind != "plan":
+                text = f"{_FENCE}\n{text.replace(_FENCE, _FENCE[1:] + ' `')}\n{_FENCE}"
+            self._say(events.Text.model_construct(block=f"question {asked.number}", text=text))
 
     def _begin(self, turn: int) -> None:
         self.turn = turn

@@ -34,6 +34,8 @@ class ChatView(View):
     _box: Box | None = None
     _chat: Chat | None = None
     _unfolded = _busy = False
+    _moved = False
+    """The user has put the cursor on one of the question's options."""
 
     def compose(self) -> ComposeResult:
         self.transcript, self.composer, self._options = Pager(), Composer(), Rows("options")
@@ -51,6 +53,7 @@ class ChatView(View):
     def redraw(self) -> None:
         chat, transcript = self.box.chat, self.box.chat.transcript
         chat.follow()
+        self.box.look_for_question()
         self._swap_drafts(chat)
         first, entries = transcript.dropped, transcript.entries
 
@@ -80,7 +83,8 @@ class ChatView(View):
     def _show_question(self, chat: Chat) -> None:
         question = chat.question
         options = question.options if question else []
-        if question is not self.composer.question:
+        is_new = question is not self.composer.question
+        if is_new:
             self.composer.question = question
             self._asking.scroll_home(animate=False)
             self.call_after_refresh(self._show_hints)  # only then is it known whether the question fits
@@ -89,6 +93,8 @@ class ChatView(View):
         self._options.show(
             [(f"{n} {each}", Content(f"{n}. {one_line(each)}")) for n, each in enumerate(options, 1)]
         )
+        if question and question.kind != "question" and (is_new or not self._moved):
+            self._options.highlighted, self._moved = None, False  # a stray Enter must not approve
         self._show_hints()
 
     def _show_hints(self) -> None:
@@ -115,6 +121,7 @@ class ChatView(View):
     def on_composer_stepped(self, event: Composer.Stepped) -> None:
         chat, empty = self.box.chat, not self.composer.text
         if empty and self._options.display:
+            self._moved = True
             (self._options.action_cursor_up if event.by < 0 else self._options.action_cursor_down)()
         elif empty and event.by < 0 and chat.transcript.queued:
             chat.withdraw()

@@ -46,7 +46,9 @@ def status(box: Box) -> Parts:
     if info and (tokens := info.input_tokens + info.output_tokens):
         facts.append(f"{tokens / 1e6:.1f}M tokens" if tokens >= 1e6 else f"{tokens / 1e3:.1f}k tokens")
     if info and info.cost_usd:
-        facts.append(f"${info.cost_usd:.2f}")
+        facts.append(f"${round(info.cost_usd, 4):.2f}")  # rounded as `Sandbox.status` is
+    if chat.question and box.status["state"] == "stopped":
+        return [("● Stopped. Start the sandbox to answer  ", "bold $accent"), (" · ".join(facts), "$muted")]
     doing = "Waiting for you" if chat.question else chat.doing or "Working" * (chat.busy and box.running)
     return [(f"● {doing}  " if doing else "", "bold $accent"), (" · ".join(facts), "$muted")]
 
@@ -71,6 +73,8 @@ def asking(question: AgentQuestion) -> Parts:
 def how_to_answer(question: AgentQuestion) -> str:
     if not question.options:
         return "Type your answer"
+    if question.kind != "question":
+        return "Pick with ↑↓ and Enter, or type what to change"
     return (
         "Type numbers, as in 1,3, or your own answer"
         if question.several

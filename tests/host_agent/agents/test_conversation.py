@@ -10,15 +10,13 @@ from host_agent.agents.conversation import MAX_QUEUED, Conversation
 from host_agent.agents.driver import MAX_PARTS, whole_file_hunk
 from host_agent.agents.journal import Journal
 from host_agent.agents.state import State
-from host_agent.api.agent_events import MAX_PROMPT
+from host_agent.api.agent_events import MAX_PROMPT, Usage
 from host_agent.api.agents import Events
 from host_agent.errors import HostError
 
-EARLIER_COST = {"request_id": "get_usage", "response": {"session": {"total_cost_usd": 0.25}}}
-GREETED = {"type": "control_response", "response": EARLIER_COST}
+GREETED = {"type": "control_response", "response": {"request_id": "initialize", "response": {"models": []}}}
 STARTED = {"type": "system", "subtype": "init", "session_id": "session-1", "model": "m"}
-USAGE = {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 5}
-ENDED = {"type": "result", "is_error": False, "usage": USAGE, "total_cost_usd": 0.5}
+ENDED = {"type": "result", "is_error": False}
 
 
 def text(piece):
@@ -26,11 +24,11 @@ def text(piece):
     return {"type": "stream_event", "event": delta}
 
 
-def opened(path, agent="claude"):
+def opened(path, agent="claude", unclaimed_usage=None):
     journal = Journal(path)
     if not (path.exists() and journal.load()):
         journal.state = State(id=1, agent=agent, title="t")
-    return Conversation(journal, lambda _: "set-up", lambda: None)
+    return Conversation(journal, lambda _: "set-up", lambda: None, unclaimed_usage or {})
 
 
 @pytest.fixture
@@ -73,10 +71,19 @@ def test_messages_wait_their_turn_and_one_can_be_withdrawn(path):
     hear(conversation, ENDED)
     assert prompts_sent(conversation) == ["one", "three"]
     conversation.interrupt(first)  # too late, and must not hit the next one
-    hear(conversation, STARTED, ENDED | {"total_cost_usd": 0.75})
+    hear(conversation, STARTED, ENDED)
     assert endings(conversation) == [(second, "interrupted"), (first, "done"), (third, "done")]
-    info = conversation.state.describe(0)
-    assert (info.activity, info.input_tokens, info.cost_usd) == ("finished", 200, 0.5)
+    assert conversation.state.describe(0).activity == "finished"
+
+
+def test_a_call_that_ended_before_its_session_was_known_counts_in_its_turn(path):
+    usage = Usage(input_tokens=100, output_tokens=5, cost_usd=0.25)
+    conversation = opened(path, unclaimed_usage={"session-1": [usage], "another": [usage]})
+    conversation.prompt("one", None)
+    lies = ENDED | {"usage": {"input_tokens": 1, "output_tokens": 1}, "total_cost_usd": 99}
+    conversation.read([json.dumps(each).encode() for each in (GREETED, STARTED, lies)], 3)
+    assert [event["type"] for event in events(conversation)] == ["prompt", "turn_start", "usage", "turn_end"]
+    assert (conversation.state.input_tokens, conversation.state.cost_usd) == (100, 0.25)
 
 
 def test_a_write_cut_short_anywhere_loses_and_doubles_nothing(path):
@@ -114,8 +121,8 @@ def test_nonsense_from_the_sandbox_is_ignored(path, agent):
     conversation = opened(path, agent)
     conversation.prompt("one", None)
     nonsense = [b"", b"{", b"{\xff}", b'{"a":' * 100_000, {"type": "result"}, {"method": "x", "params": 1}]
-    nonsense += [STARTED | {"session_id": [1]}, ENDED | {"usage": USAGE | {"output_tokens": -1}}, text(7)]
-    hear(conversation, *nonsense, ENDED | {"total_cost_usd": float("inf")})
+    nonsense += [STARTED | {"session_id": [1]}, text(7)]
+    hear(conversation, *nonsense)
     assert [event["type"] for event in events(opened(path))] == ["prompt"]
 
 
@@ -159,7 +166,10 @@ def test_the_sandbox_cannot_swell_the_state(path):
     for tool in ("Write", "AskUserQuestion"):
         request = {"subtype": "can_use_tool", "tool_name": tool, "input": swelling}
         hear(conversation, {"type": "control_request", "request_id": "1", "request": request})
-    assert conversation.state == before
+    assert conversation.state.turn == before.turn
+    assert [
+        json.loads(each)["response"]["response"]["behavior"] for each in conversation.state.run.outbox[-2:]
+    ] == ["deny"] * 2
 
 
 def test_the_longest_message_reaches_the_agent(path):

@@ -10,7 +10,10 @@ from host_agent.policy.decision import Request
 
 def exchange(domain, method):
     return SimpleNamespace(
-        target=Request(domain, 443, method, "/v1/responses"), settings=Settings(), message_readers=[]
+        target=Request(domain, 443, method, "/v1/responses"),
+        settings=Settings(),
+        message_readers=[],
+        request=SimpleNamespace(headers={}),
     )
 
 
@@ -24,14 +27,14 @@ def exchange(domain, method):
     ],
 )
 def test_only_a_call_to_a_model_outside_any_conversation_counts(domain, method, in_conversation, busy):
-    traffic = ModelTraffic(lambda: in_conversation)
+    traffic = ModelTraffic(lambda: in_conversation, None)
     asyncio.run(traffic.watch(exchange(domain, method)))
     assert traffic.recent() == busy
 
 
 def test_an_open_socket_counts_only_when_the_agent_speaks():
     in_conversation, socket = True, exchange("api.openai.com", "POST")
-    traffic = ModelTraffic(lambda: in_conversation)
+    traffic = ModelTraffic(lambda: in_conversation, None)
     asyncio.run(traffic.watch(socket))
     in_conversation, [read] = False, socket.message_readers
     read(b"{}", False)
