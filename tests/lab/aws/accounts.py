@@ -1,6 +1,7 @@
 """Two AWS accounts in moto, which checks each signature and permission. Clients use AWS's real names."""
 
 import asyncio
+import contextlib
 import json
 import re
 import threading
@@ -33,6 +34,25 @@ _TRUST = {
     "Principal": {"AWS": f"arn:aws:iam::{SHOP}:user/user"},
     "Action": "sts:AssumeRole",
 }
+
+
+@contextlib.contextmanager
+def _checking_signatures(body):
+    """For a request with no body, moto would hash the parameters that it parsed, and refuse any signature."""
+    from moto.iam.access_control import IAMRequestBase
+
+    original = IAMRequestBase._create_aws_request
+
+    def as_sent(self):
+        request = original(self)
+        request.data = body
+        return request
+
+    with (
+        mock.patch("moto.settings.INITIAL_NO_AUTH_ACTION_COUNT", 0),
+        mock.patch.object(IAMRequestBase, "_create_aws_request", as_sent),
+    ):
+        yield
 
 
 class Accounts:
@@ -104,7 +124,7 @@ class Accounts:
 
     def _answer(self, request, body):
         headers = [(k, v) for k, v in request.headers.items() if k.lower() != "transfer-encoding"]
-        with self._turn, mock.patch("moto.settings.INITIAL_NO_AUTH_ACTION_COUNT", 0):
+        with self._turn, _checking_signatures(body):
             reply = self._moto.open(
                 request.raw_path,
                 base_url=f"https://{request.url.host}",
