@@ -82,6 +82,13 @@ def test_less_obvious_use_counts_too(laptop, disk, script, resource):
     assert laptop.sandboxes() == []
 
 
+def test_a_run_that_fills_the_disk_says_so_and_keeps_its_commit(laptop, disk):
+    script = "echo work > w; git add w; git commit -qm Kept; head -c 100M /dev/urandom > big; sleep 99"
+    error = laptop.refused("run", "-y", "--", "sh", "-c", script)
+    assert "using up its host's disk" in error
+    assert "Kept" in laptop.git("log", "--all", "--format=%s").split()
+
+
 def test_what_its_mcp_server_writes_counts_as_the_sandboxs(laptop, disk):
     server = 'command = "sh fill.sh"\nfiles = ["fill.sh"]\ntools = { any = "allow" }\n'
     laptop.write(".sc/config.toml", f"[mcp_servers.filler]\n{server}")
