@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from host_agent.api.editors import Tunnel
-from host_agent.api.files import locked
+from host_agent.api.files import keep_reserve, locked, make_room
 from host_agent.api.launch import RuntimeName
 from host_agent.api.lease import Terms
 from sandcastle import stored
@@ -120,6 +120,12 @@ def adding() -> Iterator[None]:
 
 
 def add(record: Record) -> None:
+    keep_reserve(state_folder())
+    _save(record)
+
+
+def _save(record: Record) -> None:
+    make_room(state_folder())
     state_folder("history", record.id)
     stored.save_with_backup(record, _path(record.id), backup_path(record.id))
 
@@ -131,7 +137,7 @@ def update(record: Record, **changes: object) -> None:
         for name, value in changes.items():
             setattr(record, name, value)
             setattr(current, name, value)
-        add(current)
+        _save(current)
 
 
 def delete(record: Record) -> None:
@@ -144,5 +150,6 @@ def delete(record: Record) -> None:
 @contextlib.contextmanager
 def busy(record: Record, purpose: str = "lifecycle") -> Iterator[None]:
     """Makes commands on one sandbox take turns. Not reentrant."""
+    make_room(state_folder())
     with locked(_path(record.id, f"{purpose}.lock")):
         yield
