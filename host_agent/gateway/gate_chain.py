@@ -38,10 +38,3 @@ class GateChain:
 
     def __iter__(self) -> Iterator[Gate]:
         return iter(self._ordered)
-
-    def append(self, gate: Gate) -> None:
-        self.add("git" if type(gate).__name__ == "GitGate" else "aws", gate)
-
-    def extend(self, gates: list[Gate]) -> None:
-        self.add("model", gates[0])
-        self.add("model_traffic", gates[1])

@@ -47,7 +47,8 @@ def test_the_gates_and_the_budget_hold_and_sc_verify_covers_it(laptop, tracker, 
     assert "message_stop" in ask_model("$KEY")
     made, result = [each for each in box.news() if each["kind"] in ("model", "model_result")]
     spent = box.control.call(GetLease(), LeaseReport).spent.models
-    assert (round(spent, 8), made["from_server"]) == (result["dollars"], "notes") and spent > 0
+    assert round(spent, 8) == result["dollars"] > 0
+    assert made["from_server"] == result["from_server"] == "notes"
 
     with ThreadPoolExecutor() as pool:
         delete = 'curl -sS -X DELETE -H "Authorization: Bearer $DEPLOY" https://api.vercel.com/v9/projects/x'
