@@ -114,10 +114,13 @@ _CLOUDFLARE_ACCOUNT = """
     GET /workers/services/{worker}/environments/{environment}/bindings
     GET /workers/services/{worker}/environments/{environment}/routes
     GET /workers/services/{worker}/environments/{environment}/subdomain
+    GET /workers/durable_objects/namespaces
+    GET /workers/tails/by-consumer/{worker}
     GET /workers/scripts
     PUT /workers/scripts/{worker}
     GET /workers/scripts/{worker}/settings
     GET /workers/scripts/{worker}/secrets
+    GET /workers/scripts/{worker}/references
     PATCH /workers/scripts/{worker}/script-settings
     GET,POST /workers/scripts/{worker}/versions
     GET /workers/scripts/{worker}/versions/{version}

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from host_agent.policy import paths
 from host_agent.policy.decision import Decision, Request
+from host_agent.policy.deploy_replies import MASK
 from host_agent.policy.deploy_routes import CLOUDFLARE, VERCEL, Provider, provider_at
 from host_agent.policy.parser import parse_rule, suggestion
 from host_agent.policy.rules import Rule, RuleError
@@ -17,6 +18,7 @@ _EXAMPLE = "api.vercel.com GET /v3/env/pull/prj_123/preview"
 _RISKY_PARAMETER = re.compile("decrypt|method", re.IGNORECASE)
 _VERCEL_VARIABLES = re.compile(r"/env(?:/.*)?|/projects/[^/]+/env(?:/.*)?")
 _SCRIPT_UPLOAD = re.compile(r"/accounts/[^/]+/(?:workers/(?:scripts|workers)|pages/projects)/.*")
+_DELETES_OBJECTS = re.compile(rb'"deleted_classes":\s*\[\s*"|"state":\s*"deleted"')
 _CUSTOM_DOMAINS = re.compile(r"/accounts/[^/]+/workers/scripts/[^/]+/domains/records")
 
 
@@ -77,8 +79,17 @@ class TokenLimit:
             return not (is_source_code or routes[0].returns_logs)
         return bool(self.provider.also_masked.fullmatch(self.provider.route_path(path)))
 
-    def stores_variables(self, request: Request) -> bool:
+    def is_upload(self, request: Request) -> bool:
         return request.method in ("POST", "PUT", "PATCH") and self._is_at(CLOUDFLARE, _SCRIPT_UPLOAD, request)
+
+    def judge_upload(self, request: Request, start: bytes) -> Decision | None:
+        """Catches mistakes that lose data. Wrangler puts the metadata at the `start` of the body."""
+        if MASK.encode() in start:
+            return Decision("deny", f"it would replace a variable's real value with the text {MASK}")
+        metadata = start.partition(b"\r\n--")[0]
+        if _DELETES_OBJECTS.search(metadata) and not self._user_route(request):
+            return Decision("ask", "needs approval: this deploy deletes a Durable Object class and its data")
+        return None
 
     def must_keep_dns_records(self, request: Request) -> bool:
         is_attaching = request.method == "PUT" and self._is_at(CLOUDFLARE, _CUSTOM_DOMAINS, request)

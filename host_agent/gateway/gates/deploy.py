@@ -7,12 +7,11 @@ from mitmproxy import http
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError, plain_refusal, refusal_text
 from host_agent.policy.decision import Decision
-from host_agent.policy.deploy_replies import MASK, masked
+from host_agent.policy.deploy_replies import masked
 from host_agent.policy.deploy_routes import provider_at
 from host_agent.policy.strict_json import read_object
 from host_agent.policy.token_limits import limit_at
 
-# Wrangler sends a Worker's variables first, before its code.
 _METADATA_BYTES = 256 * 1024
 
 
@@ -39,10 +38,10 @@ async def deploy_gate(exchange: Exchange) -> Decision | None:
     if limit.masks_reply(target):
         exchange.request.headers.pop("range", None)  # a part of a document cannot be masked
         exchange.reply_readers.append(_masking_filter)
-    if limit.stores_variables(target) and MASK.encode() in await exchange.body.peek(_METADATA_BYTES):
-        return Decision("deny", f"it would replace a variable's real value with the text {MASK}")
     if limit.must_keep_dns_records(target):
         return await _keep_dns_records(exchange)
+    if limit.is_upload(target):
+        return limit.judge_upload(target, await exchange.body.peek(_METADATA_BYTES))
     return None
 
 
