@@ -10,7 +10,7 @@ from sandcastle.agents import belongings
 from sandcastle.config.user import load_user_config
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
-from sandcastle.git import seeding
+from sandcastle.git import inventory, seeding
 from sandcastle.git.origin import Origin
 from sandcastle.git.repository import Repository
 from sandcastle.git.starting_point import StartingPoint, Wishes, starting_point
@@ -121,6 +121,7 @@ def resume(record: Record, reporter: Reporter, turn: ExitStack | None = None) ->
             if is_new:
                 with reporter.step("Copying the repository" if record.git.checkouts else "Setting it up"):
                     seeding.seed(record, control, reporter)
+                inventory.record_baseline(record, control)
         except BaseException:
             if is_new:
                 _undo(record, reporter)

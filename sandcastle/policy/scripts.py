@@ -29,9 +29,7 @@ def finish_start(record: Record, control: Control, reporter: Reporter, *, is_new
     with records.busy(record, "scripts"), reporter.watching(record, control), contextlib.ExitStack() as end:
         files = acceptance.accepted_files(acceptance.repository_of(record))
         if is_new:  # a later run of a script may touch the agent's files, so only the first counts
-            inventory.record_baseline(record, control)
-            if files.setup or files.start:
-                end.callback(inventory.advance_baseline, record, control)
+            end.callback(inventory.advance_baseline, record, control)
         for script in records.load(record.id).scripts_due:
             if text := getattr(files, script):
                 _run(script, text, record, control, reporter)
