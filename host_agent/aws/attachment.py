@@ -31,7 +31,7 @@ def attach_aws(sandbox: RunningSandbox) -> Loans:
     def aws_gate() -> Gate:
         from host_agent.gateway.gates.aws.gate import AwsGate  # botocore is slow to import
 
-        return AwsGate(loans)
+        return AwsGate(loans, sandbox.checkpoint.audit)
 
     async def gate(exchange: Exchange) -> Decision | None:
         return await aws_gate()(exchange) if exchange.target.aws_key else None

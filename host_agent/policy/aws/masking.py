@@ -1,17 +1,17 @@
 """Masks the values in a reply where users keep secrets, such as a function's variables. Their names stay."""
 
 import base64
+import functools
 import json
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from fnmatch import fnmatchcase
 from typing import Any
-from xml.dom import minidom
-from xml.parsers.expat import ExpatError
+from xml.parsers import expat
 
 MASK = "sandcastle-masked-value"
 
-_CONTAINER_FIELDS = "environment.value env.value dockerlabels driveropts " + " ".join(
+_CONTAINER_FIELDS = "environment.value env.value command entrypoint args dockerlabels driveropts " + " ".join(
     f"options.*{word}*" for word in ("auth", "dsn", "header", "key", "pass", "secret", "token", "uri", "url")
 )
 # By model. Everything below such a run of names is masked, in the reply to any of the service's operations.
@@ -21,18 +21,21 @@ _FIELDS = {
     "autoscaling": "userdata",
     "batch": f"{_CONTAINER_FIELDS} parameters annotations",
     "cloudformation": "parametervalue resolvedvalue outputvalue exports.value resourceproperties "
-    "stackresourcedetail.metadata",
+    "stackresourcedetail.metadata physicalresourceid resourcestatusreason",
     "cloudfront": "headervalue",
     "codebuild": "environmentvariables.value exportedenvironmentvariables.value buildspec webhook.secret "
-    "webhook.payloadurl",
+    "webhook.payloadurl location",
     "ec2": "userdata",
     "ecs": f"{_CONTAINER_FIELDS} hookdetails",
-    "eks": "configurationvalues",
-    "elbv2": "clientsecret",
-    "events": "targets.input inputtemplate headerparameters querystringparameters graphqloperation sql sqls",
+    "eks": "configurationvalues update.params.value activationcode",
+    # A rule often checks the secret header that CloudFront adds.
+    "elbv2": "clientsecret httpheaderconfig.values querystringconfig.values.value",
+    "events": "targets.input inputtemplate headerparameters querystringparameters pathparametervalues "
+    "graphqloperation sql sqls",
     "iam": "base32stringseed qrcodepng",
     # A location is a signed link to the code.
-    "lambda": "environment.variables code.location content.location",
+    "lambda": "environment.variables code.location content.location imageconfig.command "
+    "imageconfig.entrypoint",
     "logs": "otlpdestination.headers",
     "rds": "masteruserpassword",
     "redshift": "masteruserpassword",
@@ -41,6 +44,17 @@ _FIELDS = {
     "stepfunctions": "definition",
 }
 _PATTERNS = {model: [each.split(".") for each in fields.split()] for model, fields in _FIELDS.items()}
+_APPSYNC_KEY = re.compile(r"\bda2-[a-z0-9]{26}")  # which is also the end of its ARN
+_WEB_URL = re.compile(r"^https?://", re.IGNORECASE)
+# By model and field. These are mostly harmless, so only a value that matches is masked.
+_ONLY_IF = {
+    ("cloudformation", "physicalresourceid"): re.compile(rf"{_APPSYNC_KEY.pattern}|Signature="),
+    # Lambda's error quotes the variables when they are too large.
+    ("cloudformation", "resourcestatusreason"): re.compile(r"String measured"),
+    ("codebuild", "location"): re.compile(r"^https?://[^/]*@"),
+    ("sns", "attributes"): _WEB_URL,
+    ("sns", "endpoint"): _WEB_URL,
+}
 _LIST_WRAPPERS = ("member", "item")
 # Scripts look these up in variables and outputs, and none can be a secret.
 _IDENTIFIER = re.compile(
@@ -67,7 +81,12 @@ def masks_any(model: str, field_names: Container[str]) -> bool:
     return any(all("*" in name or name in field_names for name in pattern) for pattern in patterns)
 
 
-def is_masked_field(model: str, path: Sequence[str]) -> bool:
+@functools.lru_cache(maxsize=4096)  # a reply repeats a few paths, and is masked on the event loop
+def _is_masked_in_reply(model: str, path: tuple[str, ...]) -> bool:
+    return is_masked_field(model, path)
+
+
+def is_masked_field(model: str, path: tuple[str, ...]) -> bool:
     """`path` has the lower-case names that lead to a value."""
     return any(
         all(map(fnmatchcase, path[start:], pattern))
@@ -88,10 +107,8 @@ def masked_reply(model: str, body: bytes) -> bytes | None:
     try:
         if not body.lstrip().startswith(b"<"):
             return json.dumps(_masked_json(model, json.loads(body), ())).encode()
-        document = minidom.parseString(body.lstrip())
-        _mask_xml(model, document, ())
-        return document.toxml("utf-8")
-    except (ValueError, RecursionError, ExpatError):
+        return _masked_xml(model, body.lstrip())
+    except (ValueError, RecursionError, expat.ExpatError):
         return None
 
 
@@ -100,24 +117,49 @@ def _masked_json(model: str, node: Any, path: tuple[str, ...]) -> Any:
         return {key: _masked_json(model, value, (*path, key.lower())) for key, value in node.items()}
     if isinstance(node, list):
         return [_masked_json(model, item, path) for item in node]
-    return _masked_value(model, node, path) if isinstance(node, str) else node
+    is_masked = isinstance(node, str) and _is_masked_in_reply(model, path)
+    return _masked_value(model, node, path) if is_masked else node
 
 
-def _mask_xml(model: str, node: minidom.Document | minidom.Element, path: tuple[str, ...]) -> None:
-    for child in node.childNodes:
-        if isinstance(child, minidom.Text):
-            child.data = _masked_value(model, child.data, path)
-        elif isinstance(child, minidom.Element):
-            name = child.tagName.rpartition(":")[2].lower()
-            _mask_xml(model, child, path if name in _LIST_WRAPPERS else (*path, name))
+def _masked_xml(model: str, body: bytes) -> bytes:
+    """Replaces text in place. Building a tree would hold up the gateway for seconds."""
+    parser = expat.ParserCreate()
+    paths: list[tuple[str, ...]] = [()]
+    text: list[str] = []
+    masked = bytearray()
+    copied_to = last_tag = 0
+
+    def end_text() -> None:
+        nonlocal copied_to, last_tag
+        if text and _is_masked_in_reply(model, paths[-1]):
+            value = "".join(text)
+            if (shown := _masked_value(model, value, paths[-1])) != value:
+                masked.extend(body[copied_to : body.index(b">", last_tag) + 1] + shown.encode())
+                copied_to = parser.CurrentByteIndex
+        text.clear()
+        last_tag = parser.CurrentByteIndex
+
+    def open_tag(tag: str, attributes: object) -> None:
+        end_text()
+        name = tag.rpartition(":")[2].lower()
+        paths.append(paths[-1] if name in _LIST_WRAPPERS else (*paths[-1], name))
+
+    def close_tag(tag: str) -> None:
+        end_text()
+        paths.pop()
+
+    parser.StartElementHandler, parser.EndElementHandler = open_tag, close_tag
+    parser.CharacterDataHandler = text.append
+    parser.Parse(body, True)
+    return bytes(masked) + body[copied_to:]
 
 
 def _masked_value(model: str, value: str, path: tuple[str, ...]) -> str:
     """The mask decodes as the value would have, so that a script that reads it goes on."""
-    if not is_masked_field(model, path) or _IDENTIFIER.fullmatch(value.strip()):
+    if _IDENTIFIER.fullmatch(value.strip()) and not _APPSYNC_KEY.search(value):
         return value
-    if model == "sns" and not value.lower().startswith(("http://", "https://")):
-        return value  # of its endpoints and attributes, only a webhook's URL works as a key
+    if any(not _ONLY_IF[model, name].search(value) for name in path if (model, name) in _ONLY_IF):
+        return value
     if "userdata" in path:
         return _MASK_IN_BASE64
     return json.dumps({MASK: True}) if value.lstrip().startswith("{") else MASK

@@ -1,6 +1,7 @@
 """Lists the parameters in a request's query and body, in any of AWS's protocols."""
 
 import io
+import itertools
 import json
 import zlib
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ type Parameter = tuple[tuple[str, ...], str]
 """The lower-case names that lead to a value, and the value. A map's key counts as a value too."""
 
 _MAX_INFLATED = 32 * 1024 * 1024
+# Parsed, each value takes a hundred times the bytes that it may have been sent in.
+_MAX_VALUES = 500_000
 _CBOR_MAP = range(0xA0, 0xC0)
 _CBOR_BREAK = object()
 
@@ -32,17 +35,20 @@ def in_form(text: str) -> Iterator[Parameter]:
             yield tuple(part for part in parts if part != "member" and not part.isdigit()), value
 
 
-def in_body(body: bytes, encoding: str, *, is_form: bool) -> list[Parameter]:
+def in_body(body: bytes, encoding: str, *, is_form: bool) -> Iterator[Parameter]:
     """Raises UnreadableError."""
     try:
         body = _inflated(body, encoding)
-        if is_form or not body.strip():
-            return list(in_form(body.decode("latin-1")))
-        if body[0] in _CBOR_MAP:
-            return list(_in_tree(_read_cbor(io.BytesIO(body)), ()))
-        if body.lstrip().startswith(b"<"):
-            return list(_in_xml(ElementTree.fromstring(body), ()))
-        return list(_in_tree(_read_json(body), ()))
+        if not is_form and body and body[0] in _CBOR_MAP:
+            yield from _in_tree(_read_cbor(io.BytesIO(body), itertools.count()), ())
+        elif sum(map(body.count, b",[{<&;=")) > _MAX_VALUES:
+            raise UnreadableError
+        elif is_form or not body.strip():
+            yield from in_form(body.decode("latin-1"))
+        elif body.lstrip().startswith(b"<"):
+            yield from _in_xml(ElementTree.fromstring(body), ())
+        else:
+            yield from _in_tree(_read_json(body), ())
     except (ValueError, LookupError, OverflowError, RecursionError, zlib.error, ElementTree.ParseError):
         raise UnreadableError from None
 
@@ -51,6 +57,8 @@ def in_document(text: str) -> list[str]:
     """The strings of a value that is itself JSON, such as a policy, with their escapes undone."""
     if not text.lstrip().startswith(("{", "[")):
         return []
+    if sum(map(text.count, ",[{")) > _MAX_VALUES:
+        raise UnreadableError
     try:
         return [value for _, value in _in_tree(_read_json(text), ())]
     except (ValueError, RecursionError):
@@ -91,22 +99,24 @@ def _in_xml(element: ElementTree.Element, path: tuple[str, ...]) -> Iterator[Par
         yield from _in_xml(child, path)
 
 
-def _read_cbor(stream: io.BytesIO) -> Any:
+def _read_cbor(stream: io.BytesIO, counter: Iterator[int]) -> Any:
     """Only strings and their nesting matter here. botocore's reader would drop a repeated key."""
+    if next(counter) > _MAX_VALUES:
+        raise UnreadableError
     major, extra = divmod(stream.read(1)[0], 32)
     if extra == 31:
         if major == 7:
             return _CBOR_BREAK
-        items = list(iter(lambda: _read_cbor(stream), _CBOR_BREAK))
+        items = list(iter(lambda: _read_cbor(stream, counter), _CBOR_BREAK))
     else:
         size = extra if extra < 24 else int.from_bytes(stream.read(2 ** (extra - 24)))
         if major in (0, 1, 7):  # a number or a constant
             return None
         if major == 6:  # a tag on the next item
-            return _read_cbor(stream)
+            return _read_cbor(stream, counter)
         if major in (2, 3):
             return stream.read(size).decode(errors="replace")
-        items = [_read_cbor(stream) for _ in range(size * 2 if major == 5 else size)]
+        items = [_read_cbor(stream, counter) for _ in range(size * 2 if major == 5 else size)]
     if major in (2, 3):
         return "".join(map(str, items))
     return _Pairs(zip(items[::2], items[1::2], strict=True)) if major == 5 else items

@@ -31,9 +31,13 @@ _OTHER_BUCKET_PARAMETERS = {
     "logs": re.compile(r"^destination$"),
 }
 _QUEUE = re.compile(r"(?:(?:https?://[\w.:-]+)?/?\d{12}/)?[\w.-]+", re.ASCII)
+_LAMBDA_QUERY = re.compile(r"\bLAMBDA\s*\(", re.IGNORECASE)
 
 # What is in these is stored, matched or simulated. AWS does not act on a resource that they mention.
-_DATA_ANYWHERE = "tag tags tagset tagspecification tagfilters filter filters description nexttoken marker"
+_DATA_ANYWHERE = (
+    "tag tags tagset tagspecification tagfilters filter filters description starttime endtime "
+    "nexttoken nextpagetoken paginationtoken marker"
+)
 _DATA = {
     "bedrock-runtime": "text json input",
     "cloudwatch": "dimensions",
@@ -137,6 +141,8 @@ def _in_parameter(model: str, path: tuple[str, ...], value: str) -> Iterator[_Fo
         yield "doubt", "grants access to someone whose account the gateway cannot tell"
     if name == "queueurl" and not _QUEUE.fullmatch(value):
         yield "doubt", "has a queue URL whose account the gateway cannot tell"
+    if (model, name) == ("cloudwatch", "expression") and _LAMBDA_QUERY.search(value):
+        yield "doubt", "has a metric query that runs a Lambda function, which may reach anyone"
     other = _OTHER_BUCKET_PARAMETERS.get(model)
     if _BUCKET_PARAMETER.search(name) or (other and other.search(".".join(path))):
         yield from _in_bucket(value.removeprefix("s3://").lstrip("/").partition("/")[0])

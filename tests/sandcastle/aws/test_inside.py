@@ -68,7 +68,8 @@ def curl(box, script, profile="shop"):
 
 def calls(box):
     keys = ("verdict", "profile", "account", "service", "operation")
-    return [tuple(map(record.get, keys)) for record in box.news() if record["kind"] == "aws"]
+    records = [each for each in box.news() if each["kind"] == "aws" and "gateway's own" not in each["reason"]]
+    return [tuple(map(record.get, keys)) for record in records]
 
 
 def volatile(lender):
@@ -237,6 +238,26 @@ def test_the_accounts_buckets_are_listed_once_and_again_for_a_new_one(box, lende
         lender.accounts.backend("s3", SHOP).delete_bucket("fresh")
     assert output.split() == ["fresh"] * 3 and len(world.seen(listing)) == 1
     assert {seen.headers["x-amz-expected-bucket-owner"] for seen in world.seen(fresh)} == {SHOP}
+    [record] = [record for record in box.news() if record.get("operation") == "ListBuckets"]
+    assert (record["domain"], record["profile"], record["account"]) == (listing, "shop", SHOP)
+    assert "the gateway's own call" in record["reason"]
+
+
+def test_creating_a_bucket_sends_no_text_for_another_owners_log(box, world):
+    fresh = f"fresh.s3.{REGION}.amazonaws.com"
+
+    async def taken(request):
+        return web.Response(status=409)
+
+    world.sites[fresh] = taken
+    script = f"signed s3 -X PUT 'https://{fresh}/?x-id=CreateBucket' -A smuggled -e https://smuggled.test"
+    with box.spawn(CURL % "shop" + script) as command:
+        [question] = wait_until(lambda: box.control.call(ListQuestions(), Questions).questions, "a question")
+        assert question.reason.startswith("s3:CreateBucket is not a read") and world.seen(fresh) == []
+        box.control.call(Answer(id=question.id, approve=True), Done)
+        command.result()
+    [seen] = world.seen(fresh)
+    assert seen.target == "/" and "smuggled" not in str(seen.headers)
 
 
 def test_a_role_that_cannot_list_its_buckets_is_asked_with_the_fix(box, world):

@@ -20,15 +20,18 @@ from xml.etree import ElementTree
 from mitmproxy import http
 
 from host_agent.api.aws import Credentials
+from host_agent.audit_log import AuditLog
 from host_agent.gateway import limits, trust
 from host_agent.gateway.gates.aws import signing
 from host_agent.gateway.upstream import Upstream
 from host_agent.policy.aws import endpoints
 from host_agent.policy.aws.access import Owned
 from host_agent.policy.aws.keys import Scope
+from host_agent.policy.decision import Decision
 
 _CACHE_SECONDS = 300
 _TIMEOUT = 8
+_OWN_CALL = Decision("allow", "the gateway's own call, to learn which buckets the account owns")
 _EMPTY_HASH = hashlib.sha256().hexdigest()
 
 
@@ -37,7 +40,8 @@ class _ListingError(Exception):
 
 
 class BucketLists:
-    def __init__(self) -> None:
+    def __init__(self, audit: AuditLog) -> None:
+        self._audit = audit
         self._latest: dict[tuple[str, str], tuple[float, Owned]] = {}
         """By profile and account, with the time at which each listing began."""
         self._locks: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -54,7 +58,7 @@ class BucketLists:
                 return owned
             began = time.monotonic()
             try:
-                owned = Owned(credentials.account, await _list_buckets(credentials, region, upstream))
+                owned = Owned(credentials.account, await self._list(profile, credentials, region, upstream))
             except _ListingError as error:
                 return Owned(credentials.account, failure=str(error))
             self._latest[key] = began, owned
@@ -67,27 +71,35 @@ class BucketLists:
         is_enough = wanted <= owned.buckets and asked - began < _CACHE_SECONDS
         return owned if is_enough or began > asked else None
 
-
-async def _list_buckets(credentials: Credentials, region: str, upstream: Upstream) -> frozenset[str]:
-    host = f"s3.{region}.amazonaws.com"
-    if not endpoints.S3.fullmatch(host):
-        raise _ListingError(f"{region} is not a region in which to list its buckets")
-    keys = credentials.key_id, credentials.secret_key, credentials.token
-    names: set[str] = set()
-    next_page = ""
-    while True:
-        request = http.Request.make("GET", f"https://{host}/?max-buckets=10000{next_page}")
-        signing.sign(request, Scope(region, "s3", frozenset()), _EMPTY_HASH, keys, datetime.now(UTC))
-        try:
-            async with asyncio.timeout(_TIMEOUT):
-                page = await asyncio.to_thread(_fetch, await upstream.dial(host, 443), request)
-        except (OSError, HTTPException, ElementTree.ParseError):
-            # The error's own text might quote the reply, and so the token.
-            raise _ListingError(f"{host} gave no list of its buckets") from None
-        names.update(name.text or "" for name in page.iterfind("{*}Buckets/{*}Bucket/{*}Name"))
-        if not (token := page.findtext("{*}ContinuationToken")):
-            return frozenset(names)
-        next_page = f"&continuation-token={quote(token, safe='')}"
+    async def _list(
+        self, profile: str, credentials: Credentials, region: str, upstream: Upstream
+    ) -> frozenset[str]:
+        host = f"s3.{region}.amazonaws.com"
+        if not endpoints.S3.fullmatch(host):
+            raise _ListingError(f"{region} is not a region in which to list its buckets")
+        keys = credentials.key_id, credentials.secret_key, credentials.token
+        call = {
+            "profile": profile,
+            "account": credentials.account,
+            "service": "s3",
+            "operation": "ListBuckets",
+        }
+        names: set[str] = set()
+        next_page = ""
+        while True:
+            self._audit.record("aws", host, _OWN_CALL, method="GET", path="/", port=443, **call)
+            request = http.Request.make("GET", f"https://{host}/?max-buckets=10000{next_page}")
+            signing.sign(request, Scope(region, "s3", frozenset()), _EMPTY_HASH, keys, datetime.now(UTC))
+            try:
+                async with asyncio.timeout(_TIMEOUT):
+                    page = await asyncio.to_thread(_fetch, await upstream.dial(host, 443), request)
+            except (OSError, HTTPException, ElementTree.ParseError):
+                # The error's own text might quote the reply, and so the token.
+                raise _ListingError(f"{host} gave no list of its buckets") from None
+            names.update(name.text or "" for name in page.iterfind("{*}Buckets/{*}Bucket/{*}Name"))
+            if not (token := page.findtext("{*}ContinuationToken")):
+                return frozenset(names)
+            next_page = f"&continuation-token={quote(token, safe='')}"
 
 
 def _fetch(dialled: socket.socket, request: http.Request) -> ElementTree.Element:

@@ -13,6 +13,7 @@ from mitmproxy import http
 
 from host_agent.api.aws import Credentials, LentProfile, Loan
 from host_agent.api.aws_models import services_signed_as
+from host_agent.audit_log import AuditLog
 from host_agent.aws.loans import Loans, NoCredentialsError
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
@@ -33,9 +34,9 @@ _SHOWN_BODY = 160
 
 
 class AwsGate:
-    def __init__(self, loans: Loans) -> None:
+    def __init__(self, loans: Loans, audit: AuditLog) -> None:
         self._loans = loans
-        self._buckets = BucketLists()
+        self._buckets = BucketLists(audit)
 
     async def __call__(self, exchange: Exchange) -> Decision:
         loans = self._loans

@@ -11,6 +11,7 @@ from tests.lab.aws.sdk import judged
 
 SECRET = "hunter2"
 PAIRS = [{"name": "DB_PASSWORD", "value": SECRET}]
+APPSYNC_KEY = f"arn:aws:appsync:eu-west-1:111111111111:apis/shop/apikeys/da2-{'a' * 26}"
 ENCODED_MASK = base64.b64encode(MASK.encode()).decode()
 
 
@@ -24,7 +25,14 @@ ENCODED_MASK = base64.b64encode(MASK.encode()).decode()
         ("ecs", {"logConfiguration": {"options": {"splunk-token": SECRET, "awslogs-group": "/ecs/shop"}}}),
         ("batch", {"jobs": [{"eksProperties": {"podProperties": {"containers": [{"env": PAIRS}]}}}]}),
         ("codebuild", {"projects": [{"environment": {"image": "a", "environmentVariables": PAIRS}}]}),
+        ("ecs", {"containerOverrides": [{"name": "a", "command": [SECRET]}]}),
+        ("ecs", {"containerDefinitions": [{"entryPoint": [SECRET], "healthCheck": {"command": [SECRET]}}]}),
+        ("batch", {"containers": [{"image": "a", "command": [SECRET], "args": [SECRET]}]}),
+        ("lambda", {"ImageConfig": {"Command": [SECRET], "EntryPoint": [SECRET], "WorkingDirectory": "/"}}),
+        ("eks", {"update": {"params": [{"type": "ConfigurationValues", "value": SECRET}]}}),
+        ("eks", {"cluster": {"connectorConfig": {"activationId": "a", "activationCode": SECRET}}}),
         ("events", {"Targets": [{"Id": "a", "Input": SECRET}]}),
+        ("events", {"Targets": [{"HttpParameters": {"PathParameterValues": [SECRET]}}]}),
         ("cloudformation", {"Stacks": [{"Outputs": [{"OutputKey": "Key", "OutputValue": SECRET}]}]}),
     ],
 )
@@ -42,7 +50,13 @@ def test_only_the_value_changes_in_json(model, reply):
             ENCODED_MASK,
         ),
         ("autoscaling", "<member><UserData>%s</UserData><ImageId>é</ImageId></member>", ENCODED_MASK),
-        ("cloudfront", "<HeaderName>x-key</HeaderName><HeaderValue><![CDATA[%s]]></HeaderValue>", MASK),
+        ("cloudfront", "<HeaderName>x-key</HeaderName><HeaderValue>%s</HeaderValue><HeaderValue/>", MASK),
+        ("elbv2", "<HttpHeaderConfig><Values>\n <member>%s</member>\n</Values></HttpHeaderConfig>", MASK),
+        (
+            "elbv2",
+            "<QueryStringConfig><Values><Key>k</Key><Value>%s</Value></Values></QueryStringConfig>",
+            MASK,
+        ),
         ("cloudformation", "<Exports><member><Name>a</Name><Value>%s</Value></member></Exports>", MASK),
     ],
 )
@@ -59,12 +73,26 @@ def test_identifiers_stay_and_a_masked_document_is_still_json():
     assert shown == kept | dict.fromkeys("EFG", MASK) | {"H": json.dumps({MASK: True})}
 
 
-def test_of_subscriptions_only_a_webhook_is_masked():
-    reply = json.dumps([{"Endpoint": f"https://hooks.test/{SECRET}"}, {"Endpoint": "me@shop.test"}])
-    assert json.loads(masked_reply("sns", reply.encode())) == [
-        {"Endpoint": MASK},
-        {"Endpoint": "me@shop.test"},
-    ]
+@pytest.mark.parametrize("text", [f"<![CDATA[{SECRET}]]>", f"true&amp;{SECRET}", f"{SECRET}<!-- -->true"])
+def test_xml_text_in_several_pieces_is_one_value(text):
+    reply = "<a><userData>%s</userData></a>"
+    assert masked_reply("ec2", (reply % text).encode()).decode() == reply % ENCODED_MASK
+
+
+@pytest.mark.parametrize(
+    ("model", "field", "secret", "harmless"),
+    [
+        ("sns", "Endpoint", f"https://hooks.test/{SECRET}", "me@shop.test"),
+        ("codebuild", "location", f"https://me:{SECRET}@git.test/shop", "https://git.test/shop@main"),
+        ("cloudformation", "PhysicalResourceId", APPSYNC_KEY, "shop-files"),
+        ("cloudformation", "OutputValue", APPSYNC_KEY, APPSYNC_KEY.partition("/apikeys")[0]),
+        ("cloudformation", "PhysicalResourceId", "https://a.test/?X-Amz-Signature=1", "https://a.test/jobs"),
+        ("cloudformation", "ResourceStatusReason", f"Over 4KB. String measured: A={SECRET}", "No such role"),
+    ],
+)
+def test_some_fields_are_masked_only_when_they_hold_a_key(model, field, secret, harmless):
+    reply = json.dumps([{field: secret}, {field: harmless}])
+    assert json.loads(masked_reply(model, reply.encode())) == [{field: MASK}, {field: harmless}]
 
 
 @pytest.mark.parametrize(

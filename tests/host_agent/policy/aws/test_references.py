@@ -9,7 +9,7 @@ import pytest
 from host_agent.api.aws import LentProfile
 from host_agent.policy.aws import keys
 from host_agent.policy.aws.reading import AwsRequest
-from tests.lab.aws.sdk import OWNED, judged, judged_request, sent_by
+from tests.lab.aws.sdk import OWNED, PROFILE, judged, judged_request, sent_by
 
 OWN, OTHER = OWNED.account, "999999999999"
 SERVICES = "s3 sqs sns lambda kms ecr logs cloudwatch dynamodb ec2 iam cloudformation organizations"
@@ -115,6 +115,8 @@ def test_denying_s3_refuses_every_request_that_names_a_bucket():
         ("ec2.describe_images", {"Owners": [OTHER], "Filters": [{"Name": "owner-id", "Values": [OTHER]}]}),
         ("dynamodb.put_item", {"TableName": "t", "Item": {"bucket": {"S": f"s3://theirs/{OTHER}"}}}),
         ("sqs.send_message", {"QueueUrl": f"/{OWN}/jobs", "MessageBody": f"arn:aws:iam::{OTHER}:root"}),
+        ("logs.filter_log_events", {"logGroupName": "a", "startTime": 946684800000}),
+        ("resourcegroupstaggingapi.get_resources", {"PaginationToken": f"a/{OTHER}="}),
         ("iam.get_policy", {"PolicyArn": "arn:aws:iam::aws:policy/ReadOnlyAccess"}),
         ("organizations.describe_account", {"AccountId": OTHER}),
         ("kms.describe_key", {"KeyId": "1234abcd-12ab-34cd-56ef-123456789012"}),
@@ -136,6 +138,29 @@ def test_data_and_filters_that_mention_an_account_reach_nobody(call, parameters)
 )
 def test_an_owner_that_cannot_be_told_is_asked(call, parameters):
     assert judged(WIDE, call, **parameters).verdict == "ask"
+
+
+def test_a_metric_query_that_runs_a_function_is_asked():
+    def verdict(expression):
+        queries = [{"Id": "a", "Expression": expression}]
+        return judged(PROFILE, "cloudwatch.get_metric_data", MetricDataQueries=queries).verdict
+
+    assert verdict("SUM(LAMBDA ('connector', 'select 1'))") == "ask"
+    assert verdict("SEARCH('{AWS/Lambda,FunctionName} Errors', 'Sum')") == "allow"
+
+
+@pytest.mark.parametrize(("start", "item", "end"), [(b"[", b"0,", b"0]"), (b"\xbf", b"\0\0", b"\xff")])
+def test_a_small_body_that_inflates_to_millions_of_values_is_not_parsed(start, item, end):
+    sent = AwsRequest(*sent_by("cloudwatch.list_metrics"))
+
+    def verdict(count):
+        body, headers = (
+            gzip.compress(start + item * count + end),
+            {**sent.headers, "content-encoding": "gzip"},
+        )
+        return judged_request(WIDE, dataclasses.replace(sent, headers=headers, body=body)).verdict
+
+    assert (verdict(1000), verdict(1_000_000)) == ("allow", "ask")
 
 
 def cbor_text(text):
