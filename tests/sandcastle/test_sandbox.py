@@ -39,7 +39,7 @@ def test_replies_and_what_an_exception_leaves(laptop, world):
                 assert box.prompt("Blue").text == "Blue it is."
                 assert box.prompt("dawdle", timeout=0).outcome == box.wait(timeout=0.5).outcome == "working"
                 box.exec(["sh", "-c", "touch go; git add go; git commit -m Go"])
-                assert box.wait(timeout=600) == box.wait() == Reply("done", "Finished.", tokens=2100)
+                assert box.wait(timeout=600) == box.wait() == Reply("done", "Finished.", "", 2100, 0.01)
                 assert all(entry.keys() >= LogEntry.__required_keys__ for entry in box.log())
                 raise KeyError("mine")
         except KeyError as error:

@@ -48,8 +48,11 @@ def status(box: Box) -> Parts:
     if info and info.cost_usd:
         facts.append(f"${round(info.cost_usd, 4):.2f}")  # rounded as `Sandbox.status` is
     if chat.question and box.status["state"] == "stopped":
-        return [("● Stopped. Start the sandbox to answer  ", "bold $accent"), (" · ".join(facts), "$muted")]
-    doing = "Waiting for you" if chat.question else chat.doing or "Working" * (chat.busy and box.running)
+        doing = "Waiting for you. Start the sandbox to answer"
+    elif chat.question:
+        doing = "Waiting for you"
+    else:
+        doing = chat.doing or ("Working" if chat.busy and box.running else "")
     return [(f"● {doing}  " if doing else "", "bold $accent"), (" · ".join(facts), "$muted")]
 
 

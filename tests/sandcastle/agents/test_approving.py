@@ -99,7 +99,7 @@ async def test_the_chat_shows_a_stopped_sandboxs_plan_and_it_is_approved_after_a
         await user.sees("Build the wall.", "Approve this plan?", "Start the sandbox to answer")
         keyed_box.start("box")
         user.app.fleet.chosen.link.doubt()
-        await user.sees("Waiting for you")
+        await user.sees("needs you")
         await user.press("f1", "enter")
         assert user.app.fleet.chosen.chat.question  # Enter alone approves nothing
         await user.press("down", "enter")
