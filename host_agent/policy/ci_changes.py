@@ -139,7 +139,9 @@ class Comparison:
         # A branch may have moved on since the sandbox fetched it. Where it was before the start does
         # not count, or a workflow that was removed as unsafe could be brought back.
         for tip in {tip for name, tip in tips.items() if name != self.branch}:
-            remote.fetch_history(tip, self.trusted.commits, history := Objects(len(tip)))
+            history = Objects(len(tip))
+            with contextlib.suppress(UnreadableError):  # then less is trusted, but the files are still named
+                remote.fetch_history(tip, self.trusted.commits, history)
             for earlier in self._nearest_ancestors(commit, _first_parents(tip, history)):
                 yield self._fetched(earlier, [remote])
 

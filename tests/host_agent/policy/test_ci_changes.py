@@ -242,3 +242,12 @@ def test_damage_never_makes_an_id_stand_for_other_content(at, inserted, delta):
     with contextlib.suppress(UnreadableError):
         read(pack[:at] + inserted + pack[at + len(inserted) :], objects)
     assert name.hex() not in objects or list(objects.tree(name.hex())) == [("a", 0o100644, "0" * 40)]
+
+
+def test_a_host_that_serves_no_history_still_has_the_changed_files_named(repository, monkeypatch):
+    def refused(*_):
+        raise UnreadableError("the pack ends early")
+
+    repository.commit({WORKFLOW: "edited"})
+    monkeypatch.setattr(repository, "fetch_history", refused)
+    assert repository.changes() == [WORKFLOW]

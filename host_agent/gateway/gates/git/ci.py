@@ -14,11 +14,13 @@ from mitmproxy import http
 from pydantic import BaseModel
 
 from host_agent.api.files import write_atomically
+from host_agent.audit_log import AuditLog
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import Exchange, RefusalError
 from host_agent.gateway.gates.git.remote import HttpRemote, Server
 from host_agent.gateway.upstream import ForbiddenAddressError, Upstream
 from host_agent.policy.ci_changes import Comparison, DefinitionFinder, Definitions
+from host_agent.policy.decision import Decision
 from host_agent.policy.git_objects import BLOB, Objects, TruncatedError, UnreadableError
 from host_agent.policy.git_reach import reach_of
 from host_agent.policy.push import Push
@@ -27,6 +29,8 @@ from host_agent.policy.push import Push
 _PEEK_SIZES = (256 * 1024, 2 * limits.MB, 8 * limits.MB, limits.INSPECTED_BODY_BYTES)
 _MAX_APPROVALS = 20
 _PATHS_SHOWN = 5
+_OWN_FETCH = Decision("allow", "the gateway's own fetch, to check a push for changes to CI definitions")
+_LOG_TIMEOUT_SECONDS = 20
 
 
 class _Approvals(BaseModel, defer_build=True):
@@ -42,10 +46,12 @@ class Objection:
 
 
 class CiCheck:
-    def __init__(self, folder: Path, new_upstream: Callable[[], Upstream]) -> None:
+    def __init__(self, folder: Path, new_upstream: Callable[[], Upstream], audit: AuditLog) -> None:
+        self._audit = audit
         self._new_upstream = new_upstream
         self._finder = DefinitionFinder()
         # One push at a time, which bounds the memory and guards the finder's cache.
+        self._turn = asyncio.Lock()
         self._worker = ThreadPoolExecutor(1)
         self._file = folder / "ci-approvals.json"
         self._approved: list[Definitions] = []
@@ -97,10 +103,15 @@ class CiCheck:
             paths = comparison.changes(commit, self._approved)
             return comparison.definitions(commit), paths
 
+        loop = asyncio.get_running_loop()
         for size in _PEEK_SIZES:
-            comparing = self._worker.submit(compare, await peek(size), size == _PEEK_SIZES[-1])
-            if found := await asyncio.wrap_future(comparing):
-                return found
+            await exchange.body.peek(size)  # so that a slow upload holds up no other push
+            async with self._turn:
+                # The worker may still be busy with an abandoned push, and no body may queue behind that.
+                await loop.run_in_executor(self._worker, lambda: None)
+                is_last = size == _PEEK_SIZES[-1]
+                if found := await loop.run_in_executor(self._worker, compare, await peek(size), is_last):
+                    return found
         raise AssertionError("the last size always gives a result")
 
     async def _server(self, exchange: Exchange) -> Server:
@@ -115,8 +126,17 @@ class CiCheck:
         request.headers.clear()
         if authorization := exchange.request.headers.get("authorization"):
             request.headers["authorization"] = authorization
-        exchange.vault.swap(request, exchange.withheld)
-        return Server(domain, port, addresses, scheme == "https", dict(request.headers))
+        secrets = sorted(exchange.vault.swap(request, exchange.withheld).used)
+        loop = asyncio.get_running_loop()
+
+        async def record(method: str, path: str) -> None:
+            details = {"port": port, "secrets": secrets, "from_server": exchange.from_server}
+            self._audit.record("request", domain, _OWN_FETCH, method=method, path=path, **details)
+
+        def log_from_worker(method: str, path: str) -> None:
+            asyncio.run_coroutine_threadsafe(record(method, path), loop).result(_LOG_TIMEOUT_SECONDS)
+
+        return Server(domain, port, addresses, scheme == "https", dict(request.headers), log_from_worker)
 
 
 def _read_trees(pack: bytes, objects: Objects) -> bool:

@@ -24,7 +24,7 @@ class GitGate:
     def __init__(self, folder: Path, new_upstream: Callable[[], Upstream], audit: AuditLog) -> None:
         self._pushes = Pushes(folder, new_upstream, audit)
         self._large_files = LargeFiles()
-        self._lookup = Lookup(new_upstream)
+        self._lookup = Lookup(new_upstream, audit)
 
     async def __call__(self, exchange: Exchange) -> Decision | None:
         content_type = exchange.request.headers.get("content-type", "")

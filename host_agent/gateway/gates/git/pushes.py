@@ -25,7 +25,7 @@ _UPDATES_BYTES = 256 * 1024
 
 class Pushes:
     def __init__(self, folder: Path, new_upstream: Callable[[], Upstream], audit: AuditLog) -> None:
-        self._ci = CiCheck(folder, new_upstream)
+        self._ci = CiCheck(folder, new_upstream, audit)
         self._audit = audit
         self._file = folder / "pushed.json"
         self._has_pushed = self._file.exists()

@@ -8,7 +8,7 @@ import http.client
 import re
 import socket
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from host_agent.gateway import limits
@@ -34,6 +34,8 @@ class Server:
     tls: bool
     headers: dict[str, str]
     """With the user's real token."""
+    log: Callable[[str, str], None]
+    """Takes each request's method and path before it is sent. Raises if it cannot be logged."""
 
     def connect(self) -> socket.socket:
         for address in self.addresses:
@@ -97,7 +99,8 @@ class HttpRemote:
 
     @contextlib.contextmanager
     def _request(self, service: str, body: bytes | None) -> Iterator[http.client.HTTPResponse]:
-        server = self._server
+        server, method, target = self._server, "POST" if body else "GET", f"{self._path}/{service}"
+        server.log(method, target.partition("?")[0])
         headers = server.headers | {"user-agent": "git/2 (sandcastle)"}
         if body:
             headers["content-type"] = "application/x-git-upload-pack-request"
@@ -106,7 +109,7 @@ class HttpRemote:
         connection.default_port = 443 if server.tls else 80
         try:
             with server.connect() as connection.sock:
-                connection.request("POST" if body else "GET", f"{self._path}/{service}", body, headers)
+                connection.request(method, target, body, headers)
                 with connection.getresponse() as reply:
                     if reply.status != 200:
                         raise UnreadableError(f"the git host answered a fetch with status {reply.status}")

@@ -40,6 +40,13 @@ def test_a_push_that_changes_ci_waits_and_ordinary_ones_do_not(laptop, world, tm
     teammate_commits(laptop, github, WORKFLOW, "third")
     laptop.inside("git push -qf; git fetch -q; git merge -q origin/main; git push -q")
     assert (questions(laptop), len(github.pushes)) == ([], 4)
+    fetches = [each for each in laptop.log() if "the gateway's own fetch" in each["reason"]]
+    arrived = [each for each in world.seen("github.com") if "sandcastle" in each.headers["user-agent"]]
+    assert [each["method"] for each in fetches] == [each.method for each in arrived] != []
+    assert {(each["path"], *each["secrets"]) for each in fetches} == {
+        ("/acme/shop.git/info/refs", "GH_TOKEN"),
+        ("/acme/shop.git/git-upload-pack", "GH_TOKEN"),
+    }
 
     before = github.refs()
     own = "echo x > .github/workflows/x.yml; head -c 3M /dev/urandom > big; git add .; git commit -qm CI"
