@@ -18,7 +18,11 @@ from tests.lab.install_supplies import LOCK, MACS, mac_plans
 from tests.lab.supplies import CHECKOUT
 
 LAPTOP_SIDE = ("sandcastle", "host_agent/api", "host_agent/policy")
-RUN_IN_A_SANDBOX = ("sandcastle/git/inside/changes.py", "sandcastle/verify/probe.py")
+RUN_IN_A_SANDBOX = (
+    "sandcastle/git/inside/changes.py",
+    "sandcastle/git/inside/missing_filter.py",
+    "sandcastle/verify/probe.py",
+)
 SOURCES = {
     str(file.relative_to(CHECKOUT)): file.read_text()
     for folder in LAPTOP_SIDE

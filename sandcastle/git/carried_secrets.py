@@ -20,7 +20,7 @@ from sandcastle.secrets import exposure
 from sandcastle.secrets.redaction import Redactor, Rewritten
 from sandcastle.secrets.search import Search, Value
 
-# What is already pushed, the sandbox could fetch for itself. So searching it may not hold up a start.
+# Past these a search takes long, so a person may skip the rest of what is already pushed.
 PUSHED_COMMITS = 5000
 PUSHED_BYTES = 100 * 1024 * 1024
 _MAX_REMEMBERED = 40
@@ -38,13 +38,12 @@ def keep_secrets_out(repository: Path, origin: Origin, branch: str, reporter: Re
     redact = functools.partial(redactor.text, place="a remote's address")
     origin.push_address = origin.push_address and redact(origin.push_address)
     origin.readable = [redact(address) for address in origin.readable]
-    memory = exposure.recall(repository)
     searched: dict[str, list[str]] = {}
     for checkout in origin.checkouts:
         checkout.remotes = {name: redact(address) for name, address in checkout.remotes.items()}
         _rewrite_uncommitted(checkout, redactor)
         if checkout.commit:
-            searched[str(checkout.source)] = _search_commits(checkout, branch, redactor, memory, reporter)
+            searched[str(checkout.source)] = _search_commits(repository, checkout, branch, redactor, reporter)
     redactor.report(_REMEDY)
     with exposure.remembering(repository) as memory:
         for value in redactor.search.values:
@@ -97,11 +96,12 @@ def _store_blob(source: Path, content: Rewritten) -> str:
 
 
 def _search_commits(
-    checkout: Checkout, branch: str, redactor: Redactor, memory: exposure.Memory, reporter: Reporter
+    repository: Path, checkout: Checkout, branch: str, redactor: Redactor, reporter: Reporter
 ) -> list[str]:
     """Returns the tree and commits that the next start can skip, if this one goes ahead."""
     source, refs = checkout.source, sending.refs_to_send(checkout, branch)
     tree = git(source, "--no-replace-objects", "rev-parse", f"{checkout.commit}^{{tree}}")
+    memory = exposure.recall(repository)
     by_earlier_searches: dict[tuple[str, ...], list[Value]] = {}
     for value in redactor.search.values:
         earlier = tuple(memory.about(value).searched.get(str(source), []))
@@ -109,27 +109,37 @@ def _search_commits(
     for earlier, values in by_earlier_searches.items():
         skipped = [f"^{each}" for each in earlier]
         files = {} if tree in earlier else list_objects(source, [tree, *skipped])
-        history = _history(checkout, [*refs.values(), f"^{tree}", *skipped], reporter)
+        history = _history(repository, source, [*refs.values(), f"^{tree}", *skipped], reporter)
         for match in search_objects(source, files | history, Search(values)):
             path = _path_in(checkout, files.get(match.object_id) or history.get(match.object_id, ""))
             redactor.cannot_replace(_place(match, path, is_current=match.object_id in files), match.values)
     return [tree, *(target for ref, target in refs.items() if not ref.startswith("refs/tags/"))]
 
 
-def _history(checkout: Checkout, revisions: list[str], reporter: Reporter) -> dict[str, str]:
-    source = checkout.source
+def _history(repository: Path, source: Path, revisions: list[str], reporter: Reporter) -> dict[str, str]:
     unpushed = list_objects(source, revisions, "--not", "--remotes")
     recent = list_objects(source, revisions, f"--max-count={PUSHED_COMMITS}")
     pushed = {object_id: path for object_id, path in recent.items() if object_id not in unpushed}
     affordable = within_size(source, pushed, PUSHED_BYTES) if pushed else {}
     older = ("rev-list", "--ignore-missing", "--stdin", f"--skip={PUSHED_COMMITS}", "--max-count=1")
     is_long = len(recent) >= PUSHED_COMMITS and git(source, *older, stdin=[as_lines(revisions)])
-    if is_long or len(affordable) < len(pushed):
-        reporter.note(
-            f"The history of {source.name} is long, so of its pushed commits only the latest "
-            "were searched for secrets."
-        )
+    if (is_long or len(affordable) < len(pushed)) and not _may_skip_older(repository, source, reporter):
+        reporter.note(f"Searching the whole history of {source.name} for secrets, once for each new value.")
+        return list_objects(source, revisions)
     return unpushed | affordable
+
+
+def _may_skip_older(repository: Path, source: Path, reporter: Reporter) -> bool:
+    if str(source) in exposure.recall(repository).partly_searched:
+        return True
+    if not reporter.confirm_in_person(
+        f"The history of {source.name} is long, and searching it for your secrets may take minutes.\n"
+        "Send its older pushed commits unsearched, now and from now on? No searches them."
+    ):
+        return False
+    with exposure.remembering(repository) as memory:
+        memory.partly_searched.append(str(source))
+    return True
 
 
 def _place(match: Match, path: str, *, is_current: bool) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import posixpath
+import tempfile
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +17,8 @@ from sandcastle.git.object_search import search_git_folder
 from sandcastle.git.streams import as_file, copying_files
 from sandcastle.git.wording import some
 from sandcastle.reporter import Reporter
-from sandcastle.secrets.redaction import Redactor, Rewritten
-from sandcastle.secrets.search import chunks_of
+from sandcastle.secrets.redaction import Redactor, Rewritten, placeholders_of
+from sandcastle.secrets.search import Search, Value, chunks_of
 
 
 def _name_of(source: str) -> str:
@@ -82,11 +83,41 @@ def copy_out(control: Control, source: str, target: str, reporter: Reporter) -> 
         left_out["/".join(parts if depth is None else parts[: depth + 1]) or root.name] = None
         return False
 
-    with _copying():
+    placeholders = Search(Value(*each) for each in placeholders_of(control).items())
+    kept: list[str] = []
+
+    def checked(entry: file_stream.Entry, content: Iterator[bytes]) -> Iterator[bytes] | None:
+        """A file that went in with its values replaced must not come back over the only real ones."""
+        file = root / entry.path
+        if not placeholders.values or file.is_symlink() or not file.is_file():
+            return content
+        spool.seek(0)
+        spool.truncate()
+        spool.writelines(content)
+        spool.seek(0)
+        if (found := placeholders.in_stream(chunks_of(spool))) and (
+            new := found - placeholders.in_stream(_content(file))
+        ):
+            place = f"{_shown(file)} ({', '.join(sorted(each.name for each in new))})"
+            if not reporter.confirm_in_person(
+                f"The sandbox's version of {place} has a placeholder where yours may have the real value. "
+                "Overwrite yours?"
+            ):
+                kept.append(place)
+                return None
+        spool.seek(0)
+        return chunks_of(spool)
+
+    with _copying(), tempfile.TemporaryFile() as spool:
         stream = as_file(control.output(*program("file_stream"), "walk", source or "."))
-        file_stream.receive(stream, root, admits)
+        file_stream.receive(stream, root, admits, checked=checked)
     if left_out:
         reporter.note(f"Left out, as git's own files or links that lead outside: {some(list(left_out))}.")
+    if kept:
+        raise SandcastleError(
+            f"Not overwritten, since the sandbox's version has a placeholder where yours may have a secret's "
+            f"real value: {some(kept)}. Any other files were copied. Copy these to another name, and compare."
+        )
 
 
 @contextlib.contextmanager

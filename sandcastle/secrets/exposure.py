@@ -20,6 +20,7 @@ from sandcastle.secrets.search import Value
 
 VARIABLE = "SC_EXPOSE_SECRETS"
 _MAX_VALUES = 200
+_MAX_SCANNED = 16 * 1024  # in more, some part is likely to match a 16-bit digest by chance
 
 type Findings = Mapping[str, set[Value]]
 """By the place where they are, such as a file's path."""
@@ -39,15 +40,42 @@ class Known(BaseModel, extra="allow", defer_build=True):
     """The commits and trees that need no second search, by the folder of their repository."""
 
 
+class Fingerprint(BaseModel, defer_build=True):
+    length: int
+    digest: str
+
+
 class Memory(stored.Stored):
     salt: str = Field(default_factory=lambda: secrets.token_hex(16))
     values: dict[str, Known] = {}
-    """By a digest that is too short to confirm a guess at a strong value. The last used comes last."""
+    """By name and fingerprint. The last used comes last."""
+    fingerprints: dict[str, Fingerprint] = {}
+    """By name, of what each secret's command or variable last gave."""
+    unsearched: list[str] = []
+    """The secrets whose source fails, and that a person has agreed to go on without."""
+    partly_searched: list[str] = []
+    """The repositories whose older pushed history a person has agreed to leave unsearched."""
+
+    def _digest(self, data: bytes) -> str:
+        """So short that one guess in 65,536 matches, and it cannot confirm a password."""
+        return hmac.digest(self.salt.encode(), data, "sha256")[:2].hex()
+
+    def fingerprint(self, value: Value) -> Fingerprint:
+        return Fingerprint(length=len(value.text.encode()), digest=self._digest(value.text.encode()))
+
+    def could_be_in(self, name: str, data: bytes) -> bool:
+        """False only if `data` lacks the secret's last known value, unencoded."""
+        known = self.fingerprints.get(name)
+        if not known or len(data) > _MAX_SCANNED:
+            return True
+        starts = range(len(data) - known.length + 1)
+        return any(self._digest(data[start : start + known.length]) == known.digest for start in starts)
 
     def about(self, value: Value) -> Known:
-        digest = hmac.digest(self.salt.encode(), value.text.encode(), "sha256").hex()[:10]
-        self.values[digest] = self.values.pop(digest, Known())
-        return self.values[digest]
+        fingerprint = self.fingerprint(value)
+        key = f"{value.name}:{fingerprint.length}:{fingerprint.digest}"
+        self.values[key] = self.values.pop(key, Known())
+        return self.values[key]
 
 
 def _path(repository: Path) -> Path:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import threading
+from collections.abc import Iterable
 
 from host_agent.api.commands import Exec
 from sandcastle.channel import Channel
@@ -21,14 +22,16 @@ _PIPE_DELAY_SECONDS = 0.2
 
 
 def spawn_redacted(control: Control, call: Exec, reporter: Reporter) -> Command:
-    redactor = Redactor.for_sandbox(control, reporter)
+    started = threading.Event()  # from then on, the command has the user's keyboard
+    redactor = Redactor.for_sandbox(control, reporter, can_ask=lambda: not started.is_set())
     parts = {
         "argv": [redactor.text(word, "the command") for word in call.argv],
         "env": {name: redactor.text(text, f"${name}") for name, text in call.env.items()},
     }
     redactor.report()
     if is_terminal := call.tty is not None:
-        redactor.replacer()  # reads the values now: a secret's command must not prompt in mid-session
+        redactor.search_for(bytes(MIN_LENGTH))  # fetches now whatever any input at all would need
+    started.set()
     channel = control.open(call.model_copy(update=parts))
     # A note would garble the screen of a person whose terminal the command has taken over.
     return RedactedCommand(
@@ -57,21 +60,28 @@ class RedactedCommand(Command):
         self._sending = threading.Lock()
         self._timer: threading.Timer | None = None
         self._sent_early = 0
+        self._is_whole = False
         self._reported: set[Value] = set()
 
     @functools.cached_property
     def _replacer(self) -> Replacer:
-        return self._redactor.replacer(is_text=self._is_terminal)
+        return self._redactor.replacer(b"", is_text=self._is_terminal)
 
     def __exit__(self, *details: object) -> None:
         super().__exit__(*details)
         self._redactor.report()
 
+    def feed(self, stdin: bytes | Iterable[bytes]) -> None:
+        # Holding back the end of a caller's guess would show the sandbox that a value begins with it.
+        self._is_whole = isinstance(stdin, bytes)
+        super().feed(stdin)
+
     def write(self, data: bytes) -> None:
         if not data:
             return
         with self._sending:
-            redacted = self._replacer.feed(data)
+            self._replacer.search = self._redactor.search_for(self._replacer.held + data)
+            redacted = self._replacer.feed(data, is_last=self._is_whole)
             if self._is_terminal and len(self._replacer.held) < MIN_LENGTH and _ends_in_a_key(data):
                 redacted += self._replacer.feed(b"", is_last=True)
             self._send(redacted)

@@ -3,12 +3,10 @@
 import contextlib
 import functools
 import os
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from host_agent.api.agent_settings import CHATGPT_TOKEN
 from host_agent.api.placeholders import (
     GetSecretValues,
     Placeholders,
@@ -18,16 +16,14 @@ from host_agent.api.placeholders import (
 )
 from host_agent.api.settings import Configure
 from host_agent.api.status import GetStatus, Status
-from host_agent.api.tools import Program, owner_of
+from host_agent.api.tools import Program
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.reporter import Reporter
-from sandcastle.secrets import exposure, store
+from sandcastle.secrets import exposure
+from sandcastle.secrets.lookup import ValueLookup
 from sandcastle.secrets.search import Replacer, Search, Value, is_archive
 from sandcastle.secrets.values import MIN_LENGTH
-
-# One start makes several searches, and should name a secret that it cannot read only once.
-_failures_told = weakref.WeakKeyDictionary[Reporter, set[str]]()
 
 
 class Rewritten(NamedTuple):
@@ -44,26 +40,36 @@ class Redactor:
     def __init__(
         self,
         repository: Path,
-        values: Callable[[], Iterable[Value]],
+        values: Callable[[bytes | None], Iterable[Value]],
         placeholder_of: Callable[[Value], str],
         reporter: Reporter,
     ) -> None:
         self._repository = repository
         self._values = values
+        self._search_of = functools.cache(Search)
         self._placeholder_of = functools.cache(placeholder_of)
         self._reporter = reporter
         self._replaced: dict[str, set[Value]] = {}
         self._irreplaceable: dict[str, set[Value]] = {}
 
     @classmethod
-    def for_sandbox(cls, control: Control, reporter: Reporter, *, refetch: bool = False) -> Self:
-        """A secret's command runs only if the host lacks its value, or with `refetch`."""
+    def for_sandbox(
+        cls,
+        control: Control,
+        reporter: Reporter,
+        *,
+        refetch: bool = False,
+        can_ask: Callable[[], bool] = lambda: True,
+    ) -> Self:
+        """A secret's command runs only if the host lacks a value that could be there, or with `refetch`."""
         record = control.host.record
+        lookup = ValueLookup(
+            record.repository, lambda: _held_values(control), reporter, refetch=refetch, can_ask=can_ask
+        )
 
-        def values() -> list[Value]:
-            found = _values(record.repository, lambda: _held_values(control), reporter, refetch=refetch)
+        def values(data: bytes | None) -> list[Value]:
             # Where two share a value, the placeholder should be one that the sandbox can use.
-            return sorted(found, key=lambda value: not record.bundle.includes(value.name))
+            return sorted(lookup.values(data), key=lambda value: not record.bundle.includes(value.name))
 
         return cls(record.repository, values, functools.partial(_reserve, control), reporter)
 
@@ -72,24 +78,29 @@ class Redactor:
         """Adds to `placeholders`, which the host must then be given."""
         return cls(
             repository,
-            lambda: _values(repository, dict, reporter, refetch=True),
+            ValueLookup(repository, dict, reporter).values,
             lambda value: placeholders.setdefault(value.name, make_placeholder(value.text)),
             reporter,
         )
 
     @functools.cached_property
     def search(self) -> Search:
-        return Search(self._values())
+        return self.search_for(None)
 
-    def replacer(self, *, is_text: bool = False) -> Replacer:
-        return Replacer(self.search, self._placeholder_of, is_text=is_text)
+    def search_for(self, data: bytes | None) -> Search:
+        return self._search_of(tuple(self._values(data)))
+
+    def replacer(self, data: bytes | None = None, *, is_text: bool = False) -> Replacer:
+        """For any input, or only for `data`."""
+        return Replacer(self.search_for(data), self._placeholder_of, is_text=is_text)
 
     def text(self, text: str, place: str) -> str:
         """`place` is how the report names it, as in `the message`."""
         if len(text) < MIN_LENGTH:
             return text
-        replacer = self.replacer(is_text=True)
-        redacted = replacer.feed(text.encode(errors="surrogatepass"), is_last=True)
+        data = text.encode(errors="surrogatepass")
+        replacer = self.replacer(data, is_text=True)
+        redacted = replacer.feed(data, is_last=True)
         self.has_replaced(place, replacer.replaced)
         return redacted.decode(errors="surrogatepass")
 
@@ -128,7 +139,7 @@ class Redactor:
 
     def _masked(self, place: str) -> str:
         """A file's name may itself hold a value."""
-        masker = Replacer(self.search, lambda _: "...", is_text=True)
+        masker = Replacer(self.search_for(b""), lambda _: "...", is_text=True)
         return os.fsdecode(masker.feed(os.fsencode(place), is_last=True))
 
     def report(self, remedy: str = "Take it out of there, or leave that file out.") -> None:
@@ -160,7 +171,7 @@ def redact_configuration(call: Configure, control: Control, reporter: Reporter =
 
     redactor = Redactor(
         record.repository,
-        lambda: _values(record.repository, held, Reporter(), refetch=False),
+        ValueLookup(record.repository, held, None).values,  # a failing source must not hold up a new policy
         functools.partial(_reserve, control),
         reporter,
     )
@@ -179,32 +190,6 @@ def redact_configuration(call: Configure, control: Control, reporter: Reporter =
     redactor.report()
     settings = call.settings.model_copy(update={"variables": variables, "tools": tools})
     return call.model_copy(update={"settings": settings})
-
-
-def _values(
-    repository: Path, held: Callable[[], Mapping[str, str]], reporter: Reporter, *, refetch: bool
-) -> list[Value]:
-    """Of every secret that is set for the repository or globally, whether or not the sandbox may use it."""
-    in_force = store.bindings_for(repository)
-    hidden = {
-        f"global/{name}": each for name, each in store.bindings_for(None).items() if each != in_force[name]
-    }
-    bindings = {name: each for name, each in (in_force | hidden).items() if not exposure.is_exposed(name)}
-    on_host = held() if any(each.value is None for each in bindings.values()) else {}
-    values = []
-    for name in sorted(bindings, key=lambda name: bool(owner_of(name))):
-        binding, texts = bindings[name], [on_host[name]] if name in on_host else []
-        # The ChatGPT token's command renews a login, which is too much for a search.
-        if name != CHATGPT_TOKEN and (refetch or not texts or not binding.command):
-            try:
-                texts.append(binding.fetch().value)
-            except SandcastleError as error:
-                told = _failures_told.setdefault(reporter, set())
-                if not texts and name not in told:
-                    told.add(name)
-                    reporter.note(f"{error} So what is sent is not searched for it.")
-        values += [Value(name, text) for text in dict.fromkeys(texts)]
-    return values
 
 
 @contextlib.contextmanager

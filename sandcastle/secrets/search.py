@@ -159,7 +159,7 @@ class Replacer:
         self, search: Search, placeholder_of: Callable[[Value], str], *, is_text: bool = False
     ) -> None:
         """Unless `is_text`, a zero byte marks the stream as binary."""
-        self._search = search
+        self.search = search
         self._placeholder_of = placeholder_of
         self._is_text = is_text
         self._is_binary = False
@@ -169,7 +169,7 @@ class Replacer:
         """Left in binary data, which a change of length would corrupt."""
 
     def feed(self, chunk: bytes, *, is_last: bool = False) -> bytes:
-        search, data = self._search, self.held + chunk
+        search, data = self.search, self.held + chunk
         self._is_binary |= not self._is_text and b"\0" in data
         end = len(data) if is_last else search.unfinished_from(data, 0)
         pieces, position = [], 0
@@ -190,7 +190,7 @@ class Replacer:
         yield self.feed(b"", is_last=True)
 
     def _replacement(self, form: bytes) -> bytes:
-        value, encode = self._search.forms[form]
+        value, encode = self.search.forms[form]
         replacement = encode(self._placeholder_of(value))
         if self._is_binary and len(replacement) != len(form) and encode is not _utf16:
             self.skipped.add(value)

@@ -138,16 +138,21 @@ def receive(
     root: Path,
     admits: Callable[[Entry, bytes], bool] | None = None,
     placed: dict[str, int] | None = None,
+    checked: Callable[[Entry, Iterator[bytes]], Iterator[bytes] | None] | None = None,
 ) -> None:
     """No link is followed from `root` down, be it new or already there. `admits` is given a link's target.
 
     `placed` has the inode of each file written so far, for a copy that takes several calls.
+    `checked` gives back the content of a file, or None to leave it out.
     """
     placed, clashes = {} if placed is None else placed, []
     root.parent.mkdir(parents=True, exist_ok=True)
     for entry, content in read(stream, shutil.disk_usage(root if root.is_dir() else root.parent).free):
         target = b"".join(content) if entry.kind == "link" else b""
         if admits and not admits(entry, target):
+            continue
+        wanted = checked(entry, content) if checked and entry.kind == "file" else content
+        if wanted is None:
             continue
         parts = [root.name, *filter(None, entry.path.split("/"))]
         with _folder(root.parent, parts if entry.kind == "folder" else parts[:-1]) as folder:
@@ -157,7 +162,7 @@ def receive(
             if key in placed and placed[key] == _inode(parts[-1], folder):
                 clashes.append(entry.path)
             else:
-                _place(entry, target or content, parts[-1], folder)
+                _place(entry, target or wanted, parts[-1], folder)
                 placed[key] = _inode(parts[-1], folder)
     if clashes:
         names = ", ".join(clashes[:8]) + (" and more" if clashes[8:] else "")

@@ -64,7 +64,6 @@ def test_dirty_replaces_every_kind_of_secret_and_names_it(laptop, monkeypatch):
     set_secret("notes/TOKEN", value="canary-server")
     set_secret("HIDDEN", value="canary-global")
     set_secret("HIDDEN", laptop.repo / ".git", value="canary-own-one")
-    set_secret("BROKEN", command="false")
     laptop.git("init", "inner")
     laptop.git("remote", "add", "origin", f"https://git.shop.test/{VALUE}/shop")
     for name in (".env", "same", "inner/key"):
@@ -86,8 +85,7 @@ def test_dirty_replaces_every_kind_of_secret_and_names_it(laptop, monkeypatch):
     assert laptop.git("show", f"{top.uncommitted}:.env") == f"KEY={origin.placeholders['STORED']}"
     assert laptop.git("ls-tree", top.uncommitted, ".env").startswith("100755")
     assert VALUE in (laptop.repo / ".env").read_text()
-    broken, replaced = user.notes
-    assert "BROKEN has no value" in broken
+    [replaced] = user.notes
     for part in (
         ".env (STORED)",
         "README.md (FETCHED)",
@@ -204,14 +202,34 @@ def test_a_later_start_searches_only_what_is_new(laptop, monkeypatch):
     assert sorted(searched) == sorted(laptop.git("rev-parse", "HEAD", "HEAD^{tree}", "HEAD:new").split())
 
 
-def test_only_pushed_history_is_ever_passed_over(laptop, monkeypatch):
-    monkeypatch.setattr(carried_secrets, "PUSHED_COMMITS", 1)
-    in_history(laptop)
+@pytest.mark.parametrize("limit", ["PUSHED_COMMITS", "PUSHED_BYTES"])
+def test_a_long_history_is_searched_whole_unless_a_person_skips_what_is_pushed(laptop, monkeypatch, limit):
+    monkeypatch.setattr(carried_secrets, limit, 1)
+    in_pushed_history(laptop)
     with pytest.raises(SandcastleError, match="an earlier version"):
         start(laptop)
-    laptop.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    start(laptop, user := User())
-    assert "only the latest were searched" in user.notes[0]
+    start(laptop, user := User(agrees=True))
+    [question] = user.questions
+    assert "older pushed commits unsearched" in question
+    set_secret("SECOND", value="canary-second")
+    start(laptop)
+    laptop.commit("unpushed", "canary-second")
+    laptop.commit("unpushed", "")
+    with pytest.raises(SandcastleError, match="an earlier version of unpushed"):
+        start(laptop)
+
+
+def test_a_secret_that_cannot_be_read_needs_a_person_until_it_can(laptop, monkeypatch):
+    set_secret("LOCKED", variable="SOURCE")
+    with pytest.raises(SandcastleError, match="SC_EXPOSE_SECRETS=LOCKED"):
+        start(laptop)
+    start(laptop, User(agrees=True))
+    start(laptop)
+    monkeypatch.setenv("SOURCE", "canary-variable")
+    start(laptop)
+    monkeypatch.delenv("SOURCE")
+    with pytest.raises(SandcastleError, match="LOCKED has no value"):
+        start(laptop)
 
 
 def test_dirty_never_carries_the_plain_text_of_a_filtered_file(laptop):

@@ -1,4 +1,5 @@
 import gzip
+import queue
 from types import SimpleNamespace
 
 import pytest
@@ -166,6 +167,7 @@ def test_a_stdio_servers_settings_are_redacted_though_the_host_agent_predates_th
         return Status(offline=False, configured=True, placeholders={"FETCHED": "its-placeholder"})
 
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     store.save(store.Binding(name="FETCHED", repository=None, domains=["a.test"], command=f"echo {FETCHED}"))
     record = SimpleNamespace(repository=tmp_path, bundle=Bundle())
     control = SimpleNamespace(call=answer, host=SimpleNamespace(record=record))
@@ -181,6 +183,42 @@ def test_a_stdio_servers_settings_are_redacted_though_the_host_agent_predates_th
 def test_a_key_or_escape_sequence_goes_whole_and_at_once(tmp_path, key):
     sent = []
     channel = SimpleNamespace(send=lambda _kind, data: sent.append(data))
-    redactor = Redactor(tmp_path, lambda: [Value("STORED", STORED)], lambda _: "placeholder", Reporter())
+    redactor = Redactor(tmp_path, lambda _: [Value("STORED", STORED)], lambda _: "placeholder", Reporter())
     RedactedCommand(channel, redactor, is_terminal=True, reports_at_end=True).write(key)
     assert sent == [key]
+
+
+def test_whole_input_does_not_show_that_a_value_begins_with_its_end(tmp_path):
+    sent = queue.SimpleQueue()
+    channel = SimpleNamespace(send=lambda _kind, data=b"": sent.put(data))
+    redactor = Redactor(tmp_path, lambda _: [Value("STORED", STORED)], lambda _: "placeholder", Reporter())
+    RedactedCommand(channel, redactor, is_terminal=False, reports_at_end=False).feed(b"guess: cana")
+    assert list(iter(sent.get, b"")) == [b"guess: cana"]
+
+
+def test_a_secret_that_the_host_lacks_is_fetched_only_when_it_could_be_there(laptop):
+    source = f"echo >>~/prompts; echo {LEFT_OUT}"
+    laptop.sc("secret", "set", "LEFT_OUT", "--global", "--domain", "allowed.test", "--from-command", source)
+    laptop.start("box", "--template", "narrow")
+    prompts = (laptop.home / "prompts").read_text()
+
+    laptop.sc("exec", "--", "sh", "-c", "cat >/dev/null # a long command", stdin="some ordinary input\n")
+    assert (laptop.home / "prompts").read_text() == prompts
+    assert "canary" not in laptop.sc("exec", "--", "echo", f"key={LEFT_OUT};").stdout
+    assert "canary" not in laptop.sc("exec", "cat", stdin=f"key={LEFT_OUT};").stdout
+
+
+def test_a_copy_out_keeps_the_file_that_has_the_real_value(laptop):
+    laptop.start("box")
+    laptop.write("app/.env", f"KEY={STORED}\n")
+    laptop.write("app/notes", "old")
+    laptop.sc("cp", "app", ":")
+    laptop.inside("echo new >app/notes")
+
+    assert "app/.env (STORED)" in laptop.refused("cp", "-y", ":app", ".")
+    assert (laptop.repo / "app/.env").read_text() == f"KEY={STORED}\n"
+    assert (laptop.repo / "app/notes").read_text() == "new\n"
+    laptop.sc("cp", ":app/.env", "theirs")
+    laptop.inside("echo MORE=1 >>app/.env")
+    laptop.sc("cp", ":app/.env", "theirs")
+    assert (laptop.repo / "theirs").read_text() == f"KEY={placeholders(laptop)[0]}\nMORE=1\n"
