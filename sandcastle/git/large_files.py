@@ -15,7 +15,7 @@ from sandcastle.git.inside import file_stream, program
 from sandcastle.git.repository import as_lines, git, git_answer, git_output
 from sandcastle.git.streams import as_file, copying_files, files_from, room_in
 
-_POINTER = re.compile(rb"version https://\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize [0-9]+\n")
+POINTER = re.compile(rb"version https://\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize [0-9]+\n")
 _LIST_MISSING = 'while read -r each; do [ -f ".git/lfs/objects/$each" ] || echo "$each"; done'
 
 
@@ -32,13 +32,13 @@ def pointers(folder: Path, revisions: Iterable[str], *options: str) -> dict[str,
     found = {}
     for name in names.values():
         size = int(contents.readline().split()[2])
-        if pointer := _POINTER.match(contents.read(size + 1)):
+        if pointer := POINTER.match(contents.read(size + 1)):
             digest = pointer[1].decode()
             found[f"{digest[:2]}/{digest[2:4]}/{digest}"] = name
     return found
 
 
-def _store(folder: Path) -> Path:
+def store_of(folder: Path) -> Path:
     common = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
     return Path(common, git_answer(folder, "config", "lfs.storage") or "lfs", "objects")
 
@@ -51,14 +51,14 @@ def missing_inside(control: Control, clone: str, contents: Iterable[str]) -> lis
 
 def send(control: Control, folder: Path, clone: str, contents: Iterable[str]) -> None:
     """Those that the laptop has and the sandbox lacks."""
-    files = file_stream.send(_store(folder), missing_inside(control, clone, contents))
+    files = file_stream.send(store_of(folder), missing_inside(control, clone, contents))
     with copying_files():
         control.run(*program("file_stream"), "receive", f"{clone}/.git/lfs/objects/", stdin=files)
 
 
 def receive(control: Control, lfs_folder: str, folder: Path, tips: Iterable[str]) -> None:
     """The contents that objects new to the laptop point to, where the sandbox has them."""
-    store = _store(folder)
+    store = store_of(folder)
     wanted = [each for each in pointers(folder, tips, "--not", "--all") if not (store / each).exists()]
     with copying_files():
         for entry, content in files_from(control, lfs_folder, wanted, room_in(folder)) if wanted else ():

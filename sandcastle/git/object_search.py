@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from sandcastle.git.large_files import _POINTER as POINTER
-from sandcastle.git.large_files import _store as store_of
+from sandcastle.git.large_files import POINTER, store_of
 from sandcastle.git.repository import as_lines, git, git_output
 from sandcastle.git.streams import as_file
 from sandcastle.secrets.search import CHUNK, Search, Value, chunks_of
