@@ -32,7 +32,9 @@ def entry(path, kind="file", content=b"spoilt", mode=0o644):
 
 def copy(stream, target):
     """From a sandbox that answers with `stream`."""
-    control = SimpleNamespace(output=lambda *_: iter([stream + b"null\n"]))
+    control = SimpleNamespace(
+        call=lambda *_: SimpleNamespace(placeholders={}), output=lambda *_: iter([stream + b"null\n"])
+    )
     copy_out(control, "out/.", str(target), Reporter())
 
 
