@@ -27,7 +27,8 @@ def _name_of(source: str) -> str:
     return "" if name in (".", "..", "~") else name
 
 
-def copy_in(control: Control, source: str, target: str, reporter: Reporter = Reporter()) -> None:
+def copy_in(control: Control, source: str, target: str, reporter: Reporter = Reporter()) -> list[str]:
+    """Returns the files that were rewritten with placeholders, by their paths within `source`."""
     root = Path(source)
     if not (root.is_file() or root.is_dir()):
         raise SandcastleError(f"There is no file or folder {source} on this machine.")
@@ -39,6 +40,7 @@ def copy_in(control: Control, source: str, target: str, reporter: Reporter = Rep
     files = file_stream.send(root, paths, substitutes)
     with _copying():
         control.run(*program("file_stream"), "receive", target, name, stdin=files)
+    return list(substitutes)
 
 
 def _redacted(root: Path, paths: list[str], redactor: Redactor) -> Iterator[tuple[str, Rewritten]]:

@@ -131,7 +131,10 @@ class Outputs:
                 session.folder.mkdir(exist_ok=True)
                 files = session.files()
                 self._given = {str(file.relative_to(session.folder)): _digest(file) for file in files}
-                copying.copy_in(control, f"{session.folder}/.", f"{FOLDER}/", reporter)
+                for name in copying.copy_in(control, f"{session.folder}/.", f"{FOLDER}/", reporter):
+                    # Or its placeholders would count as the run's change, and replace the real values.
+                    printed = control.run("sh", "-c", 'sha256sum <"$0"', f"{FOLDER}/{name}")
+                    self._given[name] = printed[:64].decode(errors="replace")
         else:
             control.run("mkdir", "-p", FOLDER)
         self._note(control.host.record, "pending")

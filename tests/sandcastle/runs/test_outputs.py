@@ -74,7 +74,7 @@ def test_the_limits_cost_only_what_is_past_them():
 
 
 def test_runs_that_overlap_in_a_session_keep_each_others_work(folder, monkeypatch):
-    monkeypatch.setattr(outputs.copying, "copy_in", lambda *_: None)  # the stand-in takes no files
+    monkeypatch.setattr(outputs.copying, "copy_in", lambda *_: [])  # the stand-in takes no files
     session = open_session("both", folder)
     start = {"a": b"old", "b": b"old", "deep/done": b"old", "disputed": b"old"}
     outputs.Outputs(None, session, folder).bring_back(Saying(start))

@@ -222,3 +222,11 @@ def test_a_copy_out_keeps_the_file_that_has_the_real_value(laptop):
     laptop.inside("echo MORE=1 >>app/.env")
     laptop.sc("cp", ":app/.env", "theirs")
     assert (laptop.repo / "theirs").read_text() == f"KEY={placeholders(laptop)[0]}\nMORE=1\n"
+
+
+def test_a_sessions_file_keeps_its_real_value(laptop):
+    laptop.sc("run", "--session", "audit", "--", "sh", "-c", 'touch "$SC_OUTPUT/keys"')
+    [file] = [each for each in laptop.home.rglob("keys") if "audit" in str(each)]
+    file.write_text(STORED)
+    laptop.sc("run", "--session", "audit", "--", "sh", "-c", 'test "$(cat "$SC_OUTPUT/keys")" = "$STORED"')
+    assert file.read_text() == STORED
