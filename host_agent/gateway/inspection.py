@@ -113,7 +113,9 @@ class Inspection:
         unjudged = bound.keys() - exchange.vault.bound_to(self.domain).keys()
         withheld = dict.fromkeys(unjudged, "it was set after this request began") | exchange.withheld
         if bound and request.scheme == "https":
-            self._hider = TokenHider(exchange, vault, issued)
+            self._hider = TokenHider(exchange, vault, issued, self._note_token)
+            if self._hider.at_token_endpoint:
+                request.headers.pop("range", None)  # a part of the reply would not show which is the token
         swaps = vault.swap(request, withheld, issued.found_in(*searched_parts(request)) if issued else ())
         # The token may have ended while the request waited.
         if (asked := self._token_request) and issued.found_in(asked.token.placeholder.encode()):
@@ -127,6 +129,9 @@ class Inspection:
         if self._hider:
             self._hider.used = swaps.used
         return swaps
+
+    def _note_token(self, reason: str) -> None:
+        self._checkpoint.note("token", self.domain, Decision("allow", reason), **self._details)
 
     def _let_through(self, decision: Decision) -> None:
         assert self._exchange
@@ -205,7 +210,7 @@ class Inspection:
             filters = [each for reader in self._exchange.reply_readers if (each := reader(response))]
             hide_tokens = None
             if self._hider:
-                replies.scrub_headers(response.headers, self._scrubber)  # an echo is no new token
+                replies.scrub_headers(response.headers, self._scrubber.secrets)  # an echo is no new token
                 self._hider.hide_in_head(response)
                 hide_tokens = self._hider.body_filter(response)
             response.stream = replies.read_through(

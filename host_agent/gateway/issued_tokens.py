@@ -98,6 +98,9 @@ class IssuedTokens:
     def __len__(self) -> int:
         return len(self._tokens)
 
+    def knows(self, text: str) -> bool:
+        return any(text in (token.value, token.placeholder) for token in self._tokens.values())
+
     def follow(self, secrets: Mapping[str, Secret]) -> None:
         """Drops the tokens of secrets that were removed or changed."""
         self._secrets = secrets
@@ -116,6 +119,10 @@ class IssuedTokens:
                 self._touch(IssuedToken.model_validate(known.model_dump() | {"kind": kind}))
                 self._save()
             return known.placeholder
+        # One that wraps another goes only where both may, and in no body to a path of the sandbox's choosing.
+        for inner in self._tokens.values():
+            if inner.value in value:
+                issuer = Issuer(domain=issuer.domain, path="", secrets=issuer.secrets | inner.issuer.secrets)
         placeholder = _placeholder_for(value)
         is_usable = value.isascii() and value.isprintable() and len(value) <= limits.ISSUED_TOKEN_BYTES
         if is_usable and self._is_current(issuer):

@@ -9,12 +9,12 @@ from mitmproxy import http
 
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, RefusalError
-from host_agent.gateway.scrubber import LayeredScrubber
+from host_agent.gateway.scrubber import LayeredScrubber, Scrubber
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
-def scrub_headers(headers: http.Headers, scrubber: LayeredScrubber) -> None:
+def scrub_headers(headers: http.Headers, scrubber: Scrubber | LayeredScrubber) -> None:
     if scrubber.finds_any(b"".join(map(b"".join, headers.fields))):
         headers.fields = tuple((scrubber.whole(key), scrubber.whole(value)) for key, value in headers.fields)
 
@@ -29,7 +29,8 @@ def read_through(
 ) -> Callable[[bytes], list[bytes]]:
     """Rewrites the reply's head, and returns what mitmproxy passes its body through.
 
-    `hide_tokens` comes before the other filters, and keeps the body's length.
+    `hide_tokens` keeps the body's length. It comes before known tokens are scrubbed, since the sandbox may
+    have planted one, such as `access_token`, that would disguise a new one.
     """
     encoding = (
         response.headers.get("content-encoding", "identity").lower().strip() if has_body else "identity"
@@ -47,15 +48,15 @@ def read_through(
 
     def scrubbed(chunk: bytes) -> Iterator[bytes]:
         if chunk:
-            yield from map(scrubber.feed, inflater.inflate(chunk) if inflater else [chunk])
+            yield from map(scrubber.secrets.feed, inflater.inflate(chunk) if inflater else [chunk])
         else:
-            yield scrubber.finish()
+            yield scrubber.secrets.finish()
 
     def pieces(chunk: bytes) -> Iterator[bytes]:
         for piece in filter(None, scrubbed(chunk)):
-            yield hide_tokens(piece) if hide_tokens else piece
-        if hide_tokens and not chunk:
-            yield hide_tokens(b"")
+            yield scrubber.tokens.feed(hide_tokens(piece) if hide_tokens else piece)
+        if not chunk:
+            yield scrubber.tokens.feed(hide_tokens(b"") if hide_tokens else b"") + scrubber.tokens.finish()
 
     def transform(chunk: bytes) -> list[bytes]:
         # An empty piece would end a chunked body, and means the end to a filter.

@@ -78,6 +78,8 @@ class Scrubber:
         self._changing = changing
         self._latest: Forms | None = None
         self._held = b""
+        self._replaced = 0
+        """How many of the held bytes end a form that has been replaced already."""
 
     @property
     def _forms(self) -> Forms:
@@ -91,39 +93,42 @@ class Scrubber:
 
     def whole(self, data: bytes) -> bytes:
         """Scrub something complete, such as a header."""
-        return self._scrub(data, len(data))[0] if data else data
+        return self._scrub(data, 0, len(data))[0] if data else data
 
     def finds_any(self, data: bytes) -> bool:
         return any(map(data.__contains__, self._forms))
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
-        scrubbed, self._held = self._scrub(data, self._undecided_from(data, 0))
+        undecided = self._undecided_from(data)
+        scrubbed, end = self._scrub(data, self._replaced, undecided)
+        self._held, self._replaced = data[undecided:], end - undecided
         return scrubbed
 
     def finish(self) -> bytes:
-        held, self._held = self._held, b""
-        return self.whole(held)
+        held, replaced, self._held, self._replaced = self._held, self._replaced, b"", 0
+        return self._scrub(held, replaced, len(held))[0]
 
-    def _scrub(self, data: bytes, undecided: int) -> tuple[bytes, bytes]:
-        present = sorted(_present(self._forms, data), key=len, reverse=True)
-        if not present:
-            return data[:undecided], data[undecided:]
-        pieces, position = [], 0
-        for match in re.finditer(b"|".join(map(re.escape, present)), data):
-            if match.start() >= undecided:
-                break
-            pieces += [data[position : match.start()], self._forms[match[0]]]
-            position = match.end()
-            if position > undecided:
-                undecided = self._undecided_from(data, position) if undecided < len(data) else undecided
-        return b"".join([*pieces, data[position:undecided]]), data[undecided:]
+    def _scrub(self, data: bytes, position: int, undecided: int) -> tuple[bytes, int]:
+        """What `data` becomes from `position`, and how far that reaches: to `undecided` at least."""
+        pieces = []
+        if present := sorted(_present(self._forms, data), key=len, reverse=True):
+            pattern = re.compile(b"|".join(map(re.escape, present)))
+            match = pattern.search(data)
+            while match and match.start() < undecided:
+                if match.start() >= position:
+                    pieces += [data[position : match.start()], self._forms[match[0]]]
+                elif match.end() > position:  # it overlaps the last one, and its end must not stay readable
+                    pieces.append(b"x" * (match.end() - position))
+                position = max(position, match.end())
+                match = pattern.search(data, match.start() + 1)
+        return b"".join([*pieces, data[position:undecided]]), max(position, undecided)
 
-    def _undecided_from(self, data: bytes, start: int) -> int:
+    def _undecided_from(self, data: bytes) -> int:
         """The first position from which the rest of `data` is an unfinished secret."""
         earliest = len(data)
         for form in self._forms:
-            position = data.find(form[:1], max(start, len(data) - len(form) + 1), earliest)
+            position = data.find(form[:1], max(0, len(data) - len(form) + 1), earliest)
             while position >= 0 and not form.startswith(data[position:]):
                 position = data.find(form[:1], position + 1, earliest)
             if position >= 0:
@@ -135,25 +140,19 @@ class LayeredScrubber:
     """Secrets first, and then issued tokens.
 
     A server may let the sandbox choose a token's value. In one pass, a token that overlapped the start of
-    an echoed secret would take its place and leave the rest readable.
+    an echoed secret would change the reply, and so confirm a guess at the secret.
     """
 
     def __init__(self, secrets: Scrubber, tokens: Scrubber) -> None:
-        self._secrets = secrets
-        self._tokens = tokens
+        self.secrets = secrets
+        self.tokens = tokens
 
     @property
     def keeps_length(self) -> bool:
-        return self._secrets.keeps_length and self._tokens.keeps_length
+        return self.secrets.keeps_length and self.tokens.keeps_length
 
     def whole(self, data: bytes) -> bytes:
-        return self._tokens.whole(self._secrets.whole(data))
+        return self.tokens.whole(self.secrets.whole(data))
 
     def finds_any(self, data: bytes) -> bool:
-        return self._secrets.finds_any(data) or self._tokens.finds_any(data)
-
-    def feed(self, chunk: bytes) -> bytes:
-        return self._tokens.feed(self._secrets.feed(chunk))
-
-    def finish(self) -> bytes:
-        return self._tokens.feed(self._secrets.finish()) + self._tokens.finish()
+        return self.secrets.finds_any(data) or self.tokens.finds_any(data)

@@ -3,8 +3,8 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote
 
 import pydantic_core
@@ -14,13 +14,15 @@ from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
 from host_agent.gateway.issued_tokens import IssuedTokens, Issuer, digests_of, is_token_like, private_part
 from host_agent.gateway.scrubber import Scrubber, echoes_of
-from host_agent.gateway.token_requests import FORM, field_name, is_token_endpoint, media_type
+from host_agent.gateway.token_requests import FORM, field_name, may_be_token_endpoint, media_type
 from host_agent.gateway.vault import Vault
 
 _TOKEN_FIELDS = {"accesstoken", "refreshtoken", "idtoken"}
 _OAUTH_FIELDS = {"tokentype", "expiresin", "expiresat"}
 _TOKEN_KEY = re.compile(rb'(?:access|refresh|id|")[_-]?token(?:"\s{0,20}:|[=>])', re.I)
-_LONGEST_KEY = 40
+_TOKEN_KEY_IN_ANY_FORMAT = re.compile(rb"(?:access|refresh|id)[_-]?token(?! )", re.I)
+_OBJECT_OR_FORM = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{|[\w.-]+=)")
+_LONGEST_KEY = 64
 _MAX_DEPTH = 3
 _COOKIE = re.compile(r'\s*(?P<name>[^=;]*?)\s*=\s*"?(?P<value>[^;"][^;]{7,}?)"?\s*(?:;|$)')
 _HTTP_ONLY = re.compile(r";\s*httponly\s*(?:[;=]|$)", re.I)
@@ -30,15 +32,21 @@ _FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,9}$")
 
 
 class TokenHider:
-    """For one request, made before its placeholders are swapped. It is given the reply once scrubbed."""
+    """For one request, made before its placeholders are swapped. It sees no secret in the reply."""
 
-    def __init__(self, exchange: Exchange, vault: Vault, issued: IssuedTokens) -> None:
+    def __init__(
+        self, exchange: Exchange, vault: Vault, issued: IssuedTokens, log: Callable[[str], None]
+    ) -> None:
+        self._log = log
         self._target = exchange.target
         self._vault = vault
         self._issued = issued
         self._sent = bytearray(exchange.request.data.path)
         self._sent += "; ".join(exchange.request.headers.get_all("cookie")).encode(errors="replace")
         self._is_read = exchange.target.methods <= {"GET", "HEAD"}
+        self.at_token_endpoint = may_be_token_endpoint(
+            exchange.target.path, any_folder="POST" in exchange.target.methods
+        )
         self.used: set[str] = set()
         """The secrets that the request was given."""
 
@@ -47,11 +55,17 @@ class TokenHider:
         self._sent += chunk[: max(0, limits.TOKEN_MESSAGE_BYTES - len(self._sent))]
 
     def _is_issued(self, value: str) -> bool:
-        """Not if it merely repeats the request, or wraps something that has been scrubbed already."""
-        raw = value.encode(errors="replace")
-        if raw in self._sent or any(each in value for each in self._vault.placeholders.values()):
-            return False
-        return all(token.placeholder == private_part(value) for token in self._issued.found_in(raw))
+        """Not if it merely repeats the request."""
+        is_sent = value.encode(errors="replace") in self._sent
+        return not is_sent and value not in self._vault.placeholders.values()
+
+    def _add(self, kind: Literal["token", "refresh", "cookie"], name: str, value: str) -> str:
+        is_new = not self._issued.knows(value)
+        placeholder = self._issued.add(self._issuer(), kind, name, value)
+        if is_new:
+            what = f"the cookie {name[:80]}" if kind == "cookie" else f"a token ({name})"
+            self._log(f"{what} was issued, and the sandbox was given a placeholder")
+        return placeholder
 
     def _issuer(self) -> Issuer:
         # A code that a secret obtained can be redeemed without it, so then any of them may be the cause.
@@ -61,11 +75,14 @@ class TokenHider:
 
     def hide_in_head(self, response: http.Response) -> None:
         headers = response.headers
-        if "#" in (location := headers.get("location", "")):
+        if location := headers.get("location"):
             url, _, fragment = location.partition("#")
-            found = self._tokens_in(dict(parse_qsl(fragment.rpartition("?")[2])))
-            hidden = self._replace(fragment.encode(errors="surrogateescape"), list(found))
-            headers["location"] = url.encode(errors="surrogateescape") + b"#" + hidden
+            found = list(self._tokens_in(dict(parse_qsl(fragment.rpartition("?")[2]))))
+            query = dict(parse_qsl(url.partition("?")[2]))
+            if query.keys() & {"token_type", "id_token", "refresh_token"}:  # not a download link's token
+                found += self._tokens_in(query)
+            if found:
+                headers["location"] = self._replace(location.encode(errors="surrogateescape"), found)
         if self.used and (cookies := headers.get_all("set-cookie")):
             headers.set_all("set-cookie", [self._hide_cookie(cookie) for cookie in cookies])
 
@@ -76,7 +93,7 @@ class TokenHider:
         if not self._is_issued(cookie["value"]):
             return header
         value = private_part(cookie["value"])
-        placeholder = self._issued.add(self._issuer(), "cookie", cookie["name"], value)
+        placeholder = self._add("cookie", cookie["name"], value)
         end = cookie.end("value")
         return header[: end - len(value)] + placeholder + header[end:]
 
@@ -85,13 +102,18 @@ class TokenHider:
         kind = media_type(response.headers.get("content-type", ""))
         if not 200 <= response.status_code < 300:
             return None
-        if not self._is_read and is_token_endpoint(self._target.path):
+        if self.at_token_endpoint and (not self._is_read or self._is_login_by_get(response, kind)):
             return _Body(self, must_be_read=True).feed
         if self._is_read:
             may_issue = self.used and kind in ("application/json", FORM) and not self._is_file(response)
         else:
             may_issue = kind.endswith("json") or kind in (FORM, "text/plain", "")
         return _Body(self, must_be_read=False).feed if may_issue else None
+
+    def _is_login_by_get(self, response: http.Response, kind: str) -> bool:
+        """Not a page or a file that happens to have a token endpoint's path."""
+        is_document = kind == "text/html" or "last-modified" in response.headers
+        return not is_document and bool(self.used or "oauth" in self._target.path)
 
     def _is_file(self, response: http.Response) -> bool:
         headers = response.headers
@@ -101,19 +123,23 @@ class TokenHider:
         return is_stored or response.status_code == 206 or bool(_FILE_NAME.search(self._target.path))
 
     def _tokens_in(self, fields: dict[str, Any], depth: int = 1) -> Iterator[tuple[str, str]]:
-        """Each field's name and value. Lists are not searched: they hold records, not a login."""
+        """Each field's name and value. Away from a token endpoint, lists hold records and not a login."""
         names = set(map(field_name, fields))
         is_oauth = bool(names & _OAUTH_FIELDS)
         if self._is_read and not is_oauth and "name" in names and names & {"version", "versions"}:
             return  # a package's metadata
-        if depth == 1 or is_oauth or not self._is_read:
+        if depth == 1 or is_oauth or not self._is_read or self.at_token_endpoint:
             wanted = _TOKEN_FIELDS | ({"token"} if self._is_registry_login() else set())
             for key, value in fields.items():
                 if field_name(key) in wanted and isinstance(value, str) and is_token_like(value):
                     yield field_name(key), value
-        if (self.used or is_token_endpoint(self._target.path)) and depth < _MAX_DEPTH:
-            for inner in fields.values():
-                yield from self._tokens_in(inner, depth + 1) if isinstance(inner, dict) else ()
+        if self.at_token_endpoint:
+            inner = [item for value in fields.values() for item in _as_list(value)]
+        else:
+            inner = list(fields.values()) if self.used and depth < _MAX_DEPTH else []
+        for each in inner:
+            if isinstance(each, dict):
+                yield from self._tokens_in(each, depth + 1)
 
     def _is_registry_login(self) -> bool:
         """A container registry calls its access token `token`."""
@@ -124,17 +150,26 @@ class TokenHider:
         return self._replace(data, list(self._tokens_in(fields)))
 
     def _replace(self, data: bytes, found: list[tuple[str, str]]) -> bytes:
+        if len(found) > limits.ISSUED_TOKENS:
+            raise RefusalError("the reply holds more tokens than the gateway can keep", 502)
+        placeholders = {}
         for name, token in found:
-            if not self._is_issued(token):
-                continue
-            value = private_part(token)
-            placeholder = self._issued.add(
-                self._issuer(), "refresh" if name == "refreshtoken" else "token", name, value
-            )
-            data = Scrubber(echoes_of(value, placeholder)).whole(data)
-            if placeholder != value and value in _unescaped(data):
-                raise RefusalError("the reply holds a token in a form that the gateway cannot hide", 502)
+            if self._is_issued(token):
+                value = private_part(token)
+                placeholders[value] = self._add("refresh" if name == "refreshtoken" else "token", name, value)
+        if not placeholders:
+            return data
+        # In one pass, since one value may be a part of another.
+        forms = {form: to for pair in placeholders.items() for form, to in echoes_of(*pair).items()}
+        data = Scrubber(forms).whole(data)
+        text = _unescaped(data)
+        if any(value in text for value, placeholder in placeholders.items() if value != placeholder):
+            raise RefusalError("the reply holds a token in a form that the gateway cannot hide", 502)
         return data
+
+
+def _as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 def _unescaped(data: bytes) -> str:
@@ -159,7 +194,10 @@ class _Body:
             return chunk
         offset = len(start)
         start += chunk
-        if self._held_from is None and _names_a_token(start[max(0, offset - _LONGEST_KEY) :]):
+        if self._held_from is None and self._names_a_token(start[max(0, offset - _LONGEST_KEY) :]):
+            if not self._must_be_read and not _OBJECT_OR_FORM.match(start):  # such as a model's events
+                self._start = None
+                return chunk
             self._held_from = offset
         self._size += len(chunk)
         is_too_long = self._size > limits.TOKEN_MESSAGE_BYTES
@@ -175,6 +213,12 @@ class _Body:
         self._start = None
         return self._hider.hide_in(bytes(start[self._held_from :]), fields or self._read_leniently(start))
 
+    def _names_a_token(self, data: bytearray) -> bool:
+        # Without its zero bytes, UTF-16 reads as ASCII.
+        if self._must_be_read and _TOKEN_KEY_IN_ANY_FORMAT.search(data.replace(b"\0", b"")):
+            return True
+        return b"token" in data.lower() and bool(_TOKEN_KEY.search(data))  # the first test is much faster
+
     def _read_leniently(self, start: bytearray) -> dict[str, Any]:
         """A form, or as much of a JSON object as there is."""
         text = start.decode("utf-8-sig", errors="replace").strip()
@@ -186,10 +230,6 @@ class _Body:
         if self._must_be_read:
             raise RefusalError("the reply to a token request is neither a JSON object nor a form", 502)
         return {}
-
-
-def _names_a_token(data: bytearray) -> bool:
-    return b"token" in data.lower() and bool(_TOKEN_KEY.search(data))  # the first test is much faster
 
 
 def _first_object(start: bytearray) -> dict[str, Any] | None:

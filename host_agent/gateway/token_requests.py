@@ -4,10 +4,11 @@ Anywhere else, a body could be stored or reflected in a form that the gateway wo
 """
 
 import json
+import posixpath
 import re
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import Exchange
@@ -36,6 +37,14 @@ def media_type(content_type: str) -> str:
 def is_token_endpoint(path: str) -> bool:
     folder, _, action = path.removesuffix("/").rpartition("/")
     return bool(_ACTION.fullmatch(action) and _LOGIN_FOLDER.fullmatch(folder))
+
+
+def may_be_token_endpoint(path: str, *, any_folder: bool) -> bool:
+    """However a server might let the path be spelled. With `any_folder`, a tenant's or a realm's too."""
+    path = posixpath.normpath(re.sub(r";[^/]*", "", unquote(path)).replace("\\", "/"))
+    path = re.sub(r"^/+|\.(?:jsonp?|xml|txt|ya?ml)$", "", path, flags=re.I)
+    is_named_token = field_name(posixpath.basename(path)) in ("token", "accesstoken")
+    return is_token_endpoint(f"/{path}") or (any_folder and is_named_token)
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,12 @@ def test_they_work_at_the_secrets_domains_and_are_never_readable(fence, world, b
     access = got["access_token"]
     assert "Real" not in json.dumps(got) + fence.run("cat /tmp/jar")
     assert got["id_token"].startswith(f"{CLAIMS}.") and got["token_type"] == "Bearer"
-    assert log_in(fence) == got
+    request, *issues = fence.news()
+    assert [(each["kind"], each["path"]) for each in issues] == [("token", request["path"])] * 4
+    assert "cookie sid" in issues[0]["reason"] and "Real" not in str(issues)
+    assert log_in(fence) == got and len(fence.news()) == 1
+    fence.run(f"curl -sS -r 17- {BEARER} https://a.test/oauth/token")
+    assert "range" not in world.requests[-1].headers
 
     token, cookies = arrives_as(fence, world, access)
     assert (token, set(cookies.split("; "))) == (ACCESS, {f"sid={SESSION}", "theme=a-cookie-for-scripts"})
@@ -174,4 +179,29 @@ def test_a_token_of_the_sandboxs_choosing_does_not_uncover_the_secret(fence, wor
     chosen = "chosen-by-the-sandbox-"
     assert say(chosen + TOKEN[:5]) != chosen + TOKEN[:5]
     assert TOKEN[5:] not in say(f"{chosen}$TOKEN")
-    assert say("wrapped-$TOKEN") == fence.run("printf %s wrapped-$TOKEN")
+    fence.run("touch /tmp/jar")
+    assert arrives_as(fence, world, say("wrapped-$TOKEN"))[0] == f"wrapped-{TOKEN}"
+
+
+def test_pythons_cookie_jar_keeps_a_session(fence, world, bodies):
+    jar = fence.python("""
+        import http.cookiejar, os, urllib.request as client
+        jar = http.cookiejar.CookieJar()
+        opener = client.build_opener(client.HTTPCookieProcessor(jar))
+        opener.open(client.Request("https://a.test/login", b"x=1", {"X-Key": os.environ["TOKEN"]})).read()
+        opener.open("https://a.test/api").read()
+        print(jar)
+    """)
+    assert "sid=" in jar and "Real" not in jar
+    assert f"sid={SESSION}" in world.requests[-1].headers["cookie"]
+
+
+def test_a_planted_token_does_not_disguise_the_next_login(fence, world, bodies):
+    async def document(request):
+        return web.json_response({"access_token": request.headers["x-say"]})
+
+    world.sites["b.test"] = document
+    for text in ("access_token", "refresh_token", "HttpOnly;", "Set-Cookie", "set-cookie", ACCESS[:8]):
+        fence.run(f"curl -sS --fail -H 'X-Say: {text}' -d x https://b.test/")
+    assert "Token4827" not in (reply := fence.run(f"curl -sSi {BEARER} -d x https://a.test/oauth/token"))
+    assert REFRESH not in reply and SESSION not in reply

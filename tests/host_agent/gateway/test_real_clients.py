@@ -129,6 +129,18 @@ def test_apt_updates(tools, scheme):
     assert f"{scheme}://apt.lab.test ./ Packages" in shown
 
 
+def test_apt_pipelines_without_a_proxy(tools):
+    script = """
+        for name in $(env | grep -ioE '^[a-z]+_proxy'); do unset $name; done
+        echo 'deb [trusted=yes] http://apt.lab.test/ ./' > /etc/apt/sources.list; apt-get update -qq
+        cd $(mktemp -d)
+        apt-get download -o Acquire::Retries=0 -o Acquire::http::Proxy=DIRECT jq libjq1 libonig5 figlet
+        ls *.deb | wc -l
+    """
+    assert tools.laptop.sc("exec", "--root", "--", "sh", "-ec", script).stdout.split()[-1] == "4"
+    assert "Traceback" not in tools.diagnostics()
+
+
 def test_git_clones(tools, world, tmp_path):
     subprocess.run(["git", "clone", "--quiet", "--bare", tools.laptop.repo, tmp_path], check=True)
     subprocess.run(["git", "update-server-info"], cwd=tmp_path, check=True)

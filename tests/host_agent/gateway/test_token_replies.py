@@ -32,7 +32,7 @@ def hider_for(issued, route, *, used=True, **headers):
     vault = Vault([SECRET], {"KEY": "placeholder"})
     request = http.Request.make(method, f"https://a.test{path}", headers=headers)
     exchange = Exchange(request, Request("a.test", 443, method, path), None, Settings(), vault)
-    hider = TokenHider(exchange, vault, issued)
+    hider = TokenHider(exchange, vault, issued, lambda reason: None)
     hider.used = {"KEY"} if used else set()
     return hider
 
@@ -60,6 +60,8 @@ def through(hider, body, piece=10**6, **headers):
         ("POST /token", json.dumps(FIELD).replace("/", "\\/")),
         ("POST /token", json.dumps(FIELD).replace("+", "\\u002B")),
         ("POST /token", "scope=all&refresh_token=Real%2fValue%2b0123456789%3d"),
+        ("GET /oauth/token.json", FIELD),
+        ("POST /oauth/token", {"grants": [{"user": {"session": FIELD}}]}),
         ("POST /login", FIELD | {"profile": "x" * 100_000}),
     ],
     ids=lambda value: str(value)[:40],
@@ -104,18 +106,63 @@ def test_a_stream_of_json_lines_is_not_held_back(issued):
         assert feed(line) == line
 
 
+@pytest.mark.parametrize("start", [b"event: delta\ndata: ", b"data: ", b"[", b"Step 1: "])
+def test_a_stream_that_is_no_object_or_form_is_not_held_back(issued, start):
+    feed = hider_for(issued, "POST /responses").body_filter(http.Response.make(200))
+    for piece in (start, b'{"text": "access_token=load()"}\n\n'):
+        assert feed(piece) == piece
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        "POST /oauth/token",
+        "POST /oauth/token.xml",
+        "POST /oauth//%74oken;x",
+        "POST /realms/shop/protocol/openid-connect/token",
+        "GET /login/oauth/access_token",
+    ],
+)
 @pytest.mark.parametrize(
     "body",
     [
         f"<OAuth><access_token>{VALUE}</access_token></OAuth>",
         json.dumps({"scope": "x" * limits.TOKEN_MESSAGE_BYTES} | FIELD),
         json.dumps(FIELD).replace("R", "\\u0052"),
+        f"access_token: {VALUE}",
+        json.dumps(FIELD).encode("utf-16-le").decode(),
+        f"callback({json.dumps(FIELD)})",
     ],
-    ids=["xml", "padded", "escaped"],
+    ids=["xml", "padded", "escaped", "yaml", "utf-16", "jsonp"],
 )
-def test_a_token_reply_that_cannot_be_masked_is_refused(issued, body):
+def test_a_token_reply_that_cannot_be_masked_is_refused(issued, route, body):
     with pytest.raises(RefusalError):
-        through(hider_for(issued, "POST /oauth/token"), body)
+        through(hider_for(issued, route), body)
+
+
+@pytest.mark.parametrize(("query", "is_hidden"), [("token_type=Bearer&", True), ("file=7&", False)])
+def test_a_login_in_a_redirects_query_is_hidden_and_a_download_link_is_not(issued, query, is_hidden):
+    location = f"https://b.test/back?{query}access_token=Real0123456789"
+    response = http.Response.make(302, b"", {"location": location})
+    hider_for(issued, "GET /authorize").hide_in_head(response)
+    assert ("Real" not in response.headers["location"]) == is_hidden
+
+
+def test_a_token_that_is_part_of_another_does_not_uncover_it(issued):
+    reply = {"id_token": "ya29.a0A", "refresh_token": "ya29.a0AReal0123456789"}
+    placeholder = json.loads(through(hider_for(issued, "POST /notes"), reply))["refresh_token"]
+    [token] = issued.found_in(placeholder.encode())
+    assert (token.value, token.issuer.path) == (reply["refresh_token"], "")
+
+
+@pytest.mark.parametrize("piece", [1, 5, 100])
+def test_a_planted_token_that_overlaps_an_echo_does_not_uncover_the_rest(issued, piece):
+    for value in (VALUE, f"planted-{VALUE[:3]}"):
+        issued.add(ISSUER, "token", "accesstoken", value)
+    scrubber, echo = Scrubber(issued.echoes_at("a.test")), f"<planted-{VALUE}>".encode()
+    pieces = [scrubber.feed(echo[start : start + piece]) for start in range(0, len(echo), piece)]
+    result = b"".join(pieces) + scrubber.finish()
+    assert b"0123456789" not in result and len(result) == len(echo) and result.endswith(b">")
 
 
 @pytest.mark.parametrize(
