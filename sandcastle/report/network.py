@@ -17,13 +17,14 @@ def place_of(entry: Entry) -> str:
 
 
 class Network:
-    KINDS = (*_REQUESTS, *_UNREAD, "connection", "secret", "reply")
+    KINDS = (*_REQUESTS, *_UNREAD, "connection", "secret", "token", "reply")
 
     def __init__(self) -> None:
         self._reached = defaultdict[str, Evidence](Evidence)
         self._refused = defaultdict[tuple[str, str], Evidence](Evidence)
         self._secrets = defaultdict[tuple[str, str], Evidence](Evidence)
         self._withheld = defaultdict[tuple[str, str, str], Evidence](Evidence)
+        self._issued = defaultdict[str, Evidence](Evidence)
         self._failed = defaultdict[tuple[str, str], Evidence](Evidence)
         self._unread = defaultdict[str, Evidence](Evidence)
         self._broken = defaultdict[tuple[str, str], Evidence](Evidence)
@@ -35,6 +36,8 @@ class Network:
         if kind == "secret":
             name, _, why = reason.partition(" was not swapped: ")
             self._withheld[name, where, why].add(entry)
+        elif kind == "token":
+            self._issued[where].add(entry)
         elif "call" in entry:
             self._failed[where, reason].add(entry, count=1).ids.append(entry["call"])
             # A reply that the gateway would not pass on has still come from there.
@@ -75,6 +78,10 @@ class Network:
         secrets += [
             Line(name, f"stayed a placeholder at `{where}` {times(len(seen.ids))}: {why}", seen)
             for (name, where, why), seen in self._withheld.items()
+        ]
+        secrets += [
+            Line(where, f"issued {counted(len(seen.ids), 'token')}, replaced with placeholders", seen)
+            for where, seen in self._issued.items()
         ]
         used = len({name for name, _ in self._secrets})
         refusals = sum(len(seen.ids) for seen in self._refused.values())
