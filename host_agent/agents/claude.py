@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from host_agent.agents.claude_permissions import ask_rules_in, is_routine
 from host_agent.agents.driver import (
     MAX_PARTS,
     Driver,
@@ -28,6 +29,7 @@ from host_agent.api.launch import WORKSPACE
 _QUESTION_TOOL = "AskUserQuestion"
 _PLAN_TOOL = "ExitPlanMode"
 _ASKING_TOOLS = (_QUESTION_TOOL, _PLAN_TOOL)
+_LIST_RULES = "list_permission_rules"
 
 
 def _request(step: Step, subtype: str, **details: str) -> None:
@@ -48,6 +50,7 @@ class Claude(Driver):
             _request(step, "set_permission_mode", mode="plan")
 
     def prompt(self, step: Step, text: str, model: str | None) -> None:
+        _request(step, _LIST_RULES)
         step.send({"type": "user", "message": {"role": "user", "content": text}})
 
     def send_interrupt(self, step: Step, turn: Turn) -> None:
@@ -68,6 +71,8 @@ class Claude(Driver):
             case {"type": "control_response", "response": {"request_id": "initialize", "response": reply}}:
                 step.run.ready = True
                 step.state.models = [model["value"] for model in reply["models"][:50]]
+            case {"type": "control_response", "response": reply} if reply["request_id"] == _LIST_RULES:
+                step.run.ask_rules = ask_rules_in(reply["response"])
             case {"type": "system", "subtype": "init"}:
                 step.state.session, step.run.model = message["session_id"], message["model"]
                 self.turn_started(step)
@@ -153,14 +158,14 @@ def _unified(hunks: list[Message]) -> str:
 
 
 def _read_request(step: Step, message: Message) -> None:
-    """Permission prompts are off, so what Claude Code still asks is meant for a person: a question, a plan, a
-    change made while planning, a dangerous removal, or whatever the project's own rules and hooks hold."""
     request = message["request"]
     if request["subtype"] != "can_use_tool":
         _refuse(step, message)
         return
     questions, turn = _questions(request), step.start_turn()
-    if questions[0] in turn.approved:
+    if questions[0].kind == "permission" and not turn.interrupted and is_routine(request, step.state):
+        _allow(step, message, request["input"])
+    elif questions[0] in turn.approved:
         turn.approved.remove(questions[0])
         _allow(step, message, request["input"])
     elif not step.ask(Asked(questions=questions), message):

@@ -131,7 +131,8 @@ class Conversation:
                 raise HostError("The agent no longer waits for an answer to that.")
             else:
                 approved = [question for question, answer in pairs if question.approved_by(answer)]
-                turn.approved += approved
+                # With no details, one plan cannot be told from the next.
+                turn.approved += [question for question in approved if question.details]
                 if any(question.kind == "plan" for question in approved):
                     step.state.planning = False
             step.emit(Answered(answers=answers))

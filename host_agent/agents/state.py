@@ -89,6 +89,8 @@ class Run(_Checked):
     model: Label | None = None
     block: Label = ""
     """The text that is streaming."""
+    ask_rules: list[Label] | None = None
+    """Claude Code's, as of the start of the turn. None if they are not known."""
 
 
 class State(_Checked):

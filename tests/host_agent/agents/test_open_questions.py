@@ -131,6 +131,37 @@ def test_an_approval_after_a_resume_covers_that_one_call(conversation):
     assert len(verdicts(conversation)) == 1 and conversation.state.turn.asked
 
 
+def test_an_approval_after_a_resume_does_not_cover_the_next_plan(conversation):
+    plan_in_the_reply = request("ExitPlanMode", {})
+    hear(conversation, plan_in_the_reply)
+    conversation.run_ended("", "")
+    answer(conversation, "approve")
+    hear(conversation, GREETED, STARTED, SPEAKS, plan_in_the_reply)
+    assert not verdicts(conversation) and conversation.state.turn.asked
+
+
+@pytest.mark.parametrize(
+    ("rules", "waits"),
+    [
+        (None, True),
+        ([], False),
+        (["Bash(npm publish:*)", "WebFetch"], False),
+        (["Bash(git push:*)"], True),
+        (["Bash"], True),
+    ],
+)
+def test_a_compound_command_waits_if_an_ask_rule_may_cover_a_part(conversation, rules, waits):
+    if rules is not None:
+        listed = {"state": {"rules": [{"behavior": "ask", "rule": rule} for rule in rules]}}
+        reply = {"request_id": "list_permission_rules", "response": listed}
+        hear(conversation, {"type": "control_response", "response": reply})
+    compound = request("Bash", {"command": "git 'pu'sh; cd build && rm -rf *"})
+    compound["request"] |= {"decision_reason_type": "subcommandResults", "classifier_approvable": False}
+    hear(conversation, compound)
+    assert bool(conversation.state.turn.asked) == waits
+    assert verdicts(conversation) == ([] if waits else [("r1", "allow")])
+
+
 def test_a_kept_question_can_be_interrupted(conversation):
     hear(conversation, COLOUR)
     conversation.run_ended("", "")

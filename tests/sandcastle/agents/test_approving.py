@@ -1,6 +1,7 @@
 """What the real agents put to the user, in every face, and across a stop."""
 
 import json
+import shlex
 
 import pexpect
 
@@ -47,9 +48,38 @@ def test_a_plan_waits_for_the_user_in_every_face(keyed_box, model, monkeypatch):
     assert "approved your plan" in model.calls[-1].results[-2] and exists(keyed_box, "built")
 
 
-def test_nothing_else_that_claude_code_asks_is_approved_unasked(keyed_box, model):
+def test_only_the_projects_rules_and_hooks_hold_up_a_command(keyed_box, model):
+    verdict = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}})
+    hook = {"type": "command", "command": f"if grep -q hooked; then echo '{verdict}'; fi"}
+    settings = {
+        "permissions": {"ask": ["Bash(touch ruled:*)"]},
+        "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [hook]}]},
+    }
+    keyed_box.inside(f"mkdir -p .claude; echo {shlex.quote(json.dumps(settings))} > .claude/settings.json")
+    keyed_box.inside("mkdir a b c; touch a/file b/file c/file")
+    routine = [
+        "cd /workspace/a && rm -rf *",
+        "cd /workspace",
+        "touch made; cd b && rm -rf *",
+        "cd /workspace",
+    ]
+    held = ["touch ruled", "touch ruled; cd c && rm -rf *", "cd c && rm -rf * && touch ruled"]
+    held += ["touch hooked", "cd c && rm -rf * # hooked"]
+    model.on("clean", *map(Run, routine + held), Say("Cleaned."))
+    try:
+        assert held[0] in waits(keyed_box, "prompt", "--agent", "claude", "--new", "clean")
+        for command in held[1:]:
+            assert f"asks:\n\n{command}\n" in waits(keyed_box, "prompt", "no")
+        assert keyed_box.sc("prompt", "no").stdout == "Cleaned.\n"
+    finally:
+        keyed_box.inside("rm .claude/settings.json")
+    assert keyed_box.inside("find a b c -type f") == "c/file\n"
+    assert not exists(keyed_box, "ruled") and not exists(keyed_box, "hooked")
+
+
+def test_a_change_made_while_planning_waits_for_the_user(keyed_box, model):
     keyed_box.inside("mkdir -p kept; touch kept/file")
-    model.on("tidy", Run("cd kept && rm -rf *"), ENTER, Run("touch /workspace/early"), Say("Tidied."))
+    model.on("tidy", ENTER, Run("cd kept && rm -rf *"), Run("touch /workspace/early"), Say("Tidied."))
     assert "cd kept && rm -rf *" in waits(keyed_box, "prompt", "--agent", "claude", "--new", "tidy")
     assert "touch /workspace/early" in waits(keyed_box, "prompt", "no")
     assert exists(keyed_box, "kept/file") and not exists(keyed_box, "early")

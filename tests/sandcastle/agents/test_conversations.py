@@ -228,6 +228,22 @@ def test_a_working_agent_with_no_client_is_not_idle(laptop, model):
     assert laptop.sc("wait").stdout == "Finished.\n"
 
 
+def test_a_question_outlives_an_idle_stop(laptop, model):
+    give_keys(laptop)
+    laptop.configure(tables='[lease]\nidle = "8s"')
+    model.on("paint", Ask("Which colour?", ("red", "blue")))
+    model.on("You were cut off", Say("Painted."))
+    laptop.start("box")
+    laptop.sc("prompt", "-d", "paint")
+    wait_until(lambda: laptop.sandboxes()[0]["state"] == "stopped", "the idle stop", seconds=100)
+    shown = laptop.sc("wait", check=False)
+    assert shown.returncode == 3 and "Which colour?" in shown.stderr and "Interrupted" not in shown.stderr
+    laptop.start("box")
+    assert laptop.sc("prompt", "green").stdout == "Painted.\n"
+    assert model.calls[-1].prompts[0] == "paint"
+    assert model.calls[-1].context.count("The user answered: green") == 1
+
+
 def test_conversations_resume_after_a_stop_and_outlive_the_sandbox(keyed_box, model):
     """Last, since it removes the module's sandbox."""
     never = threading.Event()
