@@ -32,6 +32,8 @@ class Layout:
         self.tools = cache / "sandcastle/tools"
         """Shared by the host's sandboxes, and mounted read-only at TOOLS_MOUNT."""
         self.launch = self.root / "launch.json"
+        self.first_launch = self.root / "first-launch.json"
+        """A copy of `launch` from before the image first changed, if it has."""
         self.placeholders = self.root / "placeholders.json"
         self.authority = self.root / "authority.pem"
         self.audit_log = self.root / AUDIT_LOG

@@ -67,6 +67,8 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
             _stop(layout)
             _require_money_left(layout, launch)
         if not (launch.offline and last and last.token):
+            if last and last.token and last.image != launch.image and not layout.first_launch.exists():
+                write_atomically(layout.first_launch, last.model_dump_json())
             write_atomically(layout.launch, launch.model_dump_json())
         if not adopt:
             _start_guest(layout, launch, runtime, report)

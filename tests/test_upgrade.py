@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.lab.install_supplies import RELEASES, released_source
+from tests.lab.mirrors import BASE_IMAGE
 from tests.lab.model import ANTHROPIC_KEY, ScriptedModel
 from tests.lab.ssh_host import give_access
 
@@ -41,6 +42,24 @@ def running_release(laptop, commit):
         laptop.env = today
 
 
+def check_that_root_installs_last_until_the_image_changes(laptop, name):
+    def configure(config):
+        laptop.sc("stop", name)
+        laptop.write(".sc/config.toml", config)
+        laptop.sc("policy", "apply", "-s", name, "-y")
+
+    laptop.inside("echo scratch > /tmp/scratch", sandbox=name)
+    configure('image = "images.lab.test/missing"\n')
+    for _ in range(2):
+        assert "Check `image`" in laptop.refused("start", name, "-d", "-y")
+    configure("[resources]\nmemory_gb = 1\n")
+    laptop.start(name)
+    laptop.inside("installed", sandbox=name)
+    configure(f'image = "{BASE_IMAGE}"\n')
+    assert "has a new container" in laptop.start(name).stderr
+    assert laptop.inside("command -v installed || cat /tmp/scratch", sandbox=name) == "scratch\n"
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_what_a_release_stored_opens_resumes_and_is_removed(any_laptop, world, release):
     laptop, model = any_laptop, ScriptedModel(world)
@@ -53,6 +72,10 @@ def test_what_a_release_stored_opens_resumes_and_is_removed(any_laptop, world, r
         laptop.sc("prompt", "-s", "stopped", "remember the walrus")
         cost = laptop.status("stopped")["model_cost"]
         placeholder = laptop.inside("echo $API", sandbox="stopped")
+        on_docker = laptop.status("stopped")["runtime"] == "docker"
+        for name in ("running", "stopped") if on_docker else ():
+            laptop.sc("exec", "-s", name, "--root", "--", "cp", "/bin/true", "/usr/local/bin/installed")
+        laptop.inside("echo scratch > /tmp/scratch", sandbox="stopped")
         laptop.sc("stop", "stopped")
         laptop.sc("rm", "removed", "-y")
         assert not list(laptop.home.glob(".local/state/sandcastle/history/*/record.json")), "today's code ran"
@@ -86,6 +109,11 @@ def test_what_a_release_stored_opens_resumes_and_is_removed(any_laptop, world, r
     laptop.sc("prompt", "-s", "stopped", "and now?")
     assert model.calls[-1].prompts == ["remember the walrus", "and now?"]
     laptop.sc("log", "--verify", "-s", "stopped")
+    assert laptop.inside("cat /tmp/scratch", sandbox="stopped") == "scratch\n"
+    if on_docker:
+        laptop.inside("installed", sandbox="stopped")
+    if on_docker and laptop.on == "local":
+        check_that_root_installs_last_until_the_image_changes(laptop, "running")
 
     for name in ("running", "stopped"):
         laptop.sc("rm", name, "-y")

@@ -3,12 +3,13 @@
 import contextlib
 import functools
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from host_agent.api.launch import LaunchEvent
+from host_agent.api.launch import Launch, LaunchEvent
 from host_agent.errors import HostError
 from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
 from host_agent.resources import usage
@@ -16,6 +17,7 @@ from host_agent.runtimes.base import (
     GUEST_ARGUMENTS,
     LASTING_FOLDERS,
     SHARED_MEMORY_BYTES,
+    TEMPORARY_FOLDERS,
     USER_ID,
     Report,
     Runtime,
@@ -61,16 +63,38 @@ class Docker(Runtime):
     def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
         existing = self._container('{{.Label "sandcastle.options"}}')
         if not (existing and self.launch.offline):
-            options = [*self._options(), ensure_image(self.layout, self.launch, report), *GUEST_ARGUMENTS]
-            digest = hashlib.sha256("\0".join(options).encode()).hexdigest()
-            creation = [f"--label=sandcastle.options={digest}", *self._limits(), *options]
-            if existing == digest:
-                docker("update", *self._limits(), self._name)
-            elif existing:
-                self._replace(creation, report)
-            else:
-                docker("create", f"--name={self._name}", *creation)
+            self._prepare_container(existing, report)
         docker("start", self._name, meanwhile=meanwhile)
+
+    def _prepare_container(self, existing: str, report: Report) -> None:
+        if existing and self._has_first_image() and self._is_first_release_container():
+            docker("update", *self._limits(), self._name)
+            return
+        options = [*self._options(), ensure_image(self.layout, self.launch, report), *GUEST_ARGUMENTS]
+        digest = hashlib.sha256("\0".join(options).encode()).hexdigest()
+        creation = [f"--label=sandcastle.options={digest}", *self._limits(), *options]
+        if existing == digest:
+            docker("update", *self._limits(), self._name)
+        elif existing:
+            self._replace(creation, report)
+        else:
+            docker("create", f"--name={self._name}", *creation)
+
+    def _is_first_release_container(self) -> bool:
+        """It lacks only the temporary folders' volumes. To replace it would lose what root installed."""
+        binds = json.loads(docker("inspect", "--format={{json .HostConfig.Binds}}", self._name)) or []
+        return set(binds) == {bind for bind in self._binds() if bind.split(":")[1] not in TEMPORARY_FOLDERS}
+
+    def _has_first_image(self) -> bool:
+        """Whether the config asks for the image that it began with."""
+        try:
+            return (
+                Launch.model_validate_json(self.layout.first_launch.read_bytes()).image == self.launch.image
+            )
+        except FileNotFoundError:
+            return True
+        except ValueError:  # damaged, but it exists only because the image changed
+            return False
 
     def _replace(self, creation: list[str], report: Report) -> None:
         """The old container goes only once its files are in the volumes, so a kill here loses nothing."""
@@ -94,9 +118,15 @@ class Docker(Runtime):
             f"--pids-limit={resources.processes}",
         ]
 
-    def _options(self) -> list[str]:
+    def _binds(self) -> list[str]:
         read_only = {self.layout.public: PUBLIC_MOUNT, self.layout.tools: TOOLS_MOUNT}
         read_only |= {self.layout.public / name: f"/etc/{name}" for name in ("resolv.conf", "hosts")}
+        return [
+            *(f"{source}:{target}" for source, target in self._volumes.items()),
+            *(f"{source}:{target}:ro" for source, target in read_only.items()),
+        ]
+
+    def _options(self) -> list[str]:
         return [
             f"--hostname={self.launch.name}",
             f"--user={USER_ID}:{USER_ID}",
@@ -113,8 +143,7 @@ class Docker(Runtime):
             "--log-opt=max-size=1m",
             # The client would copy the user's proxy settings in, credentials and all.
             *(f"--env={name}=" for kind in ("all", "ftp", "http", "https") for name in _spellings(kind)),
-            *(f"--volume={source}:{target}" for source, target in self._volumes.items()),
-            *(f"--volume={source}:{target}:ro" for source, target in read_only.items()),
+            *(f"--volume={bind}" for bind in self._binds()),
             "--entrypoint=python3",
         ]
 
@@ -154,11 +183,13 @@ class Docker(Runtime):
         return Path(docker("info", "--format={{.DockerRootDir}}"))
 
     def storage(self) -> dict[Path, Callable[[], usage.DiskUsage]]:
-        if _VOLUME_FILESYSTEM.is_mount():
-            return {self._data_root: self._layer_usage, _VOLUME_FILESYSTEM: self._volume_usage}
+        places: dict[Path, Callable[[], usage.DiskUsage]] = {}
         if os.path.exists(self._data_root):  # noqa: PTH110 - Path.exists raises if a parent is closed to us
-            return {self._data_root: lambda: self._layer_usage() + self._volume_usage()}
-        return {}
+            # Volumes count here even with a filesystem of their own: its image is sparse, and grows here.
+            places[self._data_root] = lambda: self._layer_usage() + self._volume_usage()
+        if _VOLUME_FILESYSTEM.is_mount():
+            places[_VOLUME_FILESYSTEM] = self._volume_usage
+        return places
 
     def _layer_usage(self) -> usage.DiskUsage:
         if not self._container("{{.ID}}"):
@@ -189,7 +220,8 @@ class Docker(Runtime):
         pid = int(docker("inspect", "--format={{.State.Pid}}", self._name)) if self.running() else 0
         if not pid:
             return 0
-        if cgroup := usage.cgroup_of(pid):
+        # A rootless engine with no cgroups leaves it in one that the user's other programs share.
+        if (cgroup := usage.cgroup_of(pid)) and self._container("{{.ID}}") in str(cgroup):
             return usage.cgroup_memory(cgroup)
         return sum(map(usage.process_memory, usage.process_tree(pid)))
 
