@@ -81,5 +81,6 @@ class Floor:
             return None
 
     def seconds_to_next_check(self, free: int) -> float:
-        threshold = self._level if self._baseline else self._low
+        # A late baseline does no harm, so long as it comes before the floor.
+        threshold = self._level if self._baseline else self._level * _REFRESH_FLOORS
         return (free - threshold) / self.resource.rate

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import logging
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,7 +23,10 @@ from host_agent.tools.places import ServerLayout, kill_servers, servers_on_disk
 
 _FASTEST_CHECK_SECONDS = 0.02
 _SLOWEST_CHECK_SECONDS = 1.0
-_MEMORY_LIMIT_CHECK_SECONDS = 0.2
+_FASTEST_LIMIT_CHECK_SECONDS = 0.2
+_SLOWEST_LIMIT_CHECK_SECONDS = 5.0
+_LIMIT_CHECK_SHARE = 0.01
+"""Of the time, the most that goes on measuring a sandbox against its own limit."""
 
 
 class Guard:
@@ -32,6 +36,7 @@ class Guard:
         """What the host agent holds on the sandbox's behalf counts as the sandbox's."""
         limit = launch.resources.memory_gb
         self._own_limit = limit if limit and not runtime.limits_memory() else None
+        self._limit_check_due = 0.0
         memory = Floor(MEMORY, usage.total_memory(), self._memory_used)
         self._floors: list[tuple[Floor, Callable[[], int]]] = [(memory, usage.free_memory)]
         filesystems = {path.stat().st_dev: path for path in (layout.root, *runtime.storage())}
@@ -63,10 +68,20 @@ class Guard:
                 return _SLOWEST_CHECK_SECONDS
             wait = min(wait, floor.seconds_to_next_check(free))
         if self._own_limit:
-            if any(each.memory_used() > self._own_limit * 2**30 for each in self._runtimes()):
-                self._stop("memory", f"it passed its limit of {self._own_limit:g} GB of memory")
-            wait = min(wait, _MEMORY_LIMIT_CHECK_SECONDS)
+            if time.monotonic() >= self._limit_check_due:
+                self._check_own_limit(self._own_limit)
+            wait = min(wait, self._limit_check_due - time.monotonic())
         return wait
+
+    def _check_own_limit(self, limit_gb: float) -> None:
+        """This walks every page table, so it is paced. The floor protects the host meanwhile."""
+        began = time.monotonic()
+        room = limit_gb * 2**30 - max(each.memory_used() for each in self._runtimes())
+        if room < 0:
+            self._stop("memory", f"it passed its limit of {limit_gb:g} GB of memory")
+        now = time.monotonic()
+        wait = max(_FASTEST_LIMIT_CHECK_SECONDS, room / MEMORY.rate, (now - began) / _LIMIT_CHECK_SHARE)
+        self._limit_check_due = now + min(wait, _SLOWEST_LIMIT_CHECK_SECONDS)
 
     def _blame(self, floor: Floor, free: int) -> str | None:
         label = floor.resource.label

@@ -39,8 +39,21 @@ def total_memory() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
-def free_memory() -> int:
-    return _sum_of_fields(Path("/proc/meminfo").read_text(), "MemAvailable") * 1024
+def free_memory(proc: Path = Path("/proc")) -> int:
+    """A host that swaps has little available for long spells, and is not about to run out."""
+    text = (proc / "meminfo").read_text()
+    # Half, since compressed swap takes memory itself.
+    kilobytes = _sum_of_fields(text, "MemAvailable") + _sum_of_fields(text, "SwapFree") // 2
+    return kilobytes * 1024 + _spare_zfs_cache(proc / "spl/kstat/zfs/arcstats")
+
+
+def _spare_zfs_cache(statistics: Path) -> int:
+    """ZFS gives its cache back on demand, but the kernel does not count it as available."""
+    try:
+        sizes = dict(re.findall(r"^(size|c_min) +\d+ +(\d+)$", statistics.read_text(), re.MULTILINE))
+        return max(0, int(sizes["size"]) - int(sizes["c_min"]))
+    except (OSError, KeyError):
+        return 0
 
 
 def _sum_of_fields(text: str, *names: str) -> int:
@@ -123,7 +136,10 @@ def _memory_file_device() -> int:
 def _shared_memory_folder(pids: list[int]) -> int:
     for pid in pids:
         with contextlib.suppress(OSError):  # some processes are closed to us
-            size = os.statvfs(f"/proc/{pid}/root/dev/shm")
+            folder = Path(f"/proc/{pid}/root/dev/shm")
+            if folder.samefile("/dev/shm"):  # it is starting, and still sees the host's
+                return 0
+            size = os.statvfs(folder)
             return (size.f_blocks - size.f_bfree) * size.f_frsize
     return 0
 

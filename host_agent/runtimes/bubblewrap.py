@@ -79,17 +79,18 @@ class Bubblewrap(Runtime):
         binds = [("--bind", str(source), target) for source, target in writable.items()]
         binds += [("--ro-bind", str(self.layout.public), PUBLIC_MOUNT)]
         binds += [("--ro-bind", str(self.layout.tools), TOOLS_MOUNT)]
-        scope = systemd_scope.command_prefix(self.memory_limit_mb, self.launch.resources.cpus)
-        try:
-            pid = self._spawn(binds, scope)
-        except HostError:
-            if not scope:
-                raise
-            pid = self._spawn(binds, [])  # systemd refused, so the guard's floor has to do
+        pid = self._spawn_with_limits(binds)
         self._guest.track(pid)
         if not self.launch.offline:
             for note in self._unmet_wishes(self.launch.image, pid):
                 report(LaunchEvent(note=note))
+
+    def _spawn_with_limits(self, binds: list[tuple[str, str, str]]) -> int:
+        cpus = self.launch.resources.cpus
+        for scope in systemd_scope.command_prefixes(self.launch.name, self.memory_limit_mb, cpus):
+            with contextlib.suppress(HostError):
+                return self._spawn(binds, scope)
+        return self._spawn(binds, [])  # the guard's floor has to do
 
     def _spawn(self, binds: list[tuple[str, str, str]], scope: list[str]) -> int:
         info_out, info_in = os.pipe()

@@ -8,18 +8,20 @@ from pathlib import Path
 from host_agent.resources import usage
 
 
-def command_prefix(memory_mb: int, cpus: float | None) -> list[str]:
-    """Empty where no systemd with cgroup v2 serves this user."""
+def command_prefixes(name: str, memory_mb: int, cpus: float | None) -> list[list[str]]:
+    """To try in turn. None where no systemd with cgroup v2 serves this user."""
     program = shutil.which("systemd-run")
     manager = Path(environment().get("XDG_RUNTIME_DIR", "/run"), "systemd/private")
     if not (program and manager.exists() and Path("/sys/fs/cgroup/cgroup.controllers").exists()):
         return []
-    # Without OOMPolicy, systemd would end the whole sandbox when the kernel ends one process.
-    properties = [f"MemoryMax={memory_mb}M", "MemorySwapMax=0", "OOMPolicy=continue"]
+    properties = [f"MemoryMax={memory_mb}M", "MemorySwapMax=0"]
     if cpus:
-        properties.append(f"CPUQuota={round(cpus * 100)}%")
+        properties.append(f"CPUQuota={max(1, round(cpus * 100))}%")
     options = ["--scope", "--quiet", "--collect", *(f"--property={each}" for each in properties)]
-    return [program, *(["--user"] if os.getuid() else []), *options]
+    prefix = [program, *(["--user"] if os.getuid() else []), f"--description=sandcastle {name}", *options]
+    # Without OOMPolicy, systemd ends the whole sandbox when the kernel ends one process.
+    # Versions too old to do that refuse the setting.
+    return [[*prefix, "--property=OOMPolicy=continue"], prefix]
 
 
 def environment() -> dict[str, str]:

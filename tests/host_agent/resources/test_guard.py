@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.lab.ssh_host import give_access
 from tests.lab.waiting import wait_until
 
 pytestmark = pytest.mark.root
@@ -152,6 +153,56 @@ __main__.main()"""
     laptop.start("box")
     hold = "import time; held = b'x' * 300 * 2**20; time.sleep(99)"
     assert "using up its host's memory" in laptop.refused("exec", "--", "python3", "-c", hold)
+
+
+def test_an_ordinary_users_sandbox_is_measured_and_stopped(laptop, ssh_host):
+    ssh_host.run("""su admin -c 'mkdir -p ~/.local/state'
+        mount -t tmpfs -o size=64m,mode=700,uid=$(id -u admin) tmpfs ~admin/.local/state""")
+    laptop.write(".sc/config.toml", "[resources]\nmemory_gb = 0.15\n")
+    laptop.start("box", "--on", give_access(laptop, ssh_host))
+    laptop.inside("echo work > w; git add w; git commit -qm W")
+    memfd = "import os; os.dup2(os.memfd_create('f'), 9); os.system('head -c 256M /dev/zero >&9; sleep 99')"
+    for script, cause in [
+        ("python3 -c \"import time; held = b'x' * 2**28; time.sleep(99)\"", "its limit of 0.15 GB"),
+        ("head -c 256M /dev/zero > /dev/shm/f", "its limit of 0.15 GB"),
+        (f'python3 -c "{memfd}"', "its limit of 0.15 GB"),
+        ("exec 3> /tmp/f; rm /tmp/f; head -c 100M /dev/zero >&3", "using up its host's disk"),
+        ("mkdir d; exec 3> d/f; chmod 0 d; head -c 100M /dev/zero >&3", "using up its host's disk"),
+    ]:
+        laptop.start("box")
+        assert cause in laptop.refused("exec", "--", "sh", "-c", f"{script}; sleep 99")
+        stopped(laptop, "box")
+    laptop.sc("rm", "--force")
+    assert laptop.git("show", "sc/box:w") == "work"
+
+
+@pytest.mark.parametrize("knows_oom_policy", [True, False])
+def test_a_sandbox_starts_and_stops_through_systemd_run(laptop, ssh_host, knows_oom_policy):
+    # As the real one does for a scope, this stand-in becomes the command, and closes no descriptor.
+    stand_in = f"""#!/bin/bash
+        while [[ $1 = --* ]]; do options+=" $1"; shift; done
+        [[ {knows_oom_policy} = False && $options = *OOMPolicy* ]] && exit 1
+        echo "$XDG_RUNTIME_DIR$options" > /tmp/scope
+        INVOCATION_ID=1 exec "$@"
+    """
+    user = ssh_host.run("id -u admin").strip()
+    ssh_host.run(
+        f"""install -m 755 /dev/stdin /usr/local/bin/systemd-run
+        install -d -o admin -m 700 /run/user/{user}; install -D /dev/null /run/user/{user}/systemd/private
+        mount --make-rprivate /sys; mount -t tmpfs tmpfs /sys/fs/cgroup
+        touch /sys/fs/cgroup/cgroup.controllers""",
+        stdin=stand_in,
+    )
+    laptop.write(".sc/config.toml", "[resources]\nmemory_gb = 2\ncpus = 0.5\n")
+    assert "cannot limit CPU" in laptop.start("box", "--on", give_access(laptop, ssh_host)).stderr
+    asked = ssh_host.run("cat /tmp/scope").split()
+    assert asked[:2] == [f"/run/user/{user}", "--user"]
+    assert {"--scope", "--property=MemoryMax=2048M", "--property=CPUQuota=50%"} <= set(asked)
+    assert ("--property=OOMPolicy=continue" in asked) == knows_oom_policy
+    inside = laptop.inside("env; setsid sleep 999 >/dev/null 2>&1 &")
+    assert "INVOCATION_ID" not in inside and "/run/user" not in inside
+    laptop.sc("stop")
+    assert "999" not in ssh_host.run("cat /proc/[0-9]*/cmdline", check=False).split("\0")
 
 
 def test_on_ec2_volumes_have_a_filesystem_of_their_own_and_its_filler_is_stopped(warm_ec2_laptop):
