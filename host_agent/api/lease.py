@@ -4,6 +4,7 @@ from host_agent.api.base import BackgroundCall, Call, Reply, Strict
 
 SET_UP_SECONDS = 1800
 """How long a host stays on for a sandbox that is starting and has no host agent yet."""
+DEFAULT_MODEL_PRICE = (30, 180)
 
 
 class Terms(Strict):
@@ -14,11 +15,16 @@ class Terms(Strict):
     """Over the sandbox's whole life."""
     host_hourly: float = 0
     """Shared among the sandboxes that are running on the host."""
-    unknown_model_price: tuple[float, float] = (30, 180)
-    """For a million input and output tokens of a model that the price list lacks.
+    unknown_model_price: tuple[float, float] = DEFAULT_MODEL_PRICE
+    """For a million input and output tokens of a model that the price list lacks."""
+    model_price_is_set: bool = False
+    """Tells a user's price that equals the default from none. Older records lack it."""
 
-    Left at this default, such a model is priced by its family if it has one.
-    """
+    @property
+    def own_model_price(self) -> tuple[float, float] | None:
+        """None if the user has set none, so that an unlisted model is priced by its family."""
+        is_set = self.model_price_is_set or self.unknown_model_price != DEFAULT_MODEL_PRICE
+        return self.unknown_model_price if is_set else None
 
 
 class Spending(Reply):

@@ -34,7 +34,9 @@ _PAYMENT_REQUIRED = 402
 
 
 class BudgetGate:
-    def __init__(self, ledger: Ledger, unknown_model_price: tuple[float, float], audit: AuditLog) -> None:
+    def __init__(
+        self, ledger: Ledger, unknown_model_price: tuple[float, float] | None, audit: AuditLog
+    ) -> None:
         self._records = ModelRecords(audit)
         self._ledger = ledger
         self._unknown_model_price = unknown_model_price

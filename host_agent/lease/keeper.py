@@ -43,7 +43,7 @@ class LeaseKeeper:
         self._run_file = sandbox.layout.volatile / "lease-run.json"
         self._ledger = Ledger(sandbox.layout)
         self._ledger.set(stopped_for=None, stop_message=None)
-        self._gate = BudgetGate(self._ledger, self._terms.unknown_model_price, sandbox.checkpoint.audit)
+        self._gate = BudgetGate(self._ledger, self._terms.own_model_price, sandbox.checkpoint.audit)
         self._last_busy = self._last_tick = self._last_save = time.monotonic()
         self._told: str | None = None
         self._telling: asyncio.Task[None] | None = None

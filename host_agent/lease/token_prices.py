@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from host_agent.api.lease import Terms
+from host_agent.api.lease import DEFAULT_MODEL_PRICE
 
 if TYPE_CHECKING:
     from genai_prices import Usage
@@ -95,7 +95,7 @@ def _closest_in_family(model: str) -> _Listed | None:
 @dataclass(frozen=True)
 class Prices:
     dialect: Dialect
-    unknown_model_price: tuple[float, float]
+    unknown_model_price: tuple[float, float] | None
 
     def of_tokens(self, model: str, input_tokens: int, output_tokens: int, tier: str | None = None) -> Charge:
         from genai_prices import Usage
@@ -130,7 +130,7 @@ class Prices:
         read, written = int(usage.input_tokens), int(usage.output_tokens)
         cached = int(usage.reported_value("cache_read_tokens"))
         listed = priced_as = _listed(model)
-        if not listed and self.unknown_model_price == Terms().unknown_model_price:  # the user has set none
+        if not listed and self.unknown_model_price is None:
             priced_as = _closest_in_family(model)
         if priced_as:
             provider, info = priced_as
@@ -139,5 +139,6 @@ class Prices:
         else:
             stored = int(usage.reported_value("cache_write_tokens"))
             weighted = max(read - cached - stored, 0) + cached * _CACHE_READ_RATE + stored * _CACHE_WRITE_RATE
-            dollars = (weighted * self.unknown_model_price[0] + written * self.unknown_model_price[1]) / 1e6
+            input_price, output_price = self.unknown_model_price or DEFAULT_MODEL_PRICE
+            dollars = (weighted * input_price + written * output_price) / 1e6
         return Charge(dollars, read, cached, written, priced=bool(listed))

@@ -73,4 +73,5 @@ def configured_terms(template: Template, project: ProjectConfig, on: str, *flags
 def terms_from(sources: list[LeaseConfig]) -> Terms:
     """The first source that sets a limit decides it."""
     given = {key: value for source in reversed(sources) for key, value in source if value is not None}
-    return Terms.model_validate({_TERMS.get(key, key): value or None for key, value in given.items()})
+    terms = {_TERMS.get(key, key): value or None for key, value in given.items()}
+    return Terms.model_validate(terms | {"model_price_is_set": "unknown_model_price" in given})

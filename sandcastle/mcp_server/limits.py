@@ -32,7 +32,7 @@ def _exceeds(wanted: float | None, limit: float | None) -> bool:
 
 
 def is_looser(terms: Terms, than: Terms) -> bool:
-    return terms.unknown_model_price != than.unknown_model_price or any(
+    return terms.own_model_price != than.own_model_price or any(
         _exceeds(getattr(terms, key), getattr(than, key)) for key in ("idle_seconds", "ttl_seconds", "budget")
     )
 

@@ -20,7 +20,7 @@ ERROR = ({"type": "error"}, False)
 
 def spent_on(messages, folder, budget=None):
     ledger = Ledger(SimpleNamespace(root=folder))
-    gate = BudgetGate(ledger, (30, 180), AuditLog(folder / "audit.jsonl", 1))
+    gate = BudgetGate(ledger, None, AuditLog(folder / "audit.jsonl", 1))
     gate.set_budget(budget)
     exchange = Exchange(None, Request("api.openai.com", 443, "GET", "/v1/responses"), None, Settings(), None)
     asyncio.run(gate(exchange))

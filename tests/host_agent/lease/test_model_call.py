@@ -12,7 +12,7 @@ END = {"type": "message_delta", "usage": {"output_tokens": 20_000, "cache_read_i
 
 
 def call(request, *events, dialect="messages", history=0):
-    made = ModelCall(Prices(dialect, (30, 180)), json.dumps(request).encode(), history)
+    made = ModelCall(Prices(dialect, None), json.dumps(request).encode(), history)
     stream = "".join(f"event: x\r\ndata: {json.dumps(event)}\r\n\r\n" for event in events).encode()
     for start in range(0, len(stream), 7):
         assert made.read_stream(stream[start : start + 7]) == stream[start : start + 7]
@@ -72,6 +72,6 @@ def test_the_worst_of_a_call_includes_its_advisor():
 
 def test_a_warm_up_that_ran_no_model_is_free():
     request = json.dumps({"model": "gpt-5", "generate": False, "input": "x" * 30_000}).encode()
-    made = ModelCall(Prices("responses", (30, 180)), request, 0, on_websocket=True)
+    made = ModelCall(Prices("responses", None), request, 0, on_websocket=True)
     made.read_event({"type": "response.completed", "response": {}})
     assert made.finished and made.charge().dollars == 0

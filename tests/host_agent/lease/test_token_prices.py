@@ -2,13 +2,12 @@ import pytest
 
 from host_agent.lease.token_prices import Prices
 
-DEFAULT = (30, 180)
 CACHED_TURN = {"input_tokens": 1000, "cache_read_input_tokens": 100_000, "output_tokens": 500}
 # Opus 5.5 and 5.6 list at $4 and $20 for a million tokens, and $0.20 for cached ones.
 ON_OPUS = 0.004 + 0.02 + 0.01
 
 
-def charge(model, usage=CACHED_TURN, unknown_model_price=DEFAULT):
+def charge(model, usage=CACHED_TURN, unknown_model_price=None):
     return Prices("messages", unknown_model_price).of_report(model, usage)
 
 
@@ -27,7 +26,7 @@ def charge(model, usage=CACHED_TURN, unknown_model_price=DEFAULT):
     ],
 )
 def test_a_vendors_spelling_has_the_models_own_price(name):
-    for unknown_model_price in (DEFAULT, (0, 0)):
+    for unknown_model_price in (None, (0, 0)):
         found = charge(name, unknown_model_price=unknown_model_price)
         assert found.priced and found.dollars == pytest.approx(ON_OPUS)
         assert (found.input_tokens, found.cached_tokens, found.output_tokens) == (101_000, 100_000, 500)
@@ -64,6 +63,7 @@ def test_a_model_of_no_known_family_is_dear_but_its_cached_tokens_are_not(name):
 def test_the_users_own_price_for_unknown_models_comes_before_any_guess(name):
     assert charge(name, unknown_model_price=(0, 0)).dollars == 0
     assert charge(name, unknown_model_price=(1, 2)).dollars == pytest.approx(0.001 + 0.01 + 0.001)
+    assert charge(name, unknown_model_price=(30, 180)).dollars == pytest.approx(0.03 + 0.3 + 0.09)
 
 
 OWN = {"type": "message"} | CACHED_TURN

@@ -1,5 +1,6 @@
 import pytest
 
+from host_agent.api.lease import Terms
 from sandcastle.config.lease import LeaseConfig, parse_dollars, parse_duration
 from sandcastle.hosts.choices import terms_from
 
@@ -29,6 +30,15 @@ def test_the_first_source_that_sets_a_limit_decides_it():
     sources = [{"ttl": "off"}, {"ttl": "1h", "budget": 2}, {"budget": 9}]
     terms = terms_from([LeaseConfig.model_validate(each) for each in sources])
     assert (terms.ttl_seconds, terms.budget, terms.idle_seconds) == (None, 2, 1800)
+
+
+def test_a_model_price_that_equals_the_default_counts_only_if_the_user_wrote_it():
+    written = terms_from([LeaseConfig(unknown_model_price=(30, 180))])
+    assert Terms.model_validate_json(written.model_dump_json()).own_model_price == (30, 180)
+    assert terms_from([LeaseConfig()]).own_model_price is None
+    # As the released version stored them.
+    assert Terms.model_validate_json('{"unknown_model_price": [30.0, 180.0]}').own_model_price is None
+    assert Terms.model_validate_json('{"unknown_model_price": [0.0, 0.0]}').own_model_price == (0, 0)
 
 
 @pytest.mark.parametrize(
