@@ -178,6 +178,14 @@ class Outputs:
         self._note(control.host.record, "incomplete" if _any_lost(left_out) else "complete")
         return Returned([self.home / name for name in names], names, left_out, _any_lost(left_out))
 
+    def list_in_session(self, run_name: str, names: list[str]) -> None:
+        if not self._session:
+            return
+        for run in self._session.runs():
+            if run.name == run_name:
+                run.files = [name.encode(errors="replace").decode() for name in names]
+                self._session.note(run)
+
 
 def end_processes(control: Control) -> None:
     """What the command left running could go on writing. This reaches only the sandbox's own processes."""
@@ -196,6 +204,8 @@ def finish_delivery(control: Control, reporter: Reporter) -> bool:
         returned = outputs.bring_back(control, keep_newer_than=file.stat().st_mtime)
     except (SandcastleError, OSError):
         return False
+    with contextlib.suppress(SandcastleError, OSError):  # the files are there, listed or not
+        outputs.list_in_session(control.host.record.name, returned.names)
     if returned.files:
         reporter.note(f"What it had written is in {outputs.home}")
     if returned.left_out:

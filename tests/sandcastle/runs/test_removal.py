@@ -87,12 +87,14 @@ def test_files_come_back_from_a_sandbox_that_stops_while_they_are_read(laptop):
 
 
 def test_the_guard_removes_it_after_a_kill(laptop):
-    with stubborn_run(laptop) as sc:
+    with stubborn_run(laptop, "--session", "notes") as sc:
         [record] = laptop.records()
         os.killpg(sc.pid, signal.SIGKILL)
     wait_until(lambda: not left_behind(laptop) and not guard_of(record["id"]), "its removal")
     assert (laptop.home / ".local/state/sandcastle/history" / record["id"] / "audit.jsonl").exists()
     assert (laptop.repo / "out/early").read_text() == "early\n"
+    [ledger] = laptop.home.glob(".local/state/sandcastle/**/notes/session.json")
+    assert [run["files"] for run in json.loads(ledger.read_text())["runs"]] == [["early"]]
 
 
 def test_a_kill_during_the_start_leaves_nothing(laptop):
