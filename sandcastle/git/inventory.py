@@ -5,13 +5,14 @@ import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from host_agent.api.launch import HOME, WORKSPACE
 from sandcastle import stored
 from sandcastle.control import Control
 from sandcastle.errors import SandcastleError
 from sandcastle.git.inside import program
+from sandcastle.git.inside.inventory import MAX_FILES
 from sandcastle.git.survey import Name, ask, checked
 from sandcastle.locations import state_folder
 from sandcastle.records import Record
@@ -77,7 +78,7 @@ class Coverage:
 
 
 class Listing(BaseModel, defer_build=True):
-    files: list[tuple[Name, NonNegativeInt]]
+    files: list[tuple[Name, NonNegativeInt]] = Field(max_length=MAX_FILES)
     unreadable: list[str]
 
 

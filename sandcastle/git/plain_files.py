@@ -15,6 +15,9 @@ from sandcastle.git.streams import copying_files, files_from, room_in
 
 _ENTRY_OVERHEAD = 4096  # what `file_stream.read` counts for each entry
 _MAX_FAILURES = 20
+_MAX_DEPTH = 100
+_MAX_FOLDERS = 100_000
+"""Each takes room on the disk that no file's size accounts for."""
 
 
 def inert_path(entry: Entry) -> str:
@@ -37,6 +40,7 @@ class FileSaver:
         self._control = control
         self._folder = folder.parent.resolve() / folder.name
         self._placed: set[str] = set()
+        self._folders_made = 0
         self.saved: list[str] = []
         self.failed: list[str] = []
         """Each with the reason."""
@@ -65,9 +69,13 @@ class FileSaver:
         with copying_files(), tempfile.TemporaryDirectory(dir=self._folder.parent) as scratch:
             for entry, content in files_from(self._control, "/", list(pending), room):
                 if entry.kind != "folder" and entry.path in pending:
-                    self._place(entry, content, Path(scratch, "draft"))
+                    # The size limit was applied to the listed sizes.
+                    if entry.size > pending[entry.path]:
+                        self.failed.append(f"/{entry.path} (it grew while it was saved)")
+                    else:
+                        self._place(entry, content, Path(scratch, "draft"))
+                        self.saved.append(f"/{entry.path}")
                     del pending[entry.path]
-                    self.saved.append(f"/{entry.path}")
 
     def _place(self, entry: Entry, content: Iterator[bytes], draft: Path) -> None:
         with draft.open("wb") as file:
@@ -75,11 +83,20 @@ class FileSaver:
         draft.chmod(0o700 if entry.mode & 0o100 else 0o600)
         name = inert_path(entry)
         try:
+            self._count_folders(name)
             self._move(draft, name)
-        except OSError:  # too long for this disk, or the name of another file there
+        except OSError:  # too long or deep for this disk, or the name of another file there
             digest = hashlib.sha256(os.fsencode(entry.path)).hexdigest()[:12]
             ending = name.rpartition("/")[2].encode("ascii", "replace").decode()[-100:].replace("\\", "_")
             self._move(draft, f"renamed/{digest}-{ending}")
+
+    def _count_folders(self, name: str) -> None:
+        if name.count("/") > _MAX_DEPTH:
+            raise OSError("the path is too deep")
+        missing = sum(not (self._folder / parent).exists() for parent in Path(name).parents)
+        if self._folders_made + missing > _MAX_FOLDERS:
+            raise OSError("there are too many folders")
+        self._folders_made += missing
 
     def _move(self, draft: Path, name: str) -> None:
         target = self._folder / name

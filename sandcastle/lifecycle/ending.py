@@ -1,4 +1,5 @@
 import contextlib
+import threading
 
 from sandcastle import audit_copy, history, records
 from sandcastle.editors.leaving import forget_editors
@@ -10,6 +11,9 @@ from sandcastle.lifecycle.reaching import wake
 from sandcastle.lifecycle.saving import save_work
 from sandcastle.records import Record
 from sandcastle.reporter import Reporter
+
+FORCE_TIMEOUT = 3600.0
+"""For all of the saving. A sandbox could otherwise stall each of thousands of steps in turn."""
 
 
 def halt(host: Host, reporter: Reporter) -> None:
@@ -82,10 +86,20 @@ def _save_or_refuse(host: Host, reporter: Reporter, *, save_all: bool) -> None:
 
 
 def _save_what_can_be(host: Host, reporter: Reporter, *, save_all: bool) -> None:
+    def interrupt() -> None:
+        reporter.note(f"Saving has taken {FORCE_TIMEOUT / 60:.0f} minutes, which is all that --force allows.")
+        with contextlib.suppress(SandcastleError, OSError):
+            host.ask_agent("down", Reporter())
+
+    timer = threading.Timer(FORCE_TIMEOUT, interrupt)
+    if not save_all:
+        timer.start()
     try:
         _save(host, reporter, save_all=save_all)
     except (SandcastleError, OSError) as error:
         reporter.note(f"{error}\nWhat could not be saved is discarded, as --force asks.")
+    finally:
+        timer.cancel()
 
 
 def _put_to_rest(host: Host, reporter: Reporter) -> None:

@@ -19,8 +19,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _NEVER = 2**63
-_MAX_FILES = 200_000
+MAX_FILES = 200_000
 _IMAGE_DEPTH = 4
+_SYSTEM = ("dev", "proc", "run", "sys")
 
 # Below the home folder.
 _TOOL_PLACES = """
@@ -177,7 +178,12 @@ def writable_image_folders(roots: list[str]) -> list[str]:
                 below += [
                     Path(each.path) for each in os.scandir(parent) if each.is_dir(follow_symlinks=False)
                 ]
-        below = [each for each in below if str(each) not in roots and each.lstat().st_dev == device]
+        # An image's volumes are on other devices, as the kernel's own folders are.
+        below = [
+            each
+            for each in below
+            if str(each) not in roots and (each.parts[1] not in _SYSTEM or each.lstat().st_dev == device)
+        ]
         found += [str(each) for each in below if os.access(each, os.W_OK)]
         level = [each for each in below if str(each) not in found and os.access(each, os.X_OK)]
     return [each for each in found if not any(root.startswith(f"{each}/") for root in roots)]
@@ -202,11 +208,14 @@ class Walk:
         self.saved_git_dirs = set(plan.get("saved_git_dirs", ()))
         self.not_in_git = set(plan.get("not_in_git", ()))
         self.skipped = set(plan.get("skipped", ()))
+        temporary = [f"{root}/{each}" for root in plan["temporary"] for each in _TEMPORARY_PLACES.split()]
         self.places = " ".join(
             [f"{self.home}/{each}" for each in (_TOOL_PLACES + _OWN_PLACES).split()]
-            + [f"{root}/{each}" for root in plan["temporary"] for each in _TEMPORARY_PLACES.split()]
+            + temporary
             + _IMAGE_PLACES.split()
         )
+        # Test runners and pre-commit make commits of their own there.
+        self.generated_repositories = " ".join([*temporary, f"{self.home}/.cache/pre-commit"])
         self.unreadable: list[str] = []
 
     def folders(self) -> Iterator[tuple[Folder, list[str], list[tuple[os.DirEntry[str], Folder]]]]:
@@ -223,7 +232,11 @@ class Walk:
             except OSError as error:
                 self.failed(folder, error)
                 continue
-            inner = [each for entry, each in judged if entry.is_dir(follow_symlinks=False)]
+            inner = [
+                each
+                for entry, each in judged
+                if entry.is_dir(follow_symlinks=False) and not self._is_generated(each)
+            ]
             others = [(entry, each) for entry, each in judged if not entry.is_dir(follow_symlinks=False)]
             yield folder, [entry.name for entry in entries], others
             pending.extend(reversed(inner))
@@ -245,6 +258,9 @@ class Walk:
             else:
                 covered = in_git and path not in self.not_in_git
             yield Folder(path, names, _NEVER if is_left_out else made.get(name, until), covered)
+
+    def _is_generated(self, folder: Folder) -> bool:
+        return folder.rebuilt_until == _NEVER and matches(folder.path, self.generated_repositories)
 
     def _is_tool_place(self, path: str) -> bool:
         return not path.startswith(f"{self.roots[0]}/") and matches(path, self.places)
@@ -330,9 +346,9 @@ def files(walk: Walk) -> dict[str, Any]:
                 walk.failed(judged, error)
     listed.sort(key=lambda each: each[1])
     unlisted = (
-        [f"{len(listed) - _MAX_FILES:,} files past the first {_MAX_FILES:,}"] if listed[_MAX_FILES:] else []
+        [f"{len(listed) - MAX_FILES:,} files past the first {MAX_FILES:,}"] if listed[MAX_FILES:] else []
     )
-    return {"files": listed[:_MAX_FILES], "unreadable": unlisted + walk.unreadable[:1000]}
+    return {"files": listed[:MAX_FILES], "unreadable": unlisted + walk.unreadable[:1000]}
 
 
 if __name__ == "__main__":

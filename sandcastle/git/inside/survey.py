@@ -22,6 +22,7 @@ _AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOS
 _ELSEWHERE = re.compile(r"(?!file:)(?:\w+://|[^/]+:)(?!(?:[^/]*@)?(?:localhost|127\.|0\.0\.0\.0|\[::1\]))")
 _UNREAD = (b"could not open directory", b"ignoring broken", b"unable to unpack", b"is empty", b"pack index")
 _LIMITS = {"seconds": 600.0}
+_MAX_UNTRACKED_BYTES = 100 * 2**20
 
 
 class GitError(Exception):
@@ -127,6 +128,21 @@ def files(folder: Path) -> tuple[dict[str, Any], list[str]]:
     changed = sorted(set(changed) - gitlinks)
     found = {"staged": staged, "changed": changed, "links": links, "ignored": ignored, "untracked": untracked}
     return found, within
+
+
+def changes_to_save(folder: Path) -> dict[str, Any]:
+    """Bulky untracked files count as ignored, so that they meet the size limit and stay out of git."""
+    found = files(folder)[0]
+    sizes = {path: (folder / path).lstat().st_size for path in found["untracked"] if not path.endswith("/")}
+    bulky, total = set(), 0
+    for path in sorted(sizes, key=sizes.__getitem__):
+        total += sizes[path]
+        if total > _MAX_UNTRACKED_BYTES:
+            bulky.add(path)
+    for key in ("changed", "untracked"):
+        found[key] = [path for path in found[key] if path not in bulky]
+    found["ignored"] += sorted(bulky)
+    return found
 
 
 def history(folder: Path, own: Path, common: Path, *, shares_refs: bool) -> dict[str, Any]:
@@ -323,7 +339,7 @@ def main(action: str = "", folder: str = ".") -> object:
         return list(describe(Path.cwd()))
     plan = json.load(sys.stdin)
     _LIMITS["seconds"] = plan["seconds"]
-    return commits(Path(folder), plan) if action == "commits" else files(Path(folder))[0]
+    return commits(Path(folder), plan) if action == "commits" else changes_to_save(Path(folder))
 
 
 if __name__ == "__main__":

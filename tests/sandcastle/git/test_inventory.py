@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from sandcastle.git.inside import inventory
+from sandcastle.git import plain_files
+from sandcastle.git.inside import inventory, survey
 from sandcastle.git.plain_files import FileSaver
 
 TAG = "Signature: 8a477f597d28d172789f06886806bc55"
@@ -72,6 +73,29 @@ def test_only_what_a_tool_can_rebuild_is_left_out(tmp_path):
     assert listed(tmp_path, since=min((tmp_path / name).stat().st_ctime_ns for name in edited)) == edited
 
 
+def test_repositories_that_a_test_run_made_are_not_work(tmp_path):
+    kept = {"tmp/fix", "home/.nvm"}
+    for name in (*kept, "tmp/pytest-of-agent/pytest-0/test_clone0", "home/.cache/pre-commit/repo1"):
+        (tmp_path / name / ".git/logs").mkdir(parents=True)
+        (tmp_path / name / ".git/logs/HEAD").write_text("0 1 A <a@b.test> 0 +0000\tcommit: One\n")
+    plan = {
+        "workspace": f"{tmp_path}/workspace",
+        "home": f"{tmp_path}/home",
+        "temporary": [f"{tmp_path}/tmp"],
+    }
+    found = inventory.repositories(inventory.Walk(plan | {"since": 0, "image": False}))
+    assert {os.path.relpath(each["folder"], tmp_path) for each in found} == kept
+
+
+def test_bulky_untracked_files_stay_out_of_git(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    for name, megabytes in {"notes": 1, "first": 60, "second": 70}.items():
+        (tmp_path / name).touch()
+        os.truncate(tmp_path / name, megabytes * 2**20)
+    found = survey.changes_to_save(tmp_path)
+    assert (found["changed"], found["ignored"]) == (["first", "notes"], ["second"])
+
+
 class Sending:
     """A sandbox that sends what is asked for, and breaks off at a file named `breaks`."""
 
@@ -98,6 +122,21 @@ def test_a_bad_file_goes_nowhere_and_costs_only_itself(tmp_path, bad):
     saver = save(tmp_path / "files", dict.fromkeys(["before", bad, "after"], ("file", b"x")))
     assert saver.saved == ["/before", "/after"] and len(saver.failed) == 1
     assert sorted(each.name for each in tmp_path.rglob("*")) == ["after", "before", "files"]
+
+
+def test_a_file_larger_than_it_was_listed_is_refused(tmp_path):
+    saver = FileSaver(Sending({"liar": ("file", bytes(900)), "true": ("file", b"x")}), tmp_path / "files")
+    saver.save([("/liar", 0), ("/true", 1000)])
+    assert saver.saved == ["/true"] and saver.failed == ["/liar (it grew while it was saved)"]
+
+
+def test_files_in_very_deep_or_very_many_folders_are_saved_flat(tmp_path, monkeypatch):
+    monkeypatch.setattr(plain_files, "_MAX_FOLDERS", 2000)
+    names = ["d/" * 1500 + "deep", *(f"{number}/" * 90 + "file" for number in range(30))]
+    saver = save(tmp_path / "files", {name: ("file", name.encode()) for name in names})
+    found = list(tmp_path.rglob("*"))
+    assert not saver.failed and {each.read_text() for each in found if each.is_file()} == set(names)
+    assert sum(each.is_dir() for each in found) <= 2001
 
 
 def test_nothing_that_is_saved_is_live_and_no_name_loses_a_file(tmp_path):

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 
 import pytest
 
@@ -12,6 +13,7 @@ from sandcastle.errors import SandcastleError
 from sandcastle.hosts.local import LocalHost
 from sandcastle.lifecycle import ending, saving
 from sandcastle.reporter import Reporter
+from tests.lab.docker_engine import docker
 from tests.lab.terminal import Terminal
 
 WORK = """
@@ -100,6 +102,21 @@ def test_removal_saves_all_that_exists_only_in_the_sandbox(laptop):
     assert laptop.git("status", "--porcelain", "--branch") == "## main"
 
 
+def test_an_images_writable_folders_and_volumes_are_saved(docker_laptop):
+    laptop = docker_laptop
+    laptop.start("first")
+    laptop.sc("exec", "--root", "--", "install", "-d", "-m", "777", "/srv/app", "/data")
+    laptop.inside("echo old | tee /srv/app/old /data/old")
+    image = f"with-volume:{laptop.records()[0]['id']}"
+    docker("commit", "--change=VOLUME /data", f"sandcastle-{laptop.records()[0]['id']}", image)
+    laptop.commit(".sc/config.toml", f'image = "{image}"\n')
+    laptop.sc("policy", "apply")
+    laptop.start("box")
+    laptop.inside("echo a > /srv/app/a; echo b > /data/b", sandbox="box")
+    laptop.sc("rm", "box", "-y")
+    assert saved_files(laptop) == {"srv/app/a": b"a\n", "data/b": b"b\n"}
+
+
 def test_a_kill_after_any_step_loses_nothing(laptop):
     laptop.start("box")
     laptop.inside(WORK)
@@ -181,6 +198,32 @@ def test_a_command_that_never_ends_does_not_hold_up_force(laptop, monkeypatch):
     ending.remove(record, Reporter(), force=True)
     assert laptop.sandboxes() == [] and saved_files(laptop) == {"home/agent/note": b"note\n"}
     assert laptop.git("log", "-1", "--format=%s", "sc/box") == "Own"
+
+
+def test_force_has_a_time_limit_for_all_of_the_saving(laptop, monkeypatch):
+    laptop.start("box")
+    laptop.inside("git commit -qm Own --allow-empty")
+    monkeypatch.setattr(os, "environ", laptop.env)
+    timers = []
+
+    class Timer(threading.Timer):
+        def start(self):
+            if self.interval == ending.FORCE_TIMEOUT:
+                timers.append(self)
+            else:
+                super().start()
+
+    def trickle(record, control, reporter):
+        output = control.output("sh", "-c", "while echo; do sleep 1; done")
+        next(output)
+        timers[0].function()
+        list(output)
+
+    monkeypatch.setattr(threading, "Timer", Timer)
+    monkeypatch.setattr(saving, "save_conversations", trickle)
+    [record] = records.load_all()
+    ending.remove(record, Reporter(), force=True)
+    assert laptop.sandboxes() == [] and laptop.git("log", "-1", "--format=%s", "sc/box") == "Own"
 
 
 def test_with_the_repository_gone_work_becomes_a_bundle_and_with_the_host_gone_force_works(laptop):
