@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from tests.lab.install_supplies import RELEASES, released_source
 from tests.lab.mirrors import BASE_IMAGE
 from tests.lab.model import ANTHROPIC_KEY, ScriptedModel
 from tests.lab.ssh_host import give_access
+from tests.lab.supplies import RELEASES, released_source
 
 TOKEN = "made-up-token-0123456789"
 CALL = 'curl -s -H "Authorization: Bearer $API" https://allowed.test/'

@@ -16,15 +16,17 @@ from sandcastle.records import Record
 def status(record: Record, state: str) -> dict[str, Any]:
     """Its part of `Sandbox.status`."""
     host, report = host_of(record), None
+    fetched = None  # used as it is, since a full disk may keep it from being remembered
     with contextlib.suppress(SandcastleError):
         if state == "running":
             record = records.load(record.id)  # its port may just have changed
             assert record.port
             report = Control(host, record.port, record.token).call(GetLease(), LeaseReport)
-            spending.remember(record, report.spent, final=False)
+            fetched = report.spent
+            spending.remember(record, fetched, final=False)
         elif state == "stopped" and not spending.is_final(record) and host.is_on():
-            spending.fetch_final(host)
-    spent = spending.last_known(record)
+            fetched = spending.fetch_final(host)
+    spent = fetched or spending.last_known(record)
     stopped_for, warning = spent.stopped_for, report.warning if report else None
     if state == "stopped":
         warning = spent.stop_message
@@ -45,7 +47,7 @@ def status(record: Record, state: str) -> dict[str, Any]:
         "cost": round(spent.total, 4),
         "host_cost": round(spent.host, 4),
         "model_cost": round(spent.models, 4),
-        "cost_is_current": bool(report)
+        "cost_is_current": bool(fetched)
         or state == "creating"
         or (state == "stopped" and spending.is_final(record)),
         "unpriced_calls": spent.unpriced_calls,

@@ -37,7 +37,9 @@ def remember(record: Record, spent: Spending, *, final: bool) -> None:
     stored.save_cache(_Copy(spent=spent, final_for_port=record.port if final else None), _path(record))
 
 
-def fetch_final(host: Host) -> None:
+def fetch_final(host: Host) -> Spending:
     """Of a stopped sandbox whose host is on."""
     *_, last = lines(host.agent_output(["spending", host.record.id], b"", Reporter()))
-    remember(host.record, Spending.model_validate_json(last), final=True)
+    spent = Spending.model_validate_json(last)
+    remember(host.record, spent, final=True)
+    return spent

@@ -8,17 +8,6 @@ from tests.lab.supplies import CHECKOUT, cached
 
 LOCK = CHECKOUT / "requirements/laptop.txt"
 MACS = ("aarch64-apple-darwin", "x86_64-apple-darwin")
-RELEASES = ("6d4710b",)
-"""One commit of each released version. What it stored must open with today's code."""
-
-
-def released_source(commit):
-    def extract(folder):
-        archive = subprocess.run(["git", "-C", CHECKOUT, "archive", commit], stdout=subprocess.PIPE)
-        assert not archive.returncode, "The upgrade test needs the history. Run: git fetch --unshallow"
-        subprocess.run(["tar", "--extract", "-C", folder], input=archive.stdout, check=True)
-
-    return cached("release", commit, extract)
 
 
 def build_wheels():
@@ -50,5 +39,3 @@ def mac_plans():
 if __name__ == "__main__":
     build_wheels()
     mac_plans()
-    for release in RELEASES:
-        released_source(release)

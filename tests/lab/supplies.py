@@ -21,6 +21,8 @@ CACHE = Path(
 LAB_SOURCES = "deb [trusted=yes] http://apt.lab.test/ ./"
 # What Debian's cloud image has before cloud-init runs, as far as sandcastle can tell.
 MACHINE_PACKAGES = "ca-certificates,curl,iproute2,openssh-server,procps,python3,sudo"
+RELEASES = ("6d4710b",)
+"""One commit of each released version. What it stored must open with today's code."""
 _HOST_PYTHON = "3.13"
 _COMPRESSION = ("-Zzstd", "-z1")
 
@@ -39,6 +41,15 @@ def cached(name, ingredients, make):
                 make(draft)
                 draft.rename(folder)
     return folder
+
+
+def released_source(commit):
+    def extract(folder):
+        archive = subprocess.run(["git", "-C", CHECKOUT, "archive", commit], stdout=subprocess.PIPE)
+        assert not archive.returncode, "The upgrade test needs the history. Run: git fetch --unshallow"
+        subprocess.run(["tar", "--extract", "-C", folder], input=archive.stdout, check=True)
+
+    return cached("release", commit, extract)
 
 
 def wheel_folders():
@@ -67,6 +78,7 @@ def wheel_folders():
     # The AWS CLI has a compiled dependency, and a local host fetches it with this very Python.
     local = folder_for(CHECKOUT / "host_agent/pins/aws.txt", sysconfig.get_python_version())
     locks = [*sorted((CHECKOUT / "host_agent/pins").glob("*.txt")), CHECKOUT / "requirements/laptop.txt"]
+    locks += [released_source(commit) / "host_agent/pins/host.txt" for commit in RELEASES]
     return [local, *map(folder_for, locks)]
 
 

@@ -20,7 +20,7 @@ def test_rm_gives_a_steps_results_after_its_line(monkeypatch, capsys, fails):
                 raise SandcastleError("no room")
         reporter.note("Ignored files go.")
 
-    monkeypatch.setattr(Sandbox, "get", lambda _, reporter: mock.Mock(remove=lambda force: remove(reporter)))
+    monkeypatch.setattr(Sandbox, "get", lambda _, reporter: mock.Mock(remove=lambda **_: remove(reporter)))
     with contextlib.suppress(SandcastleError):
         rm()
     lines = re.sub(r" \(.* s\)", "", capsys.readouterr().err).splitlines()

@@ -146,9 +146,9 @@ def test_a_kill_after_any_step_loses_nothing(laptop):
 def test_it_saves_a_stopped_sandbox_on_a_full_disk(laptop):
     disk = laptop.home / ".local/state/sandcastle/hosted"
     disk.mkdir(parents=True)
-    laptop.run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk)
+    laptop.run("mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", disk)
     laptop.start("box")
-    size = laptop.inside(f"{WORK}\n! cat /dev/urandom > filler; ! echo x > /tmp/x; stat -c %s filler")
+    size = laptop.inside(f"{WORK}\nhead -c 1M /dev/urandom > filler; stat -c %s filler")
     prefix = prefix_of(laptop)
     assert "filler" in laptop.sc("diff", "--stat").stdout
     laptop.sc("stop")

@@ -28,7 +28,7 @@ REMOTE = HEAD + 'url = "https://t.test/mcp"\n'
         (REMOTE + 'policy = "../../key"', "config's own folder"),
         (REMOTE + 'policy = "t.json"', ".sc/t.json is missing"),
         (REMOTE + 'policy = "t.json"\ndefault = "allow"', "belongs in t.json"),
-        (HEAD + 'command = "x"\nrules = ["ask a.test"]', "cannot wait"),
+        (HEAD + 'command = "x"\nrules = ["ask a.test"]', "cannot hold `ask`"),
     ],
 )
 def test_a_mistake_is_named(config, message):

@@ -50,8 +50,8 @@ def test_a_host_is_hardened_and_comes_up_through_passing_faults(warm_ec2_laptop)
     assert instance.run("grep -rl canary-value /dev/shm") and not instance.run(
         "grep -rl canary-value /home /var/log /var/lib/docker/containers", check=False
     )
-    state = [file.read_text() for file in (laptop.home / ".local/state").rglob("*") if file.is_file()]
-    assert not any(re.search("LABUSER|made-up-aws-secret", text) for text in state)
+    state = [file.read_bytes() for file in (laptop.home / ".local/state").rglob("*") if file.is_file()]
+    assert not any(re.search(b"LABUSER|made-up-aws-secret", text) for text in state)
 
 
 def test_a_start_killed_at_each_step_goes_on_with_the_one_instance(warm_ec2_laptop, kill_after):
