@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from tests.lab.install_supplies import RELEASES
 from tests.lab.ssh_host import give_access
+from tests.lab.supplies import RELEASES
 from tests.test_upgrade import running_release
 
 STORED, FETCHED = "canary-stored-Zq81", "canary-fetched-Lm02"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.lab.install_supplies import RELEASES
+from tests.lab.supplies import RELEASES
 from tests.test_upgrade import running_release
 
 
