@@ -8,7 +8,7 @@ from benchmarks import origin, table
 from benchmarks.loads import requests_per_second
 from benchmarks.measure_commands import start_and_command
 from benchmarks.table import milliseconds
-from host_agent.audit_log import AuditLog
+from host_agent.audit.log import AuditLog
 from host_agent.policy.decision import Decision
 
 _FLAT = 1.25

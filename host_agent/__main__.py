@@ -10,14 +10,14 @@ import gc
 import os
 import sys
 
-from host_agent.api import audit_files
-from host_agent.errors import HostError
-from host_agent.layout import Layout
+from host_agent.store.layout import Layout
+from host_agent.util import audit_format
+from host_agent.util.errors import HostError
 
 
 def _print_log(layout: Layout, after: int) -> None:
-    sys.stdout.buffer.write(b"\n" + audit_files.head_line(audit_files.read_head(layout.audit_log)))
-    sys.stdout.buffer.writelines(audit_files.read_after(layout.audit_log, after))
+    sys.stdout.buffer.write(b"\n" + audit_format.head_line(audit_format.read_head(layout.audit_log)))
+    sys.stdout.buffer.writelines(audit_format.read_after(layout.audit_log, after))
 
 
 def _explain(error: OSError) -> str:
@@ -41,7 +41,7 @@ def main() -> None:
         if arguments.action == "log":
             _print_log(Layout(arguments.id), arguments.after)
         else:
-            from host_agent.actions import perform  # slow to import, and `log` needs none of it
+            from host_agent.server.actions import perform  # slow to import, and `log` needs none of it
 
             perform(arguments.action, arguments.id)
     except HostError as error:

@@ -3,18 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
 
 if TYPE_CHECKING:
     from sandcastle.agents.replies import Reply
-    from sandcastle.command import Command, Result
-    from sandcastle.git.diffing import ChangedFile, Diff
-    from sandcastle.reporter import Reporter
-    from sandcastle.runs.events import Output, Progress
-    from sandcastle.runs.results import RunResult
-    from sandcastle.runs.running import run
-    from sandcastle.sandbox import Sandbox
-    from sandcastle.shapes import LogEntry, Port, Status
+    from sandcastle.api.runs.events import Output, Progress, RunResult
+    from sandcastle.api.runs.runner import run
+    from sandcastle.api.sandbox import Sandbox
+    from sandcastle.base.reporter import Reporter
+    from sandcastle.base.types import LogEntry, Port, Status
+    from sandcastle.client.command import Command, Result
+    from sandcastle.git.diffs import ChangedFile, Diff
 
 __all__ = [
     "ChangedFile",
@@ -36,14 +35,13 @@ __all__ = [
 
 _MODULES = {
     "agents.replies": ("Reply",),
-    "command": ("Command", "Result"),
-    "git.diffing": ("ChangedFile", "Diff"),
-    "reporter": ("Reporter",),
-    "runs.events": ("Output", "Progress"),
-    "runs.results": ("RunResult",),
-    "runs.running": ("run",),
-    "sandbox": ("Sandbox",),
-    "shapes": ("LogEntry", "Port", "Status"),
+    "api.runs.events": ("Output", "Progress", "RunResult"),
+    "api.runs.runner": ("run",),
+    "api.sandbox": ("Sandbox",),
+    "base.reporter": ("Reporter",),
+    "base.types": ("LogEntry", "Port", "Status"),
+    "client.command": ("Command", "Result"),
+    "git.diffs": ("ChangedFile", "Diff"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

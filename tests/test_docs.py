@@ -7,10 +7,10 @@ from host_agent.api.agent_settings import Endpoint
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_rules
+from sandcastle.base.errors import SandcastleError
+from sandcastle.config.parsing import parse_toml
 from sandcastle.config.project import ProjectConfig
-from sandcastle.config.reading import parse_toml
 from sandcastle.config.user import UserConfig
-from sandcastle.errors import SandcastleError
 from tests.lab import reference
 from tests.lab.manual import PAGES, blocks
 from tests.lab.supplies import CHECKOUT

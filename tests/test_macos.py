@@ -12,7 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from sandcastle.daemon.protocol import socket_path
+from sandcastle.client.daemon import socket_path
 from sandcastle.git.inside import file_stream
 from tests.lab.install_supplies import LOCK, MACS, mac_plans
 from tests.lab.supplies import CHECKOUT
@@ -38,8 +38,9 @@ def as_on_a_mac(laptop, *arguments):
     """Only our own code is told so, since libraries would look for the system's frameworks."""
     script = """import sys, types
 from sandcastle.cli.main import main
-from sandcastle.hosts import checkups, local
-checkups.sys = local.sys = types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
+from sandcastle.api import doctor
+from sandcastle.hosts import local
+doctor.sys = local.sys = types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
 main()"""
     return laptop.run(sys.executable, "-c", script, *arguments, check=False)
 
@@ -77,7 +78,7 @@ for name in sys.argv[1:]: importlib.import_module(name)"""
 
 def test_it_opens_no_path_that_only_linux_has():
     opening = {name for name, text in SOURCES.items() if re.search(r'[(=]f?"/(proc|sys|dev/shm)\b', text)}
-    assert opening == {*RUN_IN_A_SANDBOX, "sandcastle/hosts/checkups.py"}  # the last asks if it is Linux
+    assert opening == {*RUN_IN_A_SANDBOX, "sandcastle/api/doctor.py"}  # the last asks if it is Linux
 
 
 def test_the_launcher_uses_no_flag_that_only_gnu_tools_have():
@@ -97,12 +98,12 @@ def test_the_daemons_socket_fits_in_104_bytes(tmp_path, monkeypatch):
 def test_a_process_forks_before_it_has_a_thread_or_a_system_framework(offline_laptop):
     """Either makes the child crash there. urllib loads the framework that knows the system's proxies."""
     forking = {name for name, text in SOURCES.items() if re.search(r"os\.fork|preexec_fn", text)}
-    assert forking == {"sandcastle/daemon/server.py", "sandcastle/mcp_server/worker.py"}
+    assert forking == {"sandcastle/daemon/server.py", "sandcastle/mcp/worker.py"}
     script = """import os, sys, threading
 from sandcastle.daemon import server
 os.fork = lambda: print(threading.active_count(), "urllib.request" in sys.modules) or 1
 server.main()
-import sandcastle.mcp_server.worker  # which does nothing more before it forks
+import sandcastle.mcp.worker  # which does nothing more before it forks
 os.fork()"""
     assert python(offline_laptop, script) == "1 False\n" * 2
 

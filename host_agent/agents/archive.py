@@ -1,18 +1,36 @@
 """A sandbox's stored conversations, and the calls that only read them."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from typing import NoReturn
 
-from host_agent.agents.changes import Changes
 from host_agent.agents.journal import Journal
 from host_agent.agents.state import State
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Conversations, FollowConversation, ListConversations, WatchConversations
-from host_agent.api.wire import Frame
-from host_agent.control import Caller, ControlServer
-from host_agent.errors import HostError
-from host_agent.layout import Layout
+from host_agent.api.base import Frame
+from host_agent.control.server import Caller, ControlServer
+from host_agent.store.layout import Layout
+from host_agent.util.errors import HostError
+
+
+class Changes:
+    """Wakes every task that waits on the conversations."""
+
+    def __init__(self) -> None:
+        self._next = asyncio.Event()
+
+    def announce(self) -> None:
+        self._next.set()
+        self._next = asyncio.Event()
+
+    async def next(self) -> None:
+        await self._next.wait()
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            await self.next()
 
 
 class Archive:

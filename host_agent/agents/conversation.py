@@ -14,8 +14,8 @@ from host_agent.agents.state import Run, State, Step, Turn
 from host_agent.api.agent_events import Answered, Prompted, Usage
 from host_agent.api.agent_settings import TITLES, AgentName
 from host_agent.api.agents import AGENT_FILES
-from host_agent.errors import HostError
-from host_agent.policy.model_fetching import has_too_many_values
+from host_agent.policy.model.fetching import has_too_many_values
+from host_agent.util.errors import HostError
 
 MAX_QUEUED = 20
 STOPPED = "The sandbox stopped."

@@ -11,7 +11,7 @@ import os
 from pathlib import Path
 
 from host_agent.agents.state import State, Step
-from host_agent.errors import HostError
+from host_agent.util.errors import HostError
 
 FORMAT = 1
 MAX_BYTES = 512 * 1024 * 1024

@@ -1,4 +1,4 @@
-"""How each agent is started so that it asks nothing first, and calls nothing but its model."""
+"""How each agent logs in, and is started so that it asks nothing first and calls only its model."""
 
 import json
 import shlex
@@ -6,9 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from host_agent.agents.logins import Login
-from host_agent.api.agent_settings import CHATGPT_TOKEN, KEY_NAMES, AgentName, AgentSettings
+from host_agent.api.agent_settings import (
+    API_DOMAINS,
+    CHATGPT_DOMAIN,
+    CHATGPT_TOKEN,
+    KEY_NAMES,
+    AgentName,
+    AgentSettings,
+    jwt_claims,
+)
 from host_agent.api.launch import WORKSPACE
+from host_agent.gateway.vault import Vault
+
+NO_KEY = "no-key-is-needed"
 
 PROGRAMS: dict[AgentName, str] = {
     "claude": "claude_agent_sdk/_bundled/claude",
@@ -19,6 +29,33 @@ INSTRUCTION_FILES = (".claude/CLAUDE.md", ".codex/AGENTS.md")
 # A stdio server may have its set-up to run first, and a call may wait for the user.
 _MCP_START_SECONDS = 120
 _MCP_CALL_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Login:
+    name: str
+    placeholder: str
+    chatgpt_account: str | None = None
+
+
+def login_of(agent: AgentName, settings: AgentSettings, vault: Vault) -> Login | None:
+    endpoint = settings.endpoints.get(agent)
+    for name in KEY_NAMES[agent]:
+        if name == CHATGPT_TOKEN:
+            if not endpoint and (placeholder := vault.bound_to(CHATGPT_DOMAIN).get(name)):
+                return Login(name, placeholder, _account_in(vault.secrets[name].value))
+        elif placeholder := vault.bound_to(endpoint.domain if endpoint else API_DOMAINS[agent]).get(name):
+            return Login(name, placeholder)
+    # A local model may want no key, but the agents do not start without one.
+    return Login(KEY_NAMES[agent][0], NO_KEY) if endpoint else None
+
+
+def _account_in(token: str) -> str | None:
+    """Codex starts no turn unless the service lists this id. It is a name, and grants nothing."""
+    match jwt_claims(token):
+        case {"https://api.openai.com/auth": {"chatgpt_account_id": str(account)}}:
+            return account
+    return None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from host_agent.api.agent_events import Usage
 from host_agent.gateway.exchange import Exchange
-from host_agent.policy.model_api import apis_at
+from host_agent.policy.model.routes import apis_at
 
 _QUIET_SECONDS = 120
 # Claude Code's and Codex's. A subagent sends its parent's session.

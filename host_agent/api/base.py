@@ -1,6 +1,24 @@
-"""The bases of all API models."""
+"""The control API's base models, framing and handshake.
+
+The client sends a nonce, the host agent proves that it holds the token, and only then does the client
+send the token and its call. A stranger who has taken over a dead agent's port therefore never sees a
+secret. After that, both sides send frames. A call is the connection's last, unless it is marked `more`:
+then it has no input, and another may follow its reply.
+"""
+
+import enum
+import hmac
+import struct
 
 from pydantic import BaseModel, ConfigDict
+
+VERSION = 1
+
+# The gateway never dials this address, even for a user who lists loopback in `private_networks`.
+CONTROL_ADDRESS = "127.83.67.1"
+
+HEADER = struct.Struct("!BI")
+MAX_FRAME = 16 * 1024 * 1024
 
 
 class Strict(BaseModel):
@@ -28,3 +46,24 @@ class Reply(BaseModel):
 
 class Done(Reply):
     pass
+
+
+class Frame(enum.IntEnum):
+    MESSAGE = 0
+    """One JSON object."""
+    STDIN = 1
+    """Empty at the end of input."""
+    STDOUT = 2
+    STDERR = 3
+    ERROR = 4
+    """Text for the user. Ends the call."""
+    PING = 5
+
+
+def pack(kind: Frame, payload: bytes = b"") -> bytes:
+    return HEADER.pack(kind, len(payload)) + payload
+
+
+def proof(token: str, nonce: bytes, port: int) -> bytes:
+    # With the port in it, a proof cannot be relayed from the real agent on another port.
+    return hmac.digest(token.encode(), nonce + str(port).encode(), "sha256")

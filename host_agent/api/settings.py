@@ -9,7 +9,7 @@ from host_agent.api.aws import LentProfile
 from host_agent.api.base import BackgroundCall, Strict
 from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess
-from host_agent.api.tools import ServerName, ToolServer
+from host_agent.api.mcp import ServerName, ToolServer
 
 
 class RuleLine(Strict):

@@ -10,9 +10,9 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from host_agent import pinned_tools
-from host_agent.errors import HostError
-from host_agent.pinned_tools import fill_once
+from host_agent.util import pinned_programs
+from host_agent.util.errors import HostError
+from host_agent.util.pinned_programs import fill_once
 
 CODE_SERVER_VERSION = "4.114.0"
 CODE_SERVER_FOLDER = f"code-server-{CODE_SERVER_VERSION}"
@@ -23,7 +23,7 @@ _PATIENCE = 60
 
 def fetch_code_server(tools: Path, channel: str | None, python_index: str | None) -> Path:
     def install(draft: Path) -> None:
-        environment = os.environ | {"PYTHONPATH": str(pinned_tools.fetch("rattler", tools, python_index))}
+        environment = os.environ | {"PYTHONPATH": str(pinned_programs.fetch("rattler", tools, python_index))}
         command = [sys.executable, "-P", str(Path(__file__).with_name("conda_install.py"))]
         command += [channel or "conda-forge", f"code-server =={CODE_SERVER_VERSION}", str(draft)]
         result = subprocess.run(

@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 from host_agent.api.editors import Progress, RegisterTunnel, Tunnel
-from host_agent.control import Caller
+from host_agent.control.server import Caller
 from host_agent.editors.downloads import cli_folder, fetch_latest_cli
-from host_agent.errors import HostError
-from host_agent.layout import Layout
+from host_agent.store.layout import Layout
+from host_agent.util.errors import HostError
 
 CLI_VARIABLES = dict.fromkeys(
     ("VSCODE_CLI_USE_FILE_KEYCHAIN", "VSCODE_CLI_DISABLE_KEYCHAIN_ENCRYPT", "VSCODE_CLI_NONINTERACTIVE"), "1"

@@ -3,13 +3,13 @@
 from host_agent.api.base import Done
 from host_agent.api.editors import TUNNEL_SECRET, AwaitTunnel, Tunnel
 from host_agent.api.launch import HOME
-from host_agent.control import Caller
+from host_agent.control.server import Caller
 from host_agent.editors.downloads import cli_folder
 from host_agent.editors.registration import CLI_VARIABLES, TUNNEL_FILE, tunnel_file_content
-from host_agent.editors.resident import Resident
-from host_agent.errors import HostError
-from host_agent.layout import TOOLS_MOUNT
-from host_agent.running_sandbox import RunningSandbox
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.guest.background_process import BackgroundProcess
+from host_agent.store.layout import TOOLS_MOUNT
+from host_agent.util.errors import HostError
 
 _DATA = f"{HOME}/.vscode/sandcastle-cli"
 _SCRIPT = f"""set -e
@@ -27,16 +27,16 @@ def _cli(tunnel: Tunnel) -> str:
 class TunnelHost:
     def __init__(self, sandbox: RunningSandbox) -> None:
         self._sandbox = sandbox
-        self._program = Resident(sandbox.processes, "The tunnel")
+        self._program = BackgroundProcess(sandbox.processes, "The tunnel")
         self._hosted: Tunnel | None = None
 
     async def follow_settings(self) -> None:
-        if self._sandbox.checkpoint.settings.tunnel != self._hosted:
+        if self._sandbox.enforcer.settings.tunnel != self._hosted:
             await self._program.stop()
             self.start()
 
     def start(self) -> None:
-        if tunnel := self._sandbox.checkpoint.settings.tunnel:
+        if tunnel := self._sandbox.enforcer.settings.tunnel:
             argv = ["sh", "-c", _SCRIPT, "sh", _cli(tunnel), tunnel.name, tunnel_file_content(tunnel)]
             self._program.start(argv, CLI_VARIABLES | {"VSCODE_CLI_DATA_DIR": _DATA})
         self._hosted = tunnel

@@ -6,13 +6,13 @@ import json
 from host_agent.api.base import Done
 from host_agent.api.editors import Progress, StartWebEditor, StopWebEditor
 from host_agent.api.launch import WORKSPACE
-from host_agent.control import Caller
+from host_agent.control.server import Caller
 from host_agent.editors.downloads import CODE_SERVER_FOLDER, fetch_code_server
-from host_agent.editors.resident import Resident
-from host_agent.layout import TOOLS_MOUNT
-from host_agent.ports.inner_socket import InnerSocket
-from host_agent.ports.switchboard import EDITOR_SOCKET
-from host_agent.running_sandbox import RunningSandbox
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.guest.background_process import BackgroundProcess
+from host_agent.guest.sockets import InnerSocket
+from host_agent.ports.service import EDITOR_SOCKET
+from host_agent.store.layout import TOOLS_MOUNT
 
 _PREFIX = f"{TOOLS_MOUNT}/{CODE_SERVER_FOLDER}"
 _COMMAND = [
@@ -36,7 +36,7 @@ exec "$@"
 class WebEditor:
     def __init__(self, sandbox: RunningSandbox) -> None:
         self._sandbox = sandbox
-        self._program = Resident(sandbox.processes, "code-server")
+        self._program = BackgroundProcess(sandbox.processes, "code-server")
 
     async def start(self, call: StartWebEditor, caller: Caller) -> Progress:
         tools = self._sandbox.layout.tools

@@ -1,7 +1,7 @@
 """The sandbox's only way out.
 
-`entrances` takes connections from sockets inside the sandbox, and `names` answers its DNS.
-`reception` finds where each connection is going, then has it relayed unread (`relay`) or inspected
-by mitmproxy (`mitm`). Each inspected request is an `Exchange`, which the `Checkpoint` judges by the
+`listeners` takes connections from sockets inside the sandbox, and `dns` answers its DNS.
+`dispatch` finds where each connection is going, then has it relayed unread (`relay`) or inspected
+by mitmproxy (`mitm`). Each inspected request is an `Exchange`, which the `Enforcer` judges by the
 policy and the `gates`, and logs, before any of it leaves. Any failure closes the connection.
 """

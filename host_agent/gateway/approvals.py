@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from host_agent.api.approvals import HOLD_SECONDS, Answer, ListQuestions, Question, Questions, WatchQuestions
 from host_agent.api.base import Done
-from host_agent.control import Caller
-from host_agent.errors import HostError
+from host_agent.control.server import Caller
 from host_agent.gateway import limits
 from host_agent.policy.decision import Decision
+from host_agent.util.errors import HostError
 
 # A client that retries after a "no" should not ask the user again at once.
 _REFUSAL_SECONDS = 300

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from host_agent.api.files import write_atomically
-from host_agent.policy.domains import is_address
+from host_agent.policy.addresses import is_address
+from host_agent.util.files import write_atomically
 
 _PEM = serialization.Encoding.PEM
 _KEY_USES = (

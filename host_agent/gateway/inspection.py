@@ -10,26 +10,26 @@ from typing import Any
 
 from mitmproxy import http
 
-from host_agent.audit_log import LogUnavailableError
+from host_agent.audit.log import LogUnavailableError
+from host_agent.gates.aws.errors import word_refusals
+from host_agent.gates.deploy import word_deploy_refusals
 from host_agent.gateway import replies
-from host_agent.gateway.checkpoint import Checkpoint, Passage
+from host_agent.gateway.enforcer import ActiveFlow, Enforcer
 from host_agent.gateway.exchange import AnsweredError, Body, Exchange, RefusalError, plain_refusal
-from host_agent.gateway.gates.aws.errors import word_refusals
-from host_agent.gateway.gates.deploy import word_deploy_refusals
-from host_agent.gateway.request_form import Destination, read_request
 from host_agent.gateway.scrubber import LayeredScrubber, Scrubber
 from host_agent.gateway.token_replies import TokenHider
 from host_agent.gateway.token_requests import TokenRequest, read_token_request
 from host_agent.gateway.upstream import ForbiddenAddressError, Upstream
+from host_agent.gateway.validation import Destination, read_request
 from host_agent.gateway.vault import Swaps, searched_parts
 from host_agent.policy.decision import Decision
 
 
 class Inspection:
     def __init__(
-        self, checkpoint: Checkpoint, destination: Destination, upstream: Upstream, cut: Callable[[], None]
+        self, enforcer: Enforcer, destination: Destination, upstream: Upstream, cut: Callable[[], None]
     ) -> None:
-        self._checkpoint = checkpoint
+        self._enforcer = enforcer
         self._destination = destination
         self._upstream = upstream
         self._cut = cut
@@ -65,11 +65,11 @@ class Inspection:
         return plain_refusal(decision, status)
 
     async def _judge(self, request: http.Request, body: Body) -> Decision:
-        checkpoint = self._checkpoint
+        enforcer = self._enforcer
         target = read_request(request, self._destination)
         self.domain, self._details["port"] = target.domain, target.port
         exchange = self._exchange = Exchange(
-            request, target, body, checkpoint.settings, checkpoint.vault, checkpoint.server
+            request, target, body, enforcer.settings, enforcer.vault, enforcer.server
         )
         self._ending.callback(lambda: [action() for action in exchange.on_end])
         if target.aws_key:
@@ -78,25 +78,25 @@ class Inspection:
 
         async def settle(decide: Callable[[], Decision]) -> Decision:
             summary = exchange.summary or f"{target.method_list} {target.path}"
-            if checkpoint.server:
-                summary = f"{summary[:240]} (from the MCP server {checkpoint.server})"
+            if enforcer.server:
+                summary = f"{summary[:240]} (from the MCP server {enforcer.server})"
             # Two writes to one path may differ in their bodies, so each is a question of its own.
-            identity = (checkpoint.server, target) if target.methods <= {"GET", "HEAD"} else self
-            return await checkpoint.settle(target.domain, summary[:300], identity, decide, **self._details)
+            identity = (enforcer.server, target) if target.methods <= {"GET", "HEAD"} else self
+            return await enforcer.settle(target.domain, summary[:300], identity, decide, **self._details)
 
-        decision = await settle(lambda: checkpoint.policy.decide(target))
+        decision = await settle(lambda: enforcer.policy.decide(target))
         if decision.verdict != "allow":
             return decision
-        self._passage = Passage(
-            target.domain, lambda: checkpoint.policy.decide(target), self._upstream, self._cut
+        self._passage = ActiveFlow(
+            target.domain, lambda: enforcer.policy.decide(target), self._upstream, self._cut
         )
-        self._ending.enter_context(checkpoint.passing(self._passage))
-        for gate in checkpoint.gates:
+        self._ending.enter_context(enforcer.passing(self._passage))
+        for gate in enforcer.gates:
             if ruling := await gate(exchange):
                 decision = await settle(lambda: ruling)
                 if decision.verdict != "allow":
                     return decision
-        if request.method == "POST" and (tokens := checkpoint.issued.at(target.domain)):
+        if request.method == "POST" and (tokens := enforcer.issued.at(target.domain)):
             self._token_request = await read_token_request(exchange, tokens)
         try:
             await self._upstream.vetted_addresses(target.domain, target.port)
@@ -107,7 +107,7 @@ class Inspection:
         return decision
 
     def _swap(self, exchange: Exchange) -> Swaps:
-        request, vault, issued = exchange.request, self._checkpoint.vault, self._checkpoint.issued
+        request, vault, issued = exchange.request, self._enforcer.vault, self._enforcer.issued
         bound = vault.bound_to(self.domain)
         # The gates judged with the secrets of their time. One added since then has met no gate.
         unjudged = bound.keys() - exchange.vault.bound_to(self.domain).keys()
@@ -131,11 +131,11 @@ class Inspection:
         return swaps
 
     def _note_token(self, reason: str) -> None:
-        self._checkpoint.note("token", self.domain, Decision("allow", reason), **self._details)
+        self._enforcer.note("token", self.domain, Decision("allow", reason), **self._details)
 
     def _let_through(self, decision: Decision) -> None:
         assert self._exchange
-        request, vault, issued = self._exchange.request, self._checkpoint.vault, self._checkpoint.issued
+        request, vault, issued = self._exchange.request, self._enforcer.vault, self._enforcer.issued
         swaps = self._swap(self._exchange)
         self._exchange.record_id = self._record(
             decision, secrets=sorted(swaps.used), not_swapped=swaps.not_swapped
@@ -169,9 +169,7 @@ class Inspection:
             ]:
                 del placeholders[name]
                 reason = f"{name} was not swapped: it is in the body, where nothing is"
-                self._checkpoint.audit.record(
-                    "secret", self.domain, Decision("deny", reason), **self._details
-                )
+                self._enforcer.audit.record("secret", self.domain, Decision("deny", reason), **self._details)
             return [chunk] if chunk else []
 
         return watch
@@ -179,7 +177,7 @@ class Inspection:
     def _record(self, decision: Decision, **details: Any) -> int:
         exchange = self._exchange
         details |= self._details | (exchange.details if exchange else {})
-        return self._checkpoint.audit.record(
+        return self._enforcer.audit.record(
             exchange.kind if exchange else "request", self.domain, decision, **details
         )
 
@@ -188,13 +186,13 @@ class Inspection:
         reason = refusal.decision.reason
         decision = dataclasses.replace(refusal.decision, reason=self.scrub(reason.encode()).decode())
         call = self._exchange and self._exchange.record_id
-        self._checkpoint.note_refusal(self.domain, decision.reason, call=call, **self._details)
+        self._enforcer.note_refusal(self.domain, decision.reason, call=call, **self._details)
         return plain_refusal(decision, refusal.status)
 
     def note_bad_reply(self, reason: str, **details: Any) -> None:
         if self._exchange and (call := self._exchange.record_id):
             details |= {"call": call, "port": self._exchange.target.port}
-            self._checkpoint.note("reply", self.domain, Decision("allow", reason), **details)
+            self._enforcer.note("reply", self.domain, Decision("allow", reason), **details)
 
     def scrub(self, data: bytes) -> bytes:
         return self._scrubber.whole(data) if self._scrubber else data

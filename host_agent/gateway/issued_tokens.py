@@ -11,11 +11,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from host_agent.api.files import write_atomically
 from host_agent.api.placeholders import make_placeholder
 from host_agent.api.settings import Secret
 from host_agent.gateway import limits
 from host_agent.gateway.scrubber import Forms, echoes_of
+from host_agent.util.files import write_atomically
 
 _JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.(?P<signature>[\w-]{16,})", re.ASCII)
 _EMAIL_OR_URL = re.compile(r"@|%40|://|%3A%2F%2F|^/|^%2F", re.I)

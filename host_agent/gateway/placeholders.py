@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from host_agent.api.files import write_atomically
 from host_agent.api.placeholders import (
     GetSecretValues,
     Placeholders,
@@ -16,9 +15,10 @@ from host_agent.api.placeholders import (
     make_placeholder,
 )
 from host_agent.api.settings import Secret
-from host_agent.control import Caller, ControlServer
-from host_agent.errors import HostError
-from host_agent.layout import Layout
+from host_agent.control.server import Caller, ControlServer
+from host_agent.store.layout import Layout
+from host_agent.util.errors import HostError
+from host_agent.util.files import write_atomically
 
 _FORMAT = 1
 

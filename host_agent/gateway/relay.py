@@ -5,30 +5,30 @@ import contextlib
 import os
 import socket
 
-from host_agent.descriptors import readable, writable
 from host_agent.gateway import limits
-from host_agent.gateway.checkpoint import Checkpoint, Passage
+from host_agent.gateway.enforcer import ActiveFlow, Enforcer
 from host_agent.policy.decision import Decision
+from host_agent.util.descriptors import readable, writable
 
 
 async def relay(
-    checkpoint: Checkpoint, domain: str, port: int, client: socket.socket, already_read: bytes
+    enforcer: Enforcer, domain: str, port: int, client: socket.socket, already_read: bytes
 ) -> None:
-    rule = checkpoint.policy.opaque_rule(domain, port)
+    rule = enforcer.policy.opaque_rule(domain, port)
     assert rule
     kind = rule.action
 
     def decide() -> Decision:
-        now = checkpoint.policy.opaque_rule(domain, port)
+        now = enforcer.policy.opaque_rule(domain, port)
         if not now or now.action not in (kind, "tcp"):
             return Decision("deny", f"no {kind} rule covers {domain}:{port}")
-        return checkpoint.policy.decide_connection(domain, port)
+        return enforcer.policy.decide_connection(domain, port)
 
-    decision = await checkpoint.settle(domain, f"{kind} to port {port}", port, decide, port=port)
-    record = checkpoint.audit.record(kind, domain, decision, port=port)
+    decision = await enforcer.settle(domain, f"{kind} to port {port}", port, decide, port=port)
+    record = enforcer.audit.record(kind, domain, decision, port=port)
     if decision.verdict != "allow":
         return
-    upstream, task = checkpoint.new_upstream(), asyncio.current_task()
+    upstream, task = enforcer.new_upstream(), asyncio.current_task()
     assert task
     ends = [client]
 
@@ -38,11 +38,11 @@ async def relay(
                 end.shutdown(socket.SHUT_RDWR)
         task.cancel()
 
-    with checkpoint.passing(Passage(domain, decide, upstream, cut)):
+    with enforcer.passing(ActiveFlow(domain, decide, upstream, cut)):
         try:
             origin = await upstream.dial(domain, port)
         except OSError as error:
-            checkpoint.note_refusal(domain, str(error), port=port, call=record)
+            enforcer.note_refusal(domain, str(error), port=port, call=record)
             return
         ends.append(origin)
         with origin, contextlib.suppress(ExceptionGroup):  # either side may reset

@@ -1,5 +1,6 @@
-"""What the gateway trusts upstream, and how the sandbox's tools come to trust the gateway."""
+"""What the gateway trusts upstream, and how the sandbox's tools and browsers come to trust the gateway."""
 
+import contextlib
 import os
 import re
 import ssl
@@ -11,9 +12,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 
-from host_agent.api.files import write_atomically
-from host_agent.errors import HostError
-from host_agent.layout import PUBLIC_MOUNT
+from host_agent.guest.processes import Processes
+from host_agent.store.layout import PUBLIC_MOUNT
+from host_agent.util.errors import HostError
+from host_agent.util.files import write_atomically
 
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.S)
@@ -29,6 +31,16 @@ VARIABLES = {
     "NODE_EXTRA_CA_CERTS": f"{PUBLIC_MOUNT}/ca.pem",
     "JAVA_TOOL_OPTIONS": f"-Djavax.net.ssl.trustStore={PUBLIC_MOUNT}/ca-bundle.p12",
 }
+
+_ADD_AUTHORITY = f"""
+store="$HOME/.pki/nssdb"
+! cmp -s {PUBLIC_MOUNT}/ca.pem "$store/sandcastle" && command -v certutil || exit 0
+mkdir -p "$store"
+[ -e "$store/cert9.db" ] || certutil -d "sql:$store" -N --empty-password
+certutil -d "sql:$store" -D -n sandcastle  # an authority that has since been replaced
+certutil -d "sql:$store" -A -n sandcastle -t C,, -i {PUBLIC_MOUNT}/ca.pem &&
+    cat {PUBLIC_MOUNT}/ca.pem > "$store/sandcastle"
+"""
 
 
 def upstream_bundle() -> Path:
@@ -58,3 +70,8 @@ def publish(authority: x509.Certificate, public: Path) -> None:
         for_java = pkcs12.serialize_java_truststore(roots, serialization.NoEncryption())
     write_atomically(java_file, for_java, 0o644)
     write_atomically(bundle_file, bundle, 0o644)
+
+
+async def trust_gateway_in_browsers(processes: Processes) -> None:
+    with contextlib.suppress(HostError):  # a sandbox works without a browser
+        await processes.capture("sh", "-c", _ADD_AUTHORITY, timeout=10)

@@ -5,9 +5,9 @@ import functools
 import socket
 from collections.abc import Callable, Sequence
 
-from host_agent.api.listeners import is_announced
 from host_agent.gateway import limits
 from host_agent.policy.addresses import Network, is_loopback, objection
+from host_agent.util.own_ports import is_announced
 
 # The wait before the next address is tried as well, for networks where one family is broken.
 _HEAD_START = 0.25

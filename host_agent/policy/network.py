@@ -1,21 +1,38 @@
-"""`deny` beats `ask`, which beats the rest. Allows add up, and the order of rules means nothing."""
+"""The domains whose traffic the gateway must be able to read, whatever the rules say.
+
+`deny` beats `ask`, which beats the rest. Allows add up, and the order of rules means nothing.
+"""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from host_agent.api.settings import Settings
-from host_agent.policy import tool_routes
 from host_agent.policy.aws.keys import is_under_aws
 from host_agent.policy.decision import WEB_PORTS, Decision, Request, place
-from host_agent.policy.inspected import must_inspect
+from host_agent.policy.deploy.token_limits import limit_at
+from host_agent.policy.mcp import routes
+from host_agent.policy.mcp.routes import remotes
+from host_agent.policy.model.routes import model_domains
 from host_agent.policy.parser import parse_rule, suggestion
-from host_agent.policy.rule_index import RuleIndex
-from host_agent.policy.rules import Rule, RuleError
-from host_agent.policy.token_limits import limit_at
+from host_agent.policy.rules import Rule, RuleError, RuleIndex
+
+_PUSH_GATE = "the push gate"
+_MODEL_LIMITS = "the model API's limits"
 
 MAX_RULES = 20_000
 _PLACES_KEPT = 4096
+
+
+def must_inspect(settings: Settings) -> dict[str, str]:
+    """Each such domain, and what reads its traffic."""
+    own = settings.git.own
+    return {
+        **dict.fromkeys([own.domain] if own else [], _PUSH_GATE),
+        **dict.fromkeys(("github.com", "api.github.com", "ssh.github.com", "uploads.github.com"), _PUSH_GATE),
+        **dict.fromkeys(model_domains(settings.agents), _MODEL_LIMITS),
+        **{each.at.domain: f"the policy of {name}" for name, each in remotes(settings.tools).items()},
+    }
 
 
 class _Place:
@@ -71,7 +88,7 @@ class Policy:
         return self._at(domain, port).connection or _unlisted(domain, port)
 
     def decide(self, request: Request) -> Decision:
-        if self._settings.tools and (ruling := tool_routes.judge_route(request, self._settings)):
+        if self._settings.tools and (ruling := routes.judge_route(request, self._settings)):
             return ruling
         decision = self._decide_by_rules(request)
         limit = self.token_limits.get(request.domain)

@@ -6,7 +6,7 @@ import re
 from typing import cast, get_args
 from urllib.parse import unquote
 
-from host_agent.policy import domains, paths
+from host_agent.policy import addresses, paths
 from host_agent.policy.rules import Action, Rule, RuleError, Scope
 
 MAX_LINE = 2000
@@ -111,7 +111,7 @@ def _parse_place(word: str) -> tuple[Scope, str, int | None]:
     if match["scheme"] and match["scheme"].lower() not in ("http://", "https://", "ws://", "wss://"):
         raise RuleError(f"for anything but HTTP, write `tcp {place.rpartition('@')[2].split(':')[0]}:PORT`.")
     try:
-        domain, port = domains.split_authority(place)
+        domain, port = addresses.split_authority(place)
     except ValueError:
         raise RuleError(_why_not_a_domain(place)) from None
     if match["rest"] not in ("", "/"):
@@ -119,7 +119,7 @@ def _parse_place(word: str) -> tuple[Scope, str, int | None]:
         raise RuleError(
             f"write `{scope}{place}` for the whole domain, or `{scope}{place} {path}*` for a part."
         )
-    if domains.is_address(domain):
+    if addresses.is_address(domain):
         if scope == "*.":
             raise RuleError(f"an address has no subdomains. Write `{place}`.")
         return "", domain, port
@@ -142,7 +142,7 @@ def _why_not_a_domain(place: str) -> str:
         return "write one domain on each line."
     bare = place.rpartition("@")[2].partition("#")[0].strip("\"'`<>,;-")
     try:
-        domains.split_authority(bare)
+        addresses.split_authority(bare)
     except ValueError:
         return "that is not a domain with an optional port from 1 to 65535, as in `example.com:8443`."
     return f"write `{bare}`."

@@ -4,8 +4,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from host_agent.api.launch import HOME, WORKSPACE, Launch, LaunchEvent
-from host_agent.layout import PUBLIC_MOUNT, Layout
-from host_agent.resources.usage import DiskUsage, total_memory
+from host_agent.store.layout import PUBLIC_MOUNT, Layout
+from host_agent.store.usage import DiskUsage, total_memory
 
 type Report = Callable[[LaunchEvent], None]
 

@@ -10,11 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from host_agent.api.files import write_atomically
 from host_agent.api.launch import HOME, Image, LaunchEvent
-from host_agent.errors import HostError
-from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
-from host_agent.resources import usage
 from host_agent.runtimes import systemd_scope
 from host_agent.runtimes.base import (
     GUEST_ARGUMENTS,
@@ -25,7 +21,11 @@ from host_agent.runtimes.base import (
     Runtime,
 )
 from host_agent.runtimes.bubblewrap_entry import STAND_IN_FOR_ROOT
-from host_agent.tracked_process import TrackedProcess
+from host_agent.store import usage
+from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT
+from host_agent.util.errors import HostError
+from host_agent.util.files import write_atomically
+from host_agent.util.pidfile import TrackedProcess
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 

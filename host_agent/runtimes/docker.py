@@ -10,9 +10,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from host_agent.api.launch import Launch, LaunchEvent
-from host_agent.errors import HostError
-from host_agent.layout import PUBLIC_MOUNT, TOOLS_MOUNT
-from host_agent.resources import usage
 from host_agent.runtimes.base import (
     GUEST_ARGUMENTS,
     LASTING_FOLDERS,
@@ -22,9 +19,11 @@ from host_agent.runtimes.base import (
     Report,
     Runtime,
 )
-from host_agent.runtimes.docker_cli import docker
+from host_agent.runtimes.docker_cli import docker, ensure_image
 from host_agent.runtimes.docker_files import RESCUED, carry_over
-from host_agent.runtimes.docker_image import ensure_image
+from host_agent.store import usage
+from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT
+from host_agent.util.errors import HostError
 
 # What apt needs under `sc exec --root`. The sandbox's user starts with none and can gain none.
 _ROOT_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")

@@ -1,7 +1,19 @@
+"""Runs the Docker client, and builds a sandbox's image. An image holds no clone or secret."""
+
+import hashlib
+import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable
 
-from host_agent.errors import HostError
+from host_agent.api.launch import Launch, LaunchEvent
+from host_agent.runtimes.base import Report
+from host_agent.store.layout import Layout
+from host_agent.util import pinned_programs
+from host_agent.util.errors import HostError
+from host_agent.util.files import SHIPPED, locked
+
+_SOURCES = [SHIPPED / "container/Dockerfile", SHIPPED / "container/profile.sh"]
 
 
 def docker(
@@ -27,3 +39,31 @@ def docker(
         last_lines = (output + errors).strip().splitlines()[-12:]
         raise HostError(f"`docker {arguments[0]}` failed: " + "\n".join(last_lines))
     return (output + errors if arguments[0] == "logs" else output).strip()
+
+
+def ensure_image(layout: Layout, launch: Launch, report: Report) -> str:
+    image = launch.image
+    standard = (SHIPPED / "container/packages.txt").read_text().split() if image.standard_tools else []
+    arguments = [
+        f"--build-arg=BASE={image.base}",
+        f"--build-arg=PACKAGES={' '.join(standard)}",
+        f"--build-arg=PROJECT_PACKAGES={' '.join(sorted(set(image.packages)))}",
+    ]
+    content = [*arguments, pinned_programs.folder_of("uv", layout.tools).name]
+    content += [source.read_text() for source in _SOURCES]
+    digest = hashlib.sha256("\0".join(content).encode()).hexdigest()[:16]
+    tag = f"sandcastle:{digest}"
+    with locked(layout.volatile.parent / f"image-{digest}.lock"):
+        if docker("images", "--quiet", tag):
+            return tag
+        report(LaunchEvent(step="Building the image (once on each host)"))
+        uv = pinned_programs.fetch("uv", layout.tools, launch.python_index)
+        with tempfile.TemporaryDirectory() as context:
+            for source in (*_SOURCES, uv / "bin/uv", uv / "bin/uvx"):
+                shutil.copy(source, context)
+            try:
+                # The host's network, so that the engine needs no bridge and no firewall rules.
+                docker("build", "--network=host", "--force-rm", "-t", tag, *arguments, context, timeout=None)
+            except HostError as error:
+                raise HostError(f"{error}\nCheck `image` and `packages` in .sc/config.toml.") from None
+    return tag

@@ -9,9 +9,9 @@ import tarfile
 from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 
-from host_agent.errors import HostError
 from host_agent.runtimes.base import TEMPORARY_FOLDERS, USER_ID
 from host_agent.runtimes.docker_cli import docker
+from host_agent.util.errors import HostError
 
 RESCUED = "/var/tmp/previous-container"
 """Where files go that were in no lasting folder, each under its old path."""

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from host_agent.resources import usage
+from host_agent.store import usage
 
 
 def command_prefixes(name: str, memory_mb: int, cpus: float | None) -> list[list[str]]:

@@ -13,9 +13,9 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
 
-from host_agent.api.shipped import PACKAGE
-from host_agent.errors import HostError
-from host_agent.pinned_tools import fill_once
+from host_agent.util.errors import HostError
+from host_agent.util.files import PACKAGE
+from host_agent.util.pinned_programs import fill_once
 
 PINS = PACKAGE / "pins/javascript.json"
 _PROCESSORS = {"x86_64": "x64", "aarch64": "arm64"}

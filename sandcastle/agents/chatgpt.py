@@ -9,13 +9,13 @@ import time
 from pathlib import Path
 
 from host_agent.api.agent_settings import CHATGPT_DOMAIN, CHATGPT_TOKEN, KEY_NAMES, jwt_claims
+from sandcastle.base.errors import SandcastleError
+from sandcastle.client.control import Control
 from sandcastle.config.user import load_user_config
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
-from sandcastle.policy import telling
-from sandcastle.records import Record
+from sandcastle.connect import sync_policy
 from sandcastle.secrets import store
 from sandcastle.secrets.store import Binding
+from sandcastle.state.records import Record
 
 _READ_ACCESS_TOKEN = r"""sed -n 's/.*"access_token" *: *"\([^"]*\)".*/\1/p'"""
 
@@ -56,6 +56,6 @@ def renew_loan(record: Record, control: Control) -> None:
     """Give the sandbox the present token. If the user has logged out, it loses the one that it had."""
     if binding := loan_to(record):
         try:
-            telling.tell(record, control, fetch=[CHATGPT_TOKEN])
+            sync_policy.sync(record, control, fetch=[CHATGPT_TOKEN])
         finally:
             _check(binding)  # its message says more than that the value is missing

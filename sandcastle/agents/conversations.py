@@ -19,16 +19,16 @@ from host_agent.api.agents import (
     Queued,
 )
 from host_agent.api.base import Done
-from sandcastle import records
 from sandcastle.agents import chatgpt
 from sandcastle.agents.questions import answers_in
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
 from sandcastle.config.user import load_user_config
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.lifecycle import reaching
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.connect import connection
 from sandcastle.secrets.redaction import Redactor, redact_text
+from sandcastle.state import records
+from sandcastle.state.records import Record
 
 _RECONNECT_SECONDS = 600
 
@@ -39,7 +39,7 @@ class Agents:
         self._record = record
         self._reporter = reporter
         self.offline = bool(offline)
-        self.control = offline or reaching.connect(record, reporter)
+        self.control = offline or connection.connect(record, reporter)
 
     def conversations(self) -> Conversations:
         return self.control.call(ListConversations(), Conversations)
@@ -129,7 +129,7 @@ def reconnect(record: Record, reporter: Reporter) -> Control:
         try:
             with records.busy(record):  # an `sc stop` in progress must not be taken for a crash
                 record = records.load(record.id)
-            return reaching.connect(record, reporter)
+            return connection.connect(record, reporter)
         except UnreachableError:
             if time.monotonic() > deadline:
                 raise

@@ -11,11 +11,11 @@ from host_agent.api.agents import (
     ListConversations,
 )
 from host_agent.api.launch import HOME
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
-from sandcastle.locations import state_folder
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
+from sandcastle.state.records import Record
 
 FORMAT = 1
 MAX_TRANSCRIPT_BYTES = 2 * 1024**3

@@ -12,10 +12,10 @@ from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Queued
 from sandcastle.agents.conversations import Agents
 from sandcastle.agents.questions import describe, open_after
-from sandcastle.errors import SandcastleError
-from sandcastle.lifecycle import reaching
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.connect import connection
+from sandcastle.state.records import Record
 
 _POLL_SECONDS = 0.25
 
@@ -92,8 +92,8 @@ def last_reply(record: Record, reporter: Reporter, agent: AgentName | None, time
 @contextlib.contextmanager
 def last_turn(record: Record, reporter: Reporter, agent: AgentName | None) -> Iterator[tuple[Agents, Queued]]:
     """A stopped sandbox can be read for as long as this is entered."""
-    running = reaching.running(record, reporter)
-    with contextlib.nullcontext() if running else reaching.reading(record, reporter) as offline:
+    running = connection.running(record, reporter)
+    with contextlib.nullcontext() if running else connection.reading(record, reporter) as offline:
         agents = Agents(record, reporter, offline)
         yield agents, _last_turn(agents, record, agent, stopped=not running)
 

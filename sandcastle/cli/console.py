@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from sandcastle.cli.printing import inert, say
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
+from sandcastle.base.text import inert, say
 
 if TYPE_CHECKING:
-    from sandcastle.control import Control
-    from sandcastle.records import Record
+    from sandcastle.client.control import Control
+    from sandcastle.state.records import Record
 
 _CLEAR_LINE = "\r\x1b[K"
 _terminal = threading.RLock()
@@ -49,7 +49,7 @@ class Console(Reporter):
         say(f"✓ {title} ({seconds:.1f} s)")
 
     def watching(self, record: "Record", control: "Control") -> contextlib.AbstractContextManager[None]:
-        from sandcastle.cli.watching import watching
+        from sandcastle.cli.approval_prompts import watching
 
         return watching(record, control, self)
 

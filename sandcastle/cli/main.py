@@ -10,12 +10,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say
+from sandcastle.base.version import VERSION
 from sandcastle.cli import commands, options
 from sandcastle.cli.overview import COMMANDS_BY_JOB, SUMMARIES
-from sandcastle.cli.printing import say
-from sandcastle.errors import SandcastleError
 from sandcastle.tui import opening
-from sandcastle.version import VERSION
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 

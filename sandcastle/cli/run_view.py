@@ -1,4 +1,4 @@
-"""Shows a run: its own output as it is, and all else on stderr."""
+"""Shows a run, with its own output as it is and all else on stderr, and lists sessions."""
 
 import codecs
 import contextlib
@@ -6,18 +6,20 @@ import dataclasses
 import os
 import re
 import select
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
 from typing import Self
 
+from sandcastle.api.options import typed_limits
+from sandcastle.api.runs.events import Output, Progress, RunResult
+from sandcastle.api.runs.sessions import find_session, list_sessions
+from sandcastle.base.text import counted, inert, say, show_json, show_table, some
 from sandcastle.cli import terminal
 from sandcastle.cli.console import Console
-from sandcastle.cli.printing import inert, show_json
-from sandcastle.git.wording import counted, some
-from sandcastle.hosts.choices import typed_limits
-from sandcastle.runs.events import Output, Progress
-from sandcastle.runs.results import RunResult
 
 _STREAMS = ("stdout", "stderr")
 _ENDINGS = {
@@ -98,3 +100,35 @@ class RunView(Console):
         if result.left_out:
             self.note(f"Left behind: {inert(some(result.left_out), keep='')}.")
         self.note(f"For its log: sc log -s {result.name}")
+
+
+def _when(time: datetime) -> str:
+    return f"{time.astimezone():%b %d %H:%M}"
+
+
+def show_sessions(name: str | None, *, as_json: bool) -> None:
+    sessions = list_sessions(Path.cwd()) if name is None else [find_session(name, Path.cwd())]
+    if as_json:
+        show_json(
+            [
+                {
+                    "name": each.name,
+                    "created": each.created.isoformat(timespec="seconds"),
+                    "folder": str(each.folder),
+                    "runs": [run.model_dump(mode="json") for run in each.runs()],
+                }
+                for each in sessions
+            ]
+        )
+    elif name is not None:
+        runs = [
+            (run.name, _when(run.started), run.exit_code, len(run.files), shlex.join(run.command)[:80])
+            for run in sessions[0].runs()
+        ]
+        show_table([("RUN", "STARTED", "EXIT", "FILES", "COMMAND"), *runs])
+        say(f"Its files are in {sessions[0].folder}")
+    elif sessions:
+        rows = [(each.name, _when(each.created), len(each.runs()), each.folder) for each in sessions]
+        show_table([("SESSION", "BEGUN", "RUNS", "FILES IN"), *rows])
+    else:
+        say("There are no sessions here. `sc run --session NAME -- COMMAND` begins one.")

@@ -11,7 +11,7 @@ from host_agent.api.agent_events import (
     Usage,
     Withdrawn,
 )
-from sandcastle.cli.printing import inert, say, show_json
+from sandcastle.base.text import inert, say, show_json
 
 _LINE = 160
 # Models write no-break and thin spaces, and emoji and some scripts need the joiners.

@@ -10,12 +10,12 @@ from host_agent.api.agent_events import AgentQuestion, Asked, TurnEnded
 from host_agent.api.agents import Queued
 from sandcastle.agents.conversations import Agents
 from sandcastle.agents.questions import describe, open_after, picked
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.text import say
 from sandcastle.cli.console import Console
-from sandcastle.cli.printing import say
 from sandcastle.cli.turn_view import TurnView
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.records import Record
+from sandcastle.client.control import Control
+from sandcastle.state.records import Record
 
 INTERRUPTED = 128 + signal.SIGINT
 WAITING = 3

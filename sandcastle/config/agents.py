@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, StringConstraints
 
 from host_agent.api.agent_settings import AgentName, AgentSettings, Endpoint
 from host_agent.api.base import Strict
-from host_agent.policy import domains
+from host_agent.policy import addresses
 from host_agent.policy.paths import readings
 
 
@@ -15,14 +15,14 @@ def parse_endpoint(url: object) -> Endpoint:
     problem = ValueError("write it as a URL with no login or query, such as https://models.example.com/v1")
     try:
         parts = urlsplit(str(url).strip())
-        domain, port = domains.split_authority(parts.netloc)
+        domain, port = addresses.split_authority(parts.netloc)
     except ValueError:
         raise problem from None
     path = parts.path.rstrip("/")
     plain = readings(path) == {path} and not set(path) & set("* \t")
     if parts.scheme not in ("http", "https") or parts.query or parts.fragment or not plain:
         raise problem
-    if domain in ("localhost", "::1") or (domains.is_address(domain) and domain.startswith("127.")):
+    if domain in ("localhost", "::1") or (addresses.is_address(domain) and domain.startswith("127.")):
         raise ValueError(
             f"in a sandbox, {domain} is the sandbox itself. Use the machine's name or its address on "
             "the network, and list that network in `private_networks`"

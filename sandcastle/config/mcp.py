@@ -1,5 +1,6 @@
-"""The `[mcp_servers]` tables, in the user's config and in a project's."""
+"""The `[mcp_servers]` tables of the user's config and a project's, and the policy files that they name."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -9,15 +10,33 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from host_agent.api.agent_settings import Endpoint
-from host_agent.api.tool_policy import ToolPolicy
-from host_agent.api.tools import SECRET_REFERENCE, Program, Remote, ToolServer
+from host_agent.api.mcp import SECRET_REFERENCE, Program, Remote, ToolPolicy, ToolServer
 from host_agent.policy.parser import parse_rule
+from sandcastle.base.errors import SandcastleError
 from sandcastle.config.agents import parse_endpoint
-from sandcastle.config.spellings import Rules, VariableName
-from sandcastle.config.tool_policy import parse_tool_policy
-from sandcastle.errors import SandcastleError
+from sandcastle.config.parsing import Rules, VariableName, validated
 
 _HEADER = re.compile(r"(?!host$|content-|transfer-|connection$|upgrade$|mcp-)[\w-]+", re.ASCII | re.I)
+
+
+def parse_tool_policy(text: str, file: str) -> ToolPolicy:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise SandcastleError(f"{file} gives `{key}` twice in one object. Keep one.")
+            found[key] = value
+        return found
+
+    if not text.strip():
+        raise SandcastleError(f"{file} is missing or empty. It should hold an MCP policy, as JSON.")
+    try:
+        content = json.loads(text, object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise SandcastleError(f"{file} is not valid JSON: {error}.") from None
+    if not isinstance(content, dict):
+        raise SandcastleError(f'{file} must hold one object, such as {{"tools": {{"search": "allow"}}}}.')
+    return validated(ToolPolicy, content, file)
 
 
 def _parse_url(url: object) -> Endpoint:

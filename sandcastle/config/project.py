@@ -1,20 +1,70 @@
-"""The `.sc/` folder of the user's repository."""
+"""The `.sc/` folder of the user's repository, and the templates that it and the user's config can name."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
-from host_agent.api.tools import ServerName, ToolServer
+from host_agent.api.mcp import ServerName, ToolServer
 from host_agent.policy.rules import Rule
-from sandcastle.config.git import GitConfig
+from sandcastle.config.aws import DiskSize, InstanceType
 from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.mcp import ServerConfig
-from sandcastle.config.spellings import ImageName, PackageName, VariableName
-from sandcastle.config.templates import Template
+from sandcastle.config.parsing import ImageName, PackageName, Rules, VariableName
+from sandcastle.config.remote_urls import remote_repository, web_address
 
 ALLOWLIST = ".sc/allowlist.txt"
 CONFIG = ".sc/config.toml"
+
+
+def _as_address(text: str) -> str:
+    text = text.strip()
+    if re.fullmatch(r"[\w-]+/[\w.-]+/?", text):
+        text = f"https://github.com/{text}"
+    elif re.match(r"[\w-]+(?:\.[\w-]+)+/", text):
+        text = f"https://{text}"
+    address = web_address(text)
+    repository = remote_repository(address) if address else None
+    if (
+        not repository
+        or "*" in text
+        or (repository.domain == "github.com" and repository.path.count("/") != 1)
+    ):
+        raise ValueError("name one repository, as `OWNER/NAME` on GitHub or by the address that you clone")
+    return f"https://{repository}"
+
+
+class GitConfig(Strict):
+    read: list[Annotated[str, AfterValidator(_as_address)]] = []
+    """Other repositories that the user's token may read."""
+
+
+class Bundle(Strict):
+    """The part of a template that is applied at each start."""
+
+    image: ImageName | None = None
+    packages: list[PackageName] = []
+    resources: Resources | None = None
+    secrets: list[str] | None = None
+    """The only ones that the sandbox gets. By default, all of the repository's."""
+
+    def includes(self, secret: str) -> bool:
+        return self.secrets is None or secret in self.secrets
+
+    def over(self, project: "ProjectConfig") -> "ProjectConfig":
+        chosen = {"image": self.image or project.image, "resources": self.resources or project.resources}
+        return project.model_copy(update=chosen | {"packages": [*project.packages, *self.packages]})
+
+
+class Template(Bundle):
+    instance_type: InstanceType | None = None
+    disk_gb: DiskSize | None = None
+    dedicated: bool = False
+    rules: Rules = []
+    lease: LeaseConfig = LeaseConfig()
 
 
 class ProjectConfig(Strict):

@@ -6,16 +6,18 @@ from pydantic import AfterValidator, IPvAnyNetwork
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
-from host_agent.api.tools import ServerName
-from host_agent.policy.token_limits import parse_token_route
+from host_agent.api.mcp import ServerName
+from host_agent.policy.deploy.token_limits import parse_token_route
+from sandcastle.base.paths import user_config_file
 from sandcastle.config.agents import AgentsConfig
 from sandcastle.config.aws import AwsConfig
-from sandcastle.config.belongings import Belonging
 from sandcastle.config.lease import LeaseConfig
 from sandcastle.config.mcp import ServerConfig
-from sandcastle.config.reading import parse_toml, read_text
-from sandcastle.config.templates import Template
-from sandcastle.locations import user_config_file
+from sandcastle.config.parsing import parse_toml, read_text
+from sandcastle.config.project import Template
+
+type Belonging = Literal["instructions", "skills", "commands"]
+"""What `bring` in the user's config can name."""
 
 
 class Mirrors(Strict):

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
-from host_agent.api.commands import Exited
-from host_agent.api.wire import Frame
-from sandcastle.channel import Channel
-from sandcastle.daemon.protocol import Lend, NoLinkError, Opened, Request, Route
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.open_files import allow_many_open_files
+from host_agent.api.base import Frame
+from host_agent.api.sandbox import Exited
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.processes import allow_many_open_files
+from sandcastle.client.channel import Channel
+from sandcastle.client.daemon import Lend, NoLinkError, Opened, Request, Route
 
 if TYPE_CHECKING:
     import paramiko
 
-    from sandcastle.daemon.links import Links
+    from sandcastle.hosts.ssh.links import Links
     from sandcastle.ports.router import Router
 
 _IDLE_SECONDS = 600
@@ -70,7 +70,7 @@ def _serve(links: "Links", router: "Router", client: Channel) -> None:
 
 
 def _lend(client: Channel, request: Lend) -> None:
-    from sandcastle.aws.renewing import keep_lending
+    from sandcastle.daemon.aws_refresh import keep_lending
 
     def report(failure: str | None) -> None:
         with contextlib.suppress(UnreachableError):  # the renewals go on if the caller has left
@@ -119,7 +119,7 @@ def main() -> None:
         return
     os.setsid()
     allow_many_open_files()
-    from sandcastle.daemon.links import Links  # slow to import, and the caller waits until the fork
+    from sandcastle.hosts.ssh.links import Links  # slow to import, and the caller waits until the fork
     from sandcastle.ports.router import Router
 
     links, router, visits = Links(), Router(), list[threading.Thread]()

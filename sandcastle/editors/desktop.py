@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from host_agent.api.launch import HOME, WORKSPACE
-from sandcastle.control import Control
+from sandcastle.client.control import Control
 
 # By default it lends the laptop's GitHub login to git on the remote end, and forwards every port there.
 _SHARING = (

@@ -1,14 +1,14 @@
 """SSH into a sandbox. No port is opened: each connection is a command whose stdin and stdout are sshd's."""
 
-from host_agent.api.commands import Exec
 from host_agent.api.launch import HOME
-from host_agent.api.shipped import SHIPPED
-from sandcastle.command import Command
+from host_agent.api.sandbox import Exec
+from host_agent.util.files import SHIPPED
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.command import Command
+from sandcastle.connect import connection
 from sandcastle.editors import desktop, ssh_config, ssh_entry
-from sandcastle.errors import SandcastleError
-from sandcastle.lifecycle import reaching
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.state.records import Record
 
 _HAS_SSHD = "PATH=/usr/sbin:/usr/bin:/sbin:/usr/local/sbin command -v sshd || true"
 _PLACE_KEYS = """umask 077; mkdir -p .sandcastle-ssh; cd .sandcastle-ssh
@@ -17,7 +17,7 @@ cat > host_key; printf %s "$1" > authorized_keys"""
 
 def set_up(record: Record, reporter: Reporter) -> str:
     """Returns the name to give ssh."""
-    control = reaching.connect(record, reporter)
+    control = connection.connect(record, reporter)
     if not control.run("sh", "-c", _HAS_SSHD, cwd="/"):
         where = (
             "Install openssh-server on its host, whose programs it uses"
@@ -35,4 +35,4 @@ def set_up(record: Record, reporter: Reporter) -> str:
 def serve_connection(record: Record) -> Command:
     ssh_config.check_nothing_is_lent(ssh_entry.alias_of(record))  # the user's config may have changed
     program = (SHIPPED / "container/ssh_session.py").read_text()
-    return reaching.connect(record).spawn(Exec(argv=["python3", "-I", "-c", program], cwd=HOME))
+    return connection.connect(record).spawn(Exec(argv=["python3", "-I", "-c", program], cwd=HOME))

@@ -4,9 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from host_agent.api.files import write_atomically
-from sandcastle.errors import SandcastleError
-from sandcastle.locations import state_folder
+from host_agent.util.files import write_atomically
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
 
 _MARK = b"# Added by `sc code --ssh`, and removed with the last such entry. Keep it above every Host.\n"
 _TERMINAL_VARIABLE = re.compile(

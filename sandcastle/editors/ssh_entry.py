@@ -5,13 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from host_agent.api.files import locked, private_folder, write_atomically
+from host_agent.util.files import locked, private_folder, write_atomically
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
+from sandcastle.base.processes import python_module
 from sandcastle.editors import ssh_config
-from sandcastle.errors import SandcastleError
-from sandcastle.hosts.own_processes import python_module
-from sandcastle.locations import state_folder
-from sandcastle.ports.naming import repo_label
-from sandcastle.records import Record
+from sandcastle.ports.hostnames import repo_label
+from sandcastle.state.records import Record
 
 _ENTRY = """# Written by `sc code --ssh`, which replaces any edit. Format 1.
 Host {alias}

@@ -4,10 +4,10 @@ import functools
 import os
 import sys
 
-from sandcastle import records
-from sandcastle.cli.printing import say
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say
 from sandcastle.editors.ssh import serve_connection
-from sandcastle.errors import SandcastleError
+from sandcastle.state import records
 
 
 def main(sandbox_id: str) -> None:

@@ -1,23 +1,72 @@
-"""Starts and ends a sandbox's VS Code tunnel."""
+"""Starts and ends a sandbox's VS Code tunnel. The laptop unregisters it, since its host may be off or
+gone.
+"""
 
-from host_agent.api.base import Done
-from host_agent.api.editors import AwaitTunnel, RegisterTunnel
-from sandcastle import records
+import contextlib
+
+from host_agent.api.base import Call, Done
+from host_agent.api.editors import AwaitTunnel, Progress, RegisterTunnel, Tunnel
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
+from sandcastle.connect import connection
+from sandcastle.connect.sync_policy import sync
 from sandcastle.editors import desktop
-from sandcastle.editors.progress import follow
-from sandcastle.editors.tunnel_login import Login, load_login, save_login
-from sandcastle.editors.unregistering import unregister
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.lifecycle import reaching
-from sandcastle.policy.telling import tell
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.policy.tunnel import Login, load_login, save_login
+from sandcastle.state import records
+from sandcastle.state.records import Record
+
+_VSCODE_CLIENT_ID = "01ab8ac9400c4e429b23"
+_API_VERSION = "2023-09-27-preview"
 
 _EXPOSURE = (
     "A tunnel opens this sandbox, through Microsoft's relay, to anyone logged in to your GitHub account.\n"
     "Desktop VS Code trusts its remote end, so a hostile sandbox could run code here; --web avoids that."
 )
 _LICENCE = "Accept the VS Code Server licence (https://aka.ms/vscode-server-license) and start the tunnel?"
+
+
+def follow(control: Control, call: Call, reporter: Reporter) -> Progress:
+    """Report a call's steps and notes, and return its last reply."""
+    replies = control.stream(call, Progress)
+    with contextlib.ExitStack() as step:
+        while (progress := next(replies)).step or progress.note:
+            if progress.note:
+                reporter.note(progress.note)
+            if progress.step:
+                step.close()
+                step.enter_context(reporter.step(progress.step))
+    return progress
+
+
+def unregister(tunnel: Tunnel, reporter: Reporter) -> None:
+    """A failure is only noted: with no sandbox behind it, a tunnel leads nowhere."""
+    try:
+        _delete(tunnel)
+    except SandcastleError as error:
+        reporter.note(
+            f"The tunnel {tunnel.name} could not be unregistered: {error}. "
+            "Remove it in VS Code's Remote Explorer."
+        )
+    else:
+        reporter.note(f"The tunnel {tunnel.name} is unregistered.")
+
+
+def _delete(tunnel: Tunnel) -> None:
+    import urllib.error  # slow to import
+    import urllib.request
+    from http.client import HTTPException
+
+    if not (login := load_login()) or not login.token:
+        raise SandcastleError("you are not logged in")
+    url = f"https://{tunnel.api_domain}/tunnels/{tunnel.id}?api-version={_API_VERSION}"
+    request = urllib.request.Request(url, method="DELETE")
+    request.add_unredirected_header("Authorization", f"github client_id={_VSCODE_CLIENT_ID} {login.token}")
+    try:
+        urllib.request.urlopen(request, timeout=20).close()
+    except (OSError, HTTPException) as error:
+        if not isinstance(error, urllib.error.HTTPError) or error.code != 404:
+            raise SandcastleError(str(error)) from None
 
 
 def _agreed_login(reporter: Reporter, *, accept_licence: bool) -> Login:
@@ -35,7 +84,7 @@ def _agreed_login(reporter: Reporter, *, accept_licence: bool) -> Login:
 
 def start(record: Record, reporter: Reporter, *, accept_licence: bool) -> str:
     """Returns the tunnel's name, as the service has it."""
-    control = reaching.connect(record, reporter)
+    control = connection.connect(record, reporter)
     login = _agreed_login(reporter, accept_licence=accept_licence)
     with records.busy(record, "tunnel"):
         # With part of the id, since the CLI would take over an idle tunnel of the same name.
@@ -48,7 +97,7 @@ def start(record: Record, reporter: Reporter, *, accept_licence: bool) -> str:
     try:
         with reporter.step("Starting the tunnel"):
             desktop.turn_sharing_off(control)
-            tell(record, control)
+            sync(record, control)
             control.call(AwaitTunnel(), Done)
     except UnreachableError:
         raise
@@ -65,5 +114,5 @@ def remove(record: Record, reporter: Reporter) -> None:
             return
         records.update(record, tunnel=None)
         unregister(tunnel, reporter)
-        if control := reaching.running(record, reporter):
-            tell(record, control)
+        if control := connection.running(record, reporter):
+            sync(record, control)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.config.remote_urls import remote_repository
 from sandcastle.git import remotes
-from sandcastle.git.addresses import remote_repository
-from sandcastle.git.repository import commit_of, git, git_answer, is_ancestor, refs_in
-from sandcastle.reporter import Reporter
+from sandcastle.state.repository import commit_of, git, git_answer, is_ancestor, refs_in
 
 _PULL_REQUEST = re.compile(r"#?([0-9]+)|https://[^/]+/(?P<repository>.+?)/pull/([0-9]+)(?:[/?#].*)?")
 

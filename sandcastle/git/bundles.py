@@ -4,11 +4,11 @@ import itertools
 import shutil
 from pathlib import Path
 
-from sandcastle.git.keeping import prefix_of
-from sandcastle.git.repository import as_lines, commit_of, git, git_answer, refs_in
+from sandcastle.base.paths import state_folder
+from sandcastle.git.fetch import prefix_of
 from sandcastle.git.survey import History
-from sandcastle.locations import state_folder
-from sandcastle.records import Record
+from sandcastle.state.records import Record
+from sandcastle.state.repository import as_lines, commit_of, git, git_answer, refs_in
 
 _FORMATS = {40: "sha1", 64: "sha256"}
 

@@ -10,15 +10,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from sandcastle.git import sending
+from sandcastle.base.reporter import Reporter
+from sandcastle.git import upload
 from sandcastle.git.object_search import Match, list_objects, search_objects, within_size
-from sandcastle.git.origin import Checkout, Origin
-from sandcastle.git.repository import as_lines, git, git_output
 from sandcastle.git.snapshots import commit_index
-from sandcastle.reporter import Reporter
 from sandcastle.secrets import exposure
 from sandcastle.secrets.redaction import Redactor, Rewritten
 from sandcastle.secrets.search import Search, Value
+from sandcastle.state.records import Checkout, Origin
+from sandcastle.state.repository import as_lines, git, git_output
 
 # Past these a search takes long, so a person may skip the rest of what is already pushed.
 PUSHED_COMMITS = 5000
@@ -99,7 +99,7 @@ def _search_commits(
     repository: Path, checkout: Checkout, branch: str, redactor: Redactor, reporter: Reporter
 ) -> list[str]:
     """Returns the tree and commits that the next start can skip, if this one goes ahead."""
-    source, refs = checkout.source, sending.refs_to_send(checkout, branch)
+    source, refs = checkout.source, upload.refs_to_send(checkout, branch)
     tree = git(source, "--no-replace-objects", "rev-parse", f"{checkout.commit}^{{tree}}")
     memory = exposure.recall(repository)
     by_earlier_searches: dict[tuple[str, ...], list[Value]] = {}

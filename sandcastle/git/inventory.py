@@ -8,14 +8,14 @@ from pathlib import Path
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from host_agent.api.launch import HOME, WORKSPACE
-from sandcastle import stored
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
+from sandcastle.base import storage
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
+from sandcastle.client.control import Control
 from sandcastle.git.inside import program
 from sandcastle.git.inside.inventory import MAX_FILES
 from sandcastle.git.survey import Name, ask, checked
-from sandcastle.locations import state_folder
-from sandcastle.records import Record
+from sandcastle.state.records import Record
 
 TEMPORARY = ("/tmp", "/var/tmp")
 
@@ -26,7 +26,7 @@ _UNDISTURBED = f"{HOME}/.local/state/sandcastle/undisturbed"
 SET_UP_VARIABLES = {"SC_SETTING_UP": "1"}
 
 
-class _Baseline(stored.Stored):
+class _Baseline(storage.Stored):
     time_ns: int
     """By the sandbox's clock. A file that has not changed since was made by sandcastle or by set-up."""
 
@@ -48,13 +48,13 @@ def advance_baseline(record: Record, control: Control) -> None:
 def _record(record: Record, control: Control, before: str, after: str = "true") -> None:
     with contextlib.suppress(SandcastleError, OSError, ValueError):
         said = control.run("sh", "-ec", f"{before}; {_FILE_CLOCK}; {after}", cwd="/")
-        stored.save(_Baseline(time_ns=int(said)), _baseline_file(record))
+        storage.save(_Baseline(time_ns=int(said)), _baseline_file(record))
 
 
 def baseline_of(record: Record) -> int:
     """Zero if none is known, so that every file counts as work."""
     try:
-        return stored.load(_Baseline, _baseline_file(record)).time_ns
+        return storage.load(_Baseline, _baseline_file(record)).time_ns
     except (SandcastleError, OSError):
         return 0
 

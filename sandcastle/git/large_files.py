@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.client.control import Control
 from sandcastle.git.inside import file_stream, program
-from sandcastle.git.repository import as_lines, git, git_answer, git_output
 from sandcastle.git.streams import as_file, copying_files, files_from, room_in
+from sandcastle.state.repository import as_lines, git, git_answer, git_output
 
 POINTER = re.compile(rb"version https://\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize [0-9]+\n")
 _LIST_MISSING = 'while read -r each; do [ -f ".git/lfs/objects/$each" ] || echo "$each"; done'

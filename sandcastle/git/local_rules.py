@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sandcastle.control import Control
+from sandcastle.client.control import Control
 from sandcastle.git.inside import program
 from sandcastle.git.inside.local_rules import FILTER_NAME
-from sandcastle.git.origin import Checkout
-from sandcastle.git.repository import git, git_answer, git_path
+from sandcastle.state.records import Checkout
+from sandcastle.state.repository import git, git_answer, git_path
 
 # Guarded everywhere, in case a branch that is fetched later begins to use one.
 _ENCRYPTING_FILTERS = ("git-crypt", "crypt", "sops", "git-agecrypt", "strongbox")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import IO
 
 from sandcastle.git.large_files import POINTER, store_of
-from sandcastle.git.repository import as_lines, git, git_output
 from sandcastle.git.streams import as_file
 from sandcastle.secrets.search import CHUNK, Search, Value, chunks_of
+from sandcastle.state.repository import as_lines, git, git_output
 
 _MAX_POINTER = 1024
 

@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.git.copying import is_git_folder
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.client.control import Control
+from sandcastle.git.copy import is_git_folder
 from sandcastle.git.inside.file_stream import Entry
 from sandcastle.git.streams import copying_files, files_from, room_in
 

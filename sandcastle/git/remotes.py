@@ -7,8 +7,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandcastle.git.addresses import web_address
-from sandcastle.git.repository import commit_of, git, git_answer, git_environment
+from sandcastle.config.remote_urls import web_address
+from sandcastle.state.repository import commit_of, git, git_answer, git_environment
 
 _GLANCE_SECONDS = 8
 _FETCH_SECONDS = 30

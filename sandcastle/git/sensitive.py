@@ -6,11 +6,11 @@ A sandbox can forge its refs, so only the user's remotes say which commits are s
 import itertools
 from pathlib import Path
 
+from sandcastle.base.text import is_sensitive
 from sandcastle.git import remotes
-from sandcastle.git.base import Base, default_branches, find_base, main_remotes
-from sandcastle.git.repository import GitError, commit_of, git, git_answer, refs_in
-from sandcastle.git.wording import is_sensitive
-from sandcastle.records import Record
+from sandcastle.state.base_branch import Base, default_branches, find_base, main_remotes
+from sandcastle.state.records import Record
+from sandcastle.state.repository import GitError, commit_of, git, git_answer, refs_in
 
 
 def base_of(record: Record) -> Base:

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
-from sandcastle.git.repository import git, git_path
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import some
+from sandcastle.client.control import Control
 from sandcastle.git.streams import copying_files, files_from, room_in
 from sandcastle.git.survey import Tree
-from sandcastle.git.wording import some
+from sandcastle.state.repository import git, git_path
 
 type _Entry = tuple[str, str, str]
 

@@ -8,8 +8,8 @@ from collections.abc import Buffer, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.client.control import Control
 from sandcastle.git.inside import file_stream, program
 
 _KEPT_FREE = 64 * 1024 * 1024

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sandcastle.git.remotes import address_for_sandbox
-from sandcastle.git.repository import git, git_answer
+from sandcastle.state.repository import git, git_answer
 
 
 @dataclass(frozen=True)

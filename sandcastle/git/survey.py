@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, TypeAdapter
 
 from host_agent.api.launch import WORKSPACE
-from sandcastle.command import CommandFailedError
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.client.command import CommandFailedError
+from sandcastle.client.control import Control
 from sandcastle.git.inside import program
 
 _CHANGES = ("staged", "changed", "links", "ignored", "untracked")

@@ -3,11 +3,11 @@ import socket
 import sys
 from collections.abc import Iterator
 
-from sandcastle.command import CommandFailedError
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.hosts.base import Host
-from sandcastle.hosts.own_processes import start_host_agent
-from sandcastle.reporter import Reporter
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.processes import start_host_agent
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.command import CommandFailedError
+from sandcastle.client.host import Host
 
 
 def run_host_agent(arguments: list[str], stdin: bytes) -> Iterator[bytes]:

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from host_agent.api.lease import Spending
-from sandcastle import stored
-from sandcastle.command import lines
-from sandcastle.hosts.base import Host
-from sandcastle.locations import state_folder
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.base import storage
+from sandcastle.base.paths import state_folder
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.command import lines
+from sandcastle.client.host import Host
+from sandcastle.state.records import Record
 
 
-class _Copy(stored.Stored):
+class _Copy(storage.Stored):
     spent: Spending = Spending()
     final_for_port: int | None = None
     """Set if it was read after a run had ended. Each run has a port of its own."""
@@ -22,7 +22,7 @@ def _path(record: Record) -> Path:
 
 
 def _load(record: Record) -> _Copy:
-    return stored.load_cache(_Copy, _path(record)) or _Copy()
+    return storage.load_cache(_Copy, _path(record)) or _Copy()
 
 
 def last_known(record: Record) -> Spending:
@@ -34,7 +34,7 @@ def is_final(record: Record) -> bool:
 
 
 def remember(record: Record, spent: Spending, *, final: bool) -> None:
-    stored.save_cache(_Copy(spent=spent, final_for_port=record.port if final else None), _path(record))
+    storage.save_cache(_Copy(spent=spent, final_for_port=record.port if final else None), _path(record))
 
 
 def fetch_final(host: Host) -> Spending:

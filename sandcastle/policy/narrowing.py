@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from host_agent.api.tool_policy import ToolPolicy, ToolRule
-from host_agent.api.tools import ToolServer
-from host_agent.policy.rule_index import RuleIndex
-from host_agent.policy.rules import Rule
-from sandcastle.errors import SandcastleError
+from host_agent.api.mcp import ToolPolicy, ToolRule, ToolServer
+from host_agent.policy.rules import Rule, RuleIndex
+from sandcastle.base.errors import SandcastleError
 from sandcastle.policy.project_files import ProjectFiles
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}

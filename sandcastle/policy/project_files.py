@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from host_agent.policy.parser import parse_rules
 from host_agent.policy.rules import RuleError
+from sandcastle.base.errors import SandcastleError
 from sandcastle.config.mcp import declared_servers
+from sandcastle.config.parsing import parse_toml, read_text
 from sandcastle.config.project import ALLOWLIST, CONFIG, Project, ProjectConfig
-from sandcastle.config.reading import parse_toml, read_text
-from sandcastle.errors import SandcastleError
 
 FOLDER = ".sc"
 SETUP = ".sc/setup.sh"

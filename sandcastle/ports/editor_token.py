@@ -4,7 +4,7 @@ import hmac
 from urllib.parse import parse_qs
 
 from sandcastle.ports.pages import Page
-from sandcastle.records import Record
+from sandcastle.state.records import Record
 
 COOKIE = "sandcastle-editor"
 

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, Self
 
-from host_agent.api.listeners import announce
-from sandcastle.open_files import allow_many_open_files
+from host_agent.util.own_ports import announce
+from sandcastle.base.processes import allow_many_open_files
 
 type Visit = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 

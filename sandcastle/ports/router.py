@@ -6,14 +6,14 @@ import fcntl
 import threading
 from typing import IO
 
-from host_agent.api.files import locked
-from sandcastle import records
-from sandcastle.errors import SandcastleError
-from sandcastle.locations import state_folder
-from sandcastle.ports import router_port
+from host_agent.util.files import locked
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
+from sandcastle.ports import urls
+from sandcastle.ports.http_proxy import Visit
 from sandcastle.ports.loopback import LoopbackPort
 from sandcastle.ports.streams import Stream
-from sandcastle.ports.visit import Visit
+from sandcastle.state import records
 
 _FIRST_CHOICES = range(7263, 7563)
 
@@ -21,7 +21,7 @@ _FIRST_CHOICES = range(7263, 7563)
 class Router:
     def __init__(self) -> None:
         self._claim: IO[str] | None = None
-        if router_port.was_used():
+        if urls.was_used():
             self.start()
 
     def start(self) -> str | None:
@@ -40,7 +40,7 @@ class Router:
             except BlockingIOError:
                 return
             port = on_failure.enter_context(_open_port())
-            router_port.save(port.number)
+            urls.save(port.number)
             serving = port.serve(lambda reader, writer: Visit(Stream(reader, writer)).run())
             threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
             self._claim = claim
@@ -52,7 +52,7 @@ class Router:
 
 
 def _open_port() -> LoopbackPort:
-    for number in filter(None, (router_port.load(), *_FIRST_CHOICES)):
+    for number in filter(None, (urls.load(), *_FIRST_CHOICES)):
         with contextlib.suppress(OSError):
             return LoopbackPort(number)
     raise SandcastleError(f"The router found no free port from {_FIRST_CHOICES[0]} to {_FIRST_CHOICES[-1]}.")

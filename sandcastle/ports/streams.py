@@ -1,17 +1,29 @@
-"""Byte streams with one shape, whether to a client on the laptop or to a server in a sandbox."""
+"""Byte streams to a client on the laptop and to a server in a sandbox, wherever the sandbox now is."""
 
 import asyncio
+import contextlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
-from host_agent.api import wire
-from host_agent.api.ports import Destination
-from host_agent.api.wire import Frame
-from sandcastle.ports.dialling import dial
+from host_agent.api import base
+from host_agent.api.base import Frame
+from host_agent.api.sandbox import Connected, Destination, GetConnection
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.client.channel import Channel
+from sandcastle.client.control import Control
+from sandcastle.connect import connection
+from sandcastle.hosts.registry import host_of
+from sandcastle.state import records
+from sandcastle.state.records import Record
 
 _PIECE = 256 * 1024
 # Many, so that a host that is slow to fail does not hold up the others.
 _diallers = ThreadPoolExecutor(128)
+
+# An open tab retries without end, and each search for a host that has stopped itself may be a call to AWS.
+_QUIET_SECONDS = 5
+_failures: dict[tuple[str, int], tuple[float, str]] = {}
 
 
 class Stream:
@@ -48,11 +60,11 @@ class SandboxStream(Stream):
         kind: int = Frame.PING
         try:
             while kind == Frame.PING:
-                self._header = self._header or wire.HEADER.unpack(
-                    await self._reader.readexactly(wire.HEADER.size)
+                self._header = self._header or base.HEADER.unpack(
+                    await self._reader.readexactly(base.HEADER.size)
                 )
                 kind, size = self._header
-                if size > wire.MAX_FRAME:
+                if size > base.MAX_FRAME:
                     raise ConnectionError
                 payload, self._header = await self._reader.readexactly(size), None
         except asyncio.IncompleteReadError:
@@ -63,10 +75,10 @@ class SandboxStream(Stream):
 
     async def write(self, data: bytes) -> None:
         if data:
-            await super().write(wire.pack(Frame.STDIN, data))
+            await super().write(base.pack(Frame.STDIN, data))
 
     def end_writing(self) -> None:
-        self._writer.write(wire.pack(Frame.STDIN))
+        self._writer.write(base.pack(Frame.STDIN))
 
 
 async def join(one: Stream, other: Stream) -> None:
@@ -83,3 +95,38 @@ async def join(one: Stream, other: Stream) -> None:
             tasks.create_task(carry(other, one))
     except* OSError:
         pass
+
+
+class NotListeningError(SandcastleError):
+    pass
+
+
+def dial(sandbox_id: str, to: Destination) -> Channel:
+    record = records.load(sandbox_id)
+    channel = _call(record, GetConnection(to=to))
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(channel.close)
+        if not Connected.model_validate_json(channel.receive()[1]).listening:
+            raise NotListeningError(
+                f"The editor of {record.name} is not running. Run: sc code --web -s {record.name}"
+                if to == "editor"
+                else f"Nothing is listening on port {to} in {record.name}."
+            )
+        on_failure.pop_all()
+    return channel
+
+
+def _call(record: Record, call: GetConnection) -> Channel:
+    """A page makes many connections, so the host is searched only when its last known port fails."""
+    if record.state != "running" or not record.port:
+        raise SandcastleError(f"{record.name} is stopped. Run: sc start {record.name}")
+    run = (record.id, record.port)
+    if (failure := _failures.get(run)) and time.monotonic() < failure[0]:
+        raise SandcastleError(failure[1])
+    try:
+        with contextlib.suppress(UnreachableError):
+            return Control(host_of(record), record.port, record.token).open(call)
+        return connection.connect(record).open(call)
+    except SandcastleError as error:
+        _failures[run] = (time.monotonic() + _QUIET_SECONDS, str(error))
+        raise

@@ -1,19 +1,58 @@
-"""The addresses of a sandbox's servers. Asking for one starts the router, so that it works."""
+"""The addresses of a sandbox's servers, and the router's port, which is stored so that they stay the same."""
 
-from host_agent.api.ports import Destination, ListPorts, Ports
-from sandcastle.control import Control
-from sandcastle.daemon import client as daemon
-from sandcastle.errors import SandcastleError
-from sandcastle.ports import router_port
-from sandcastle.ports.naming import host_name
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+import os
+import sys
+import webbrowser
+from pathlib import Path
+
+from host_agent.api.sandbox import Destination, ListPorts, Ports
+from sandcastle.base import storage
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
+from sandcastle.base.reporter import Reporter
+from sandcastle.client import daemon
+from sandcastle.client.control import Control
+from sandcastle.ports.hostnames import host_name
+from sandcastle.state.records import Record
+
+_WINDOWS_OPENER = ["rundll32.exe", "url.dll,FileProtocolHandler", "%s"]
+
+
+class _RouterPort(storage.Stored):
+    port: int
+
+
+def _file() -> Path:
+    return state_folder() / "router.json"
+
+
+def was_used() -> bool:
+    return _file().exists()
+
+
+def load() -> int | None:
+    saved = storage.load_cache(_RouterPort, _file())
+    return saved.port if saved else None
+
+
+def save(port: int) -> None:
+    storage.save(_RouterPort(port=port), _file())
+
+
+def open_in_browser(url: str) -> bool:
+    """False if there is none to open."""
+    if sys.platform != "linux" or os.environ.get("BROWSER"):
+        return webbrowser.open(url)
+    if "WSL_DISTRO_NAME" in os.environ:
+        return webbrowser.GenericBrowser(_WINDOWS_OPENER).open(url)
+    # With no display, a text browser would take over the terminal.
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")) and webbrowser.open(url)
 
 
 def _start_router(reporter: Reporter) -> int:
-    before = router_port.load()
+    before = load()
     daemon.route()
-    port = router_port.load()
+    port = load()
     assert port
     if before and before != port:
         reporter.note(f"Another program has taken port {before}, so sandboxes' addresses now end in :{port}.")
@@ -23,7 +62,7 @@ def _start_router(reporter: Reporter) -> int:
 def revive_router(reporter: Reporter) -> None:
     """After a restart of the laptop, the addresses that the user knows should work again."""
     try:
-        if router_port.was_used():
+        if was_used():
             _start_router(reporter)
     except SandcastleError as error:
         reporter.note(str(error))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sandcastle.registries.files import text_of
+from sandcastle.registries.package_managers import text_of
 
 _FOR_DEVELOPMENT = ("dev", "test", "tests", "testing")
 _REQUIREMENTS = (

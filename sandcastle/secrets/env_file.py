@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from dotenv.parser import parse_stream
 from dotenv.variables import Variable, parse_variables
 
-from sandcastle.errors import SandcastleError
-from sandcastle.secrets.values import MAX_LENGTH, MIN_LENGTH, is_name
+from sandcastle.base.errors import SandcastleError
+from sandcastle.secrets.names import MAX_LENGTH, MIN_LENGTH, is_name
 
 MAX_ENTRIES = 1000
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from host_agent.api.files import locked
-from sandcastle import stored
-from sandcastle.errors import SandcastleError
-from sandcastle.git.wording import some
-from sandcastle.locations import state_folder
-from sandcastle.reporter import Reporter
+from host_agent.util.files import locked
+from sandcastle.base import storage
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
+from sandcastle.base.reporter import Reporter
+from sandcastle.base.text import some
 from sandcastle.secrets.search import Value
 
 VARIABLE = "SC_EXPOSE_SECRETS"
@@ -45,7 +45,7 @@ class Fingerprint(BaseModel, defer_build=True):
     digest: str
 
 
-class Memory(stored.Stored):
+class Memory(storage.Stored):
     salt: str = Field(default_factory=lambda: secrets.token_hex(16))
     values: dict[str, Known] = {}
     """By name and fingerprint. The last used comes last."""
@@ -84,7 +84,7 @@ def _path(repository: Path) -> Path:
 
 def recall(repository: Path) -> Memory:
     try:
-        return stored.load(Memory, _path(repository))
+        return storage.load(Memory, _path(repository))
     except (FileNotFoundError, SandcastleError):  # without it, we only search and ask again
         return Memory()
 
@@ -95,7 +95,7 @@ def remembering(repository: Path) -> Iterator[Memory]:
         memory = recall(repository)
         yield memory
         memory.values = dict(list(memory.values.items())[-_MAX_VALUES:])
-        stored.save(memory, _path(repository))
+        storage.save(memory, _path(repository))
 
 
 def listed(findings: Findings) -> str:

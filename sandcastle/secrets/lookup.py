@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from host_agent.api.agent_settings import CHATGPT_TOKEN
-from host_agent.api.tools import owner_of
-from sandcastle.errors import SandcastleError
-from sandcastle.reporter import Reporter
+from host_agent.api.mcp import owner_of
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
 from sandcastle.secrets import exposure, store
+from sandcastle.secrets.names import MIN_LENGTH
 from sandcastle.secrets.search import Value
-from sandcastle.secrets.values import MIN_LENGTH
 
 
 class ValueLookup:

@@ -5,16 +5,16 @@ import functools
 import threading
 from collections.abc import Iterable
 
-from host_agent.api.commands import Exec
-from sandcastle.channel import Channel
-from sandcastle.command import Command
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.reporter import Reporter
+from host_agent.api.sandbox import Exec
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.channel import Channel
+from sandcastle.client.command import Command
+from sandcastle.client.control import Control
 from sandcastle.secrets import exposure
+from sandcastle.secrets.names import MIN_LENGTH
 from sandcastle.secrets.redaction import Redactor
 from sandcastle.secrets.search import Replacer, Value
-from sandcastle.secrets.values import MIN_LENGTH
 
 _LONGEST_ESCAPE = 32
 _PASTE_DELAY_SECONDS = 0.02

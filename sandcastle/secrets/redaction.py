@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from host_agent.api.mcp import Program
 from host_agent.api.placeholders import (
     GetSecretValues,
     Placeholders,
@@ -14,16 +15,15 @@ from host_agent.api.placeholders import (
     SecretValues,
     make_placeholder,
 )
+from host_agent.api.sandbox import GetStatus, Status
 from host_agent.api.settings import Configure
-from host_agent.api.status import GetStatus, Status
-from host_agent.api.tools import Program
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.reporter import Reporter
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
 from sandcastle.secrets import exposure
 from sandcastle.secrets.lookup import ValueLookup
+from sandcastle.secrets.names import MIN_LENGTH
 from sandcastle.secrets.search import Replacer, Search, Value, is_archive
-from sandcastle.secrets.values import MIN_LENGTH
 
 
 class Rewritten(NamedTuple):

@@ -1,20 +1,61 @@
-"""`secrets.json` in the user's config folder."""
+"""`secrets.json` in the user's config folder, and values that are fetched when needed and never stored."""
 
 import contextlib
+import os
+import subprocess
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from host_agent.api.agent_settings import CHATGPT_TOKEN
-from host_agent.api.files import locked, private_folder
 from host_agent.api.settings import Secret
-from sandcastle import stored
-from sandcastle.errors import SandcastleError
-from sandcastle.locations import config_folder
-from sandcastle.secrets import sources
-from sandcastle.secrets.values import usable_value
-from sandcastle.secrets.well_known import aliases_of
+from host_agent.util.files import locked, private_folder
+from sandcastle.base import storage
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import config_folder
+from sandcastle.secrets.names import aliases_of, usable_value
+
+_COMMAND_SECONDS = 120
+# A password manager may ask for a fingerprint at each call, and one `sc start` needs the value twice.
+_REUSE_SECONDS = 15
+
+_recent: dict[str, tuple[float, str]] = {}
+
+
+def from_variable(variable: str) -> str:
+    if not (value := os.environ.get(variable)):
+        raise SandcastleError(f"${variable} is not set in this shell")
+    return value
+
+
+def from_command(command: str) -> str:
+    if command not in _recent or time.monotonic() - _recent[command][0] > _REUSE_SECONDS:
+        output = _run(command)
+        _recent[command] = time.monotonic(), output
+    return _recent[command][1]
+
+
+def _run(command: str) -> str:
+    try:
+        # Not in the repository, where a relative path could name a file that an agent wrote.
+        done = subprocess.run(
+            command,
+            shell=True,
+            cwd=Path.home(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_COMMAND_SECONDS,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except subprocess.TimeoutExpired:
+        raise SandcastleError(f"`{command}` did not finish within {_COMMAND_SECONDS} s") from None
+    if done.returncode:
+        cause = done.stderr.strip()[-300:].rstrip(".") or f"exit code {done.returncode}"
+        raise SandcastleError(f"`{command}` failed: {cause}")
+    return done.stdout
 
 
 class Binding(BaseModel, extra="allow", defer_build=True):
@@ -32,9 +73,9 @@ class Binding(BaseModel, extra="allow", defer_build=True):
     def fetch(self) -> Secret:
         try:
             if self.command:
-                value = sources.from_command(self.command)
+                value = from_command(self.command)
             else:
-                value = sources.from_variable(self.variable) if self.variable else self.value or ""
+                value = from_variable(self.variable) if self.variable else self.value or ""
         except SandcastleError as error:
             raise SandcastleError(f"The secret {self.name} has no value: {error}.") from None
         return Secret(
@@ -54,7 +95,7 @@ class Variable(BaseModel, extra="allow", defer_build=True):
     value: str = Field(repr=False)
 
 
-class _Store(stored.Stored):
+class _Store(storage.Stored):
     secrets: list[Binding] = []
     variables: list[Variable] = []
 
@@ -67,7 +108,7 @@ class _Store(stored.Stored):
 
 def _load() -> _Store:
     try:
-        return stored.load(_Store, config_folder() / "secrets.json")
+        return storage.load(_Store, config_folder() / "secrets.json")
     except FileNotFoundError:
         return _Store()
 
@@ -77,7 +118,7 @@ def _changing() -> Iterator[_Store]:
     with locked(private_folder(config_folder()) / "secrets.lock"):
         store = _load()
         yield store
-        stored.save(store, config_folder() / "secrets.json")
+        storage.save(store, config_folder() / "secrets.json")
 
 
 def save(*entries: Binding | Variable) -> None:

@@ -14,23 +14,23 @@ from textual.widgets import Footer
 
 from sandcastle.tui import palette
 from sandcastle.tui.drawing.lines import one_line, plain
-from sandcastle.tui.drawing.look import DARK, LIGHT
+from sandcastle.tui.drawing.theme import DARK, LIGHT
 from sandcastle.tui.state import preferences
 from sandcastle.tui.state.background import Background
-from sandcastle.tui.state.box import Box, ViewName
-from sandcastle.tui.state.fleet import Fleet
 from sandcastle.tui.state.jobs import Jobs
+from sandcastle.tui.state.sandbox import Box, ViewName
+from sandcastle.tui.state.sandbox_list import Fleet
+from sandcastle.tui.views.approvals import HeldBar
 from sandcastle.tui.views.dialogs import Choose
-from sandcastle.tui.views.held import HeldBar
 from sandcastle.tui.views.lifecycle import Lifecycle
 from sandcastle.tui.views.progress import Progress
 from sandcastle.tui.views.sidebar import Sidebar
-from sandcastle.tui.views.stage import VIEWS, Stage
+from sandcastle.tui.views.tabs import VIEWS, Stage
 from sandcastle.tui.views.terminal import Glass
 
 _QUIET_SECONDS = 2
 """Between two alerts about one sandbox, which could otherwise flood the screen with them."""
-_IMPORTED_LATE = ("tui.drawing.markdown", "policy.approvals", "report.calls")
+_IMPORTED_LATE = ("tui.drawing.markdown", "api.approvals", "audit.report.calls")
 """The first paint does not need these. The event loop will, so a thread has them ready by then."""
 
 

@@ -14,7 +14,7 @@ def open_tui(name: str | None) -> int:
     """On the sandbox of that name, if one is given. Returns the exit code."""
     # What is imported lives for good, and each full collection that looked at it would be a pause.
     gc.disable()
-    from sandcastle.lookup import find_record
+    from sandcastle.api.lookup import find_record
     from sandcastle.tui.app import Tui
 
     gc.freeze()

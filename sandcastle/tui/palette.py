@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import SystemCommand
 
-from sandcastle.tui.views.stage import VIEWS
+from sandcastle.tui.views.tabs import VIEWS
 
 if TYPE_CHECKING:
     from sandcastle.tui.app import Tui

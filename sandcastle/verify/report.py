@@ -5,17 +5,16 @@ import dataclasses
 from dataclasses import dataclass
 
 from host_agent.api.launch import RuntimeName
-from host_agent.api.tools import Program
-from sandcastle.aws.profiles import lent_profiles
+from host_agent.api.mcp import Program
+from sandcastle.base.reporter import Reporter
 from sandcastle.config.user import load_user_config
-from sandcastle.lifecycle import reaching
-from sandcastle.policy import telling
-from sandcastle.policy.acceptance import accepted_project
-from sandcastle.policy.rulebook import policy_of
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.connect import connection, sync_policy
+from sandcastle.policy.accepted import accepted_project
+from sandcastle.policy.aws_profiles import lent_profiles
+from sandcastle.policy.rules import policy_of
 from sandcastle.secrets.store import bindings_for
-from sandcastle.verify import confinement, gateway, pushes
+from sandcastle.state.records import Record
+from sandcastle.verify import checks
 from sandcastle.verify.trial import Finding, Trial
 
 _NOT_ENFORCED: dict[RuntimeName | None, list[str]] = {
@@ -44,21 +43,21 @@ class Report:
 
 def _check(trial: Trial) -> list[Finding]:
     findings = [
-        *confinement.check_files(trial),
-        *confinement.check_routes(trial),
-        *gateway.check_gateway(trial),
-        *pushes.check_pushes(trial),
-        *gateway.check_record(trial),
+        *checks.check_files(trial),
+        *checks.check_routes(trial),
+        *checks.check_gateway(trial),
+        *checks.check_pushes(trial),
+        *checks.check_record(trial),
     ]
     return [dataclasses.replace(finding, server=trial.server) for finding in findings]
 
 
 def verify(record: Record, reporter: Reporter) -> Report:
-    control = reaching.connect(record, reporter)
+    control = connection.connect(record, reporter)
     with contextlib.closing(Trial(record, control)) as trial:
         findings = _check(trial)
-        writable = confinement.writable_folders(trial)
-    servers = telling.present_configuration(record).settings.tools
+        writable = checks.writable_folders(trial)
+    servers = sync_policy.present_configuration(record).settings.tools
     programs = {name: each.reached for name, each in servers.items() if isinstance(each.reached, Program)}
     for name in programs:
         with contextlib.closing(Trial(record, control, name)) as trial:

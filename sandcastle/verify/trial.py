@@ -9,18 +9,16 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from host_agent.api.base import Done
-from host_agent.api.canary import Canary, ExecInServer, OpenCanary
-from host_agent.api.commands import Exec
+from host_agent.api.base import Done, Frame
+from host_agent.api.mcp import Program
+from host_agent.api.sandbox import Canary, Exec, ExecInServer, OpenCanary
 from host_agent.api.settings import Configure, RuleLine, Settings
-from host_agent.api.tools import Program
-from host_agent.api.wire import Frame
-from sandcastle import records
-from sandcastle.command import Command, checked_output
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
-from sandcastle.policy import telling
-from sandcastle.records import Record
+from sandcastle.base.errors import SandcastleError
+from sandcastle.client.command import Command, checked_output
+from sandcastle.client.control import Control
+from sandcastle.connect import sync_policy
+from sandcastle.state import records
+from sandcastle.state.records import Record
 
 _MAX_OUTPUT = 64 * 1024 * 1024
 
@@ -88,7 +86,7 @@ class Trial:
     ) -> Iterator[None]:
         """Nothing is stored on the laptop, so after a kill the next change of policy undoes it too."""
         with records.busy(self.record, "policy"):
-            usual = telling.present_configuration(self.record)
+            usual = sync_policy.present_configuration(self.record)
             networks = [*usual.settings.private_networks, ip_network(self.canary.address)]
             settings = self._with_rule(usual.settings) if listed else usual.settings
             settings = settings.model_copy(update={"private_networks": networks})

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from host_agent.api.shipped import SHIPPED
-from host_agent.layout import Layout
-from host_agent.tools.places import ServerLayout
+from host_agent.runtimes.server_layout import ServerLayout
+from host_agent.store.layout import Layout
+from host_agent.util.files import SHIPPED
 
 
 @pytest.fixture

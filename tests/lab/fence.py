@@ -7,11 +7,11 @@ import textwrap
 from pathlib import Path
 
 from host_agent.api.base import Done
-from host_agent.api.commands import Exec
+from host_agent.api.sandbox import Exec
 from host_agent.api.settings import Configure, RuleLine, Secret, Settings
-from sandcastle.control import Control
+from sandcastle.client.control import Control
 from sandcastle.hosts.local import LocalHost
-from sandcastle.records import Record
+from sandcastle.state.records import Record
 from tests.lab.seal import NETWORK
 
 TOKEN = "tok_Zq8Lm4xW7rT2vReal9secret"

@@ -23,11 +23,11 @@ from pydantic import BaseModel
 
 import host_agent
 import sandcastle
-from host_agent.supervisor import import_agent
+from host_agent.server.supervisor import import_agent
 from sandcastle.cli.main import app
 from tests.lab import forking
 
-_LEFT_OUT = ("__main__", "tui", "mcp_server", "worker", "inside", "conda_install")
+_LEFT_OUT = ("__main__", "tui", "worker", "inside", "conda_install")
 _IMPORTED_AT_FIRST_USE = ("encodings.idna", "importlib.resources.readers")
 
 
@@ -40,7 +40,7 @@ def _build(model):
 
 def _import_all(package):
     for found in pkgutil.iter_modules(package.__path__):
-        if found.name not in _LEFT_OUT:
+        if found.name not in _LEFT_OUT and (package, found.name) != (sandcastle, "mcp"):
             module = importlib.import_module(f"{package.__name__}.{found.name}")
             if found.ispkg:
                 _import_all(module)
@@ -60,7 +60,7 @@ def _parse_aws_models():
 @functools.cache
 def _import_mcp_server():
     """Only where it is needed, likewise."""
-    _import_all(importlib.import_module("sandcastle.mcp_server"))
+    _import_all(importlib.import_module("sandcastle.mcp"))
     _build(BaseModel)
     gc.freeze()
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from host_agent.tracked_process import signal_and_wait
+from host_agent.util.pidfile import signal_and_wait
 from tests.lab import first_commit, forking
 from tests.lab.mirrors import BASE_IMAGE, NPM_REGISTRY, PYTHON_INDEX
 from tests.lab.seal import NETWORK

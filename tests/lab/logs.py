@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from host_agent.api.audit_chain import Link, seal
-from sandcastle.audit_check import Chain
-from sandcastle.report.building import build
-from sandcastle.report.statements import read_statements
+from host_agent.util.audit_format import Link, seal
+from sandcastle.audit.report.build import build
+from sandcastle.audit.report.statements import read_statements
+from sandcastle.audit.verification import Chain
 
 _START = datetime(2026, 3, 4, 10, tzinfo=UTC)
 

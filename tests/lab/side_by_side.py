@@ -7,9 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 _HOST_SIDE = "tests/host_agent"
-_AT_WORK = tuple(
-    f"tests/sandcastle/{name}" for name in ("agents", "lifecycle", "mcp_server", "runs", "tui", "verify")
-)
+_AT_WORK = tuple(f"tests/sandcastle/{name}" for name in ("agents", "api", "mcp", "tui"))
 # Of about equal length. Those that build images when the cache is cold come first, and only one of them
 # needs the lab's Docker engine.
 _SELECTIONS = (

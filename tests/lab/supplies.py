@@ -10,8 +10,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from host_agent.api.files import locked
 from host_agent.scripts import npm_packages
+from host_agent.util.files import locked
 
 CHECKOUT = Path(__file__).parents[2]
 CACHE = Path(

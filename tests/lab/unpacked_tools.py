@@ -5,8 +5,8 @@ import subprocess
 import sysconfig
 from unittest import mock
 
-from host_agent import pinned_tools
-from host_agent.scripts import mounting
+from host_agent.scripts import service
+from host_agent.util import pinned_programs
 from tests.lab import supplies
 from tests.lab.mirrors import PYTHON_INDEX
 
@@ -19,8 +19,8 @@ def unpacked_tools(ca_file):
     @mock.patch.dict("os.environ", SSL_CERT_FILE=str(ca_file))
     def make(tools):
         for agent in AGENTS:
-            pinned_tools.fetch(agent, tools, PYTHON_INDEX)
-        mounting.python_sdk(tools, PYTHON_INDEX)
+            pinned_programs.fetch(agent, tools, PYTHON_INDEX)
+        service.python_sdk(tools, PYTHON_INDEX)
 
     sources = [folder.name for folder in supplies.wheel_folders()]
     return supplies.cached("tools", (sources, sysconfig.get_python_version()), make)

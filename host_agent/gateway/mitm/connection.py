@@ -17,13 +17,13 @@ from mitmproxy.proxy.layers.websocket import WebsocketMessageHook
 from mitmproxy.proxy.mode_specs import ProxyMode
 
 from host_agent.gateway import limits
-from host_agent.gateway.checkpoint import Checkpoint
+from host_agent.gateway.enforcer import Enforcer
 from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
 from host_agent.gateway.mitm.http_layer import InspectedHttpLayer, Wake
 from host_agent.gateway.mitm.stream import AdmitHook
 from host_agent.gateway.mitm.tls import PROTOCOLS, Tls
-from host_agent.gateway.request_form import Destination
+from host_agent.gateway.validation import Destination
 from host_agent.policy.decision import Decision
 
 type Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -48,14 +48,14 @@ class InspectedConnection(server.LiveConnectionHandler):
     _buffered_by_all: ClassVar[int] = 0
 
     def __init__(
-        self, checkpoint: Checkpoint, tls: Tls, destination: Destination, client: Stream, already_read: bytes
+        self, enforcer: Enforcer, tls: Tls, destination: Destination, client: Stream, already_read: bytes
     ) -> None:
         super().__init__(*client, cast(Options, _OPTIONS), _MODE)
-        self._checkpoint = checkpoint
+        self._enforcer = enforcer
         self._tls = tls
         self._destination = destination
         self._already_read = already_read
-        self._upstream = checkpoint.new_upstream()
+        self._upstream = enforcer.new_upstream()
         self._progress = asyncio.Event()
         self._background: set[asyncio.Task[None]] = set()
         self._buffered = 0
@@ -82,13 +82,13 @@ class InspectedConnection(server.LiveConnectionHandler):
             self._account_for(0)
             if self._unrecorded:
                 unused = Decision("allow", f"{self._unrecorded.reason}, but it carried no request")
-                self._checkpoint.note(
+                self._enforcer.note(
                     "connection", self._destination.domain, unused, port=self._destination.port
                 )
 
     def _new_inspection(self) -> Inspection:
         self._unrecorded = None
-        return Inspection(self._checkpoint, self._destination, self._upstream, self._cut)
+        return Inspection(self._enforcer, self._destination, self._upstream, self._cut)
 
     def _wake(self) -> None:
         task = asyncio.create_task(self.server_event(Wake()))
@@ -111,7 +111,7 @@ class InspectedConnection(server.LiveConnectionHandler):
             where = "".join(traceback.format_tb(error.__traceback__)) if error else ""
             logging.error("Closing a connection after %s\n%s", type(error).__name__, where)
             error = RefusalError(f"the gateway met a fault of its own ({type(error).__name__})")
-        self._checkpoint.note_refusal(
+        self._enforcer.note_refusal(
             self._destination.domain, error.decision.reason, port=self._destination.port
         )
 
@@ -157,11 +157,11 @@ class InspectedConnection(server.LiveConnectionHandler):
             case tls_layers.TlsClienthelloHook(data=hello):
                 # Asking an allowed origin first tells us whether to offer the client HTTP/2.
                 assert hello.context.server.address
-                decision = self._checkpoint.policy.decide_connection(*hello.context.server.address)
+                decision = self._enforcer.policy.decide_connection(*hello.context.server.address)
                 if (
                     decision.verdict == "allow"
                     and not self._destination.conflict
-                    and self._checkpoint.audit.has_room
+                    and self._enforcer.audit.has_room
                 ):
                     hello.establish_server_tls_first, self._unrecorded = True, decision
             case tls_layers.TlsStartClientHook(data=start):

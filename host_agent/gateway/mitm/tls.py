@@ -8,7 +8,7 @@ from OpenSSL import SSL
 
 from host_agent.gateway.authority import Authority
 from host_agent.gateway.exchange import RefusalError
-from host_agent.policy import domains
+from host_agent.policy import addresses
 
 PROTOCOLS = (b"h2", b"http/1.1")
 
@@ -24,7 +24,7 @@ def server_name(greeting: bytes) -> str | None:
             return None
         if not hello.sni and any(kind == 0 for kind, _ in hello.extensions):
             raise ValueError("a server name that mitmproxy would not read")
-        return domains.normalize(hello.sni) if hello.sni else ""
+        return addresses.normalize(hello.sni) if hello.sni else ""
     except ValueError:
         raise RefusalError("the TLS handshake is malformed, or does not name a valid DNS name") from None
 
@@ -62,7 +62,7 @@ class Tls:
     def with_origin(self, domain: str, protocols: list[bytes]) -> SSL.Connection:
         session = SSL.Connection(self._toward_origin)
         check = _openssl.SSL_get0_param(session._ssl)
-        if domains.is_address(domain):
+        if addresses.is_address(domain):
             address = ipaddress.ip_address(domain).packed
             accepted = _openssl.X509_VERIFY_PARAM_set1_ip(check, address, len(address))
         else:

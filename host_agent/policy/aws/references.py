@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from host_agent.policy.aws import endpoints, masking, parameters
 from host_agent.policy.aws.parameters import Parameter
-from host_agent.policy.aws.reading import AwsRequest
+from host_agent.policy.aws.requests import AwsRequest
 from host_agent.policy.aws.services import Operation
 
 type _Found = tuple[Literal["account", "bucket", "doubt", "mask"], str]

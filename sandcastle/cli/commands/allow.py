@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
 from sandcastle.cli import options, policy_options
-from sandcastle.errors import SandcastleError
 
 app = options.new_app()
 
@@ -28,14 +28,14 @@ def allow(
       sc allow docs.example.net GET,HEAD
       sc allow --for npm
     """
-    from sandcastle.policy.changes import typed_rules
+    from sandcastle.api.policy_changes import typed_rules
 
     if bool(rule) == bool(tools):
         raise SandcastleError("Give a rule or a tool, as in `sc allow example.com` or `sc allow --for npm`.")
     if rule:
         policy_options.add_rules(typed_rules(rule), sandbox, only=only)
     for tool in (each.strip().lower() for typed in tools or () for each in typed.split(",")):
-        from sandcastle.registries.proposing import propose
+        from sandcastle.api.init import propose
 
         console = options.console(yes)
         if rules := propose(tool, policy_options.chosen_repository(sandbox), console):

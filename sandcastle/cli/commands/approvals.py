@@ -2,13 +2,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say, show_json, show_table
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show_json, show_table
-from sandcastle.errors import SandcastleError
 
 if TYPE_CHECKING:
     from host_agent.api.approvals import Question
-    from sandcastle.policy.approvals import Choice
+    from sandcastle.api.approvals import Choice
 
 app = options.new_app(help="Decide requests that the gateway is holding.", no_args_is_help=True)
 
@@ -30,10 +30,10 @@ def list_waiting(
     Examples:
       sc approvals ls --follow
     """
-    from sandcastle.lifecycle import reaching
-    from sandcastle.policy import approvals
+    from sandcastle.api import approvals
+    from sandcastle.connect import connection
 
-    control = reaching.connect(options.chosen_record(sandbox))
+    control = connection.connect(options.chosen_record(sandbox))
     if not follow:
         _print(approvals.waiting(control), as_json=as_json, one_line=False)
         return
@@ -88,11 +88,11 @@ def deny(number: _Id, sandbox: options.SandboxOption = None, yes: options.Yes = 
 
 
 def _decide(number: int, choice: "Choice", sandbox: str | None) -> None:
-    from sandcastle.lifecycle import reaching
-    from sandcastle.policy import approvals
+    from sandcastle.api import approvals
+    from sandcastle.connect import connection
 
     record = options.chosen_record(sandbox)
-    control = reaching.connect(record)
+    control = connection.connect(record)
     question = next((each for each in approvals.waiting(control) if each.id == number), None)
     if not question:
         raise SandcastleError(

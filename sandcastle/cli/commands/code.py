@@ -2,13 +2,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say, show
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show
-from sandcastle.errors import SandcastleError
 
 if TYPE_CHECKING:
-    from sandcastle.records import Record
-    from sandcastle.reporter import Reporter
+    from sandcastle.base.reporter import Reporter
+    from sandcastle.state.records import Record
 
 app = options.new_app()
 
@@ -57,7 +57,7 @@ def code(
 
 def _in_browser(record: "Record", console: "Reporter", *, launch: bool) -> None:
     from sandcastle.editors import web
-    from sandcastle.ports.browser import open_in_browser
+    from sandcastle.ports.urls import open_in_browser
 
     show(link := web.start(record, console))
     if launch and not open_in_browser(link):

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
 from sandcastle.cli import options
-from sandcastle.errors import SandcastleError
 
 _IN_A_SANDBOX = re.compile(r"(?P<name>[a-z0-9-]*):(?P<path>.*)", re.S)
 

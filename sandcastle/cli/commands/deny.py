@@ -23,6 +23,6 @@ def deny(
       sc deny ads.example.com
       sc deny api.example.com DELETE '/v1/*'
     """
-    from sandcastle.policy.changes import typed_rules
+    from sandcastle.api.policy_changes import typed_rules
 
     policy_options.add_rules(typed_rules(rule, deny=True), sandbox, only=only)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import inert, say, show_json, show_table
 from sandcastle.cli import options
-from sandcastle.cli.printing import inert, say, show_json, show_table
-from sandcastle.errors import SandcastleError
 
 _COLOURS = {"diff ": "yellow", "+++ ": "yellow", "--- ": "yellow", "@@": "cyan", "+": "green", "-": "red"}
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.text import show, show_json
 from sandcastle.cli import options
-from sandcastle.cli.printing import show, show_json
 
 _MARKS = {"ok": "✓", "note": "-", "problem": "✗"}
 
@@ -25,8 +25,8 @@ def doctor(
       sc doctor --on ec2
       sc doctor --iam-policy
     """
-    from host_agent.api.shipped import SHIPPED
-    from sandcastle.hosts.checkups import findings
+    from host_agent.util.files import SHIPPED
+    from sandcastle.api.doctor import findings
 
     if iam_policy:
         show((SHIPPED / "infra/iam-policy.json").read_text().rstrip())

@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say
 from sandcastle.cli import options
-from sandcastle.cli.printing import say
-from sandcastle.errors import SandcastleError
 
 OWN_FAILURE = 125
 

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.text import show
 from sandcastle.cli import options
-from sandcastle.cli.printing import show
 
 app = options.new_app()
 
@@ -20,8 +20,8 @@ def extend(
     Examples:
       sc extend --ttl 2h --budget 5
     """
-    from sandcastle.cli import lease_words
+    from sandcastle.cli import lease_text
 
     chosen = options.chosen_sandbox(sandbox)
     chosen.extend(ttl=ttl, budget=budget)
-    show(lease_words.summary(chosen.status()))
+    show(lease_text.summary(chosen.status()))

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.text import show
 from sandcastle.cli import options
-from sandcastle.cli.printing import show
 
 app = options.new_app()
 

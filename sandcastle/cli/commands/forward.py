@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.text import say, show
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show
 
 app = options.new_app()
 
@@ -24,8 +24,8 @@ def forward(
       sc forward 5432
       sc forward 3000 8000:18000
     """
-    from sandcastle.lifecycle.reaching import connect
-    from sandcastle.ports.forwarding import parse_forward, run_forwards
+    from sandcastle.connect.connection import connect
+    from sandcastle.ports.forward import parse_forward, run_forwards
 
     forwards = list(dict.fromkeys(map(parse_forward, ports)))
     record, console = options.chosen_record(sandbox), options.console()

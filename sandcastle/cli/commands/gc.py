@@ -2,12 +2,19 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.api.gc import (
+    LOST_SANDBOX,
+    Leftover,
+    interrupted_sandboxes,
+    lost_sandboxes,
+    of_stray,
+    unused_hosts,
+)
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.base.text import say, show, show_json
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show, show_json
-from sandcastle.errors import SandcastleError
-from sandcastle.hosts import leftovers
-from sandcastle.hosts.ec2 import strays
-from sandcastle.reporter import Reporter
+from sandcastle.hosts.ec2 import orphans
 
 app = options.new_app()
 
@@ -27,13 +34,13 @@ def gc(
       sc gc
     """
     console, failed = options.console(yes or force), False
-    found = leftovers.lost_sandboxes(console) + leftovers.interrupted_sandboxes(console)
-    found += leftovers.unused_hosts()
+    found = lost_sandboxes(console) + interrupted_sandboxes(console)
+    found += unused_hosts()
     try:
-        found += map(leftovers.of_stray, strays.in_every_region(console))
+        found += map(of_stray, orphans.in_every_region(console))
     except SandcastleError as error:
         say(f"AWS was not searched. {error}")
-        failed = strays.aws_may_be_in_use()
+        failed = orphans.aws_may_be_in_use()
     if as_json:
         show_json([each.as_json() for each in found])
     elif not found:
@@ -48,8 +55,8 @@ def gc(
     raise typer.Exit(failed)
 
 
-def _offer(found: leftovers.Leftover, console: Reporter, *, force: bool) -> None:
-    if found.kind == leftovers.LOST_SANDBOX:
+def _offer(found: Leftover, console: Reporter, *, force: bool) -> None:
+    if found.kind == LOST_SANDBOX:
         if console.confirm("Restore its record?"):
             found.remove()
         else:

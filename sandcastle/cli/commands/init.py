@@ -13,7 +13,7 @@ def init(yes: options.Yes = False) -> None:
     Examples:
       sc init
     """
-    from sandcastle.policy.initializing import initialize
-    from sandcastle.repositories import required_repository_at
+    from sandcastle.api.init import initialize
+    from sandcastle.api.repositories import required_repository_at
 
     initialize(required_repository_at(Path.cwd()), options.console(yes))

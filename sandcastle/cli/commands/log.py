@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.text import inert, say, show, show_json
 from sandcastle.cli import options
-from sandcastle.cli.printing import inert, say, show, show_json
-from sandcastle.errors import SandcastleError, UnreachableError
 
 if TYPE_CHECKING:
-    from sandcastle.history import Label
-    from sandcastle.records import Record
+    from sandcastle.state.history import Label
+    from sandcastle.state.records import Record
 
 _FAULTS_SHOWN = 20
 _DETAILS = ("from_server", "call", "outcome", "input_tokens", "output_tokens", "dollars", "error")
@@ -34,10 +34,11 @@ def log(
       sc log --denied -f
       sc log --verify
     """
-    from sandcastle import audit_copy, history
-    from sandcastle.lifecycle.reaching import running
-    from sandcastle.lookup import find_live_or_removed
-    from sandcastle.records import Record
+    from sandcastle.api.lookup import find_live_or_removed
+    from sandcastle.audit import log_copy
+    from sandcastle.connect.connection import running
+    from sandcastle.state import history
+    from sandcastle.state.records import Record
 
     if verify and (follow or denied):
         raise SandcastleError("--verify checks the whole log once. Leave out --follow and --denied.")
@@ -50,7 +51,7 @@ def log(
         control = running(chosen) if follow else None
     elif not history.has_whole_log(chosen.id):
         say("This is the laptop's copy. Any records that its host wrote later are not here.")
-    for entry in audit_copy.entries(chosen, control, console):
+    for entry in log_copy.entries(chosen, control, console):
         if denied and entry["verdict"] != "deny":
             continue
         if as_json:
@@ -61,11 +62,11 @@ def log(
 
 def _catch_up(record: "Record") -> bool:
     """Whether its host could be asked."""
-    from sandcastle import audit_copy
-    from sandcastle.hosts.selection import host_of
+    from sandcastle.audit import log_copy
+    from sandcastle.hosts.registry import host_of
 
     try:
-        if (is_on := (host := host_of(record)).is_on()) and not audit_copy.catch_up(host):
+        if (is_on := (host := host_of(record)).is_on()) and not log_copy.catch_up(host):
             say("The host's log has been wound back, so its new records are not here. See `sc log --verify`.")
     except UnreachableError as error:
         say(str(error))
@@ -74,14 +75,14 @@ def _catch_up(record: "Record") -> bool:
 
 
 def _verify(chosen: "Record | Label", as_json: bool) -> None:
-    from sandcastle import audit_check
-    from sandcastle.hosts.selection import host_of
-    from sandcastle.records import Record
+    from sandcastle.audit import verification
+    from sandcastle.hosts.registry import host_of
+    from sandcastle.state.records import Record
 
     if isinstance(chosen, Record) and (host := host_of(chosen)).is_on():
-        chains = audit_check.check_both(host)
+        chains = verification.check_both(host)
     else:
-        chains = {"laptop": audit_check.copy_chain(chosen).check()}
+        chains = {"laptop": verification.copy_chain(chosen).check()}
         if isinstance(chosen, Record):
             say("Its host is powered off, so only the laptop's copy is checked.")
     if as_json:
@@ -103,7 +104,7 @@ def _verify(chosen: "Record | Label", as_json: bool) -> None:
 
 
 def _describe(entry: dict[str, Any]) -> str:
-    from sandcastle.report.calls import subject_of
+    from sandcastle.audit.report.calls import subject_of
 
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%b %d %H:%M:%S")
     remarks = [entry["reason"]]

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say
 from sandcastle.cli import options
-from sandcastle.cli.printing import say
-from sandcastle.errors import SandcastleError
 
 app = options.new_app()
 
@@ -29,9 +29,9 @@ def login(
       sc login claude
       sc login codex --chatgpt
     """
-    from sandcastle.agents.login import key_domain, log_in
-    from sandcastle.repositories import repository_at
-    from sandcastle.secrets.values import MAX_LENGTH
+    from sandcastle.api.login import key_domain, log_in
+    from sandcastle.api.repositories import repository_at
+    from sandcastle.secrets.names import MAX_LENGTH
 
     if context.args:
         raise SandcastleError("Name the agent alone. The key is read from a prompt or stdin.")

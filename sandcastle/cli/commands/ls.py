@@ -1,11 +1,11 @@
 from typing import TYPE_CHECKING, Any
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say, show, show_json, show_table
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show, show_json, show_table
-from sandcastle.errors import SandcastleError
 
 if TYPE_CHECKING:
-    from sandcastle.sandbox import Sandbox
+    from sandcastle.api.sandbox import Sandbox
 
 app = options.new_app()
 
@@ -30,15 +30,15 @@ def ls(as_json: options.Json = False) -> None:
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from sandcastle import lost_records
-    from sandcastle.cli import lease_words as words
-    from sandcastle.hosts import leftovers
-    from sandcastle.hosts.ec2 import strays
-    from sandcastle.sandbox import Sandbox
+    from sandcastle.api import gc
+    from sandcastle.api.sandbox import Sandbox
+    from sandcastle.cli import lease_text as words
+    from sandcastle.hosts.ec2 import orphans
+    from sandcastle.state import lost_records
 
     with ThreadPoolExecutor(16) as pool:
         statuses = list(filter(None, pool.map(_status, Sandbox.all())))
-    lost = leftovers.lost_sandboxes(options.console())
+    lost = gc.lost_sandboxes(options.console())
     if as_json:
         show_json(statuses)
     elif statuses:
@@ -58,6 +58,6 @@ def ls(as_json: options.Json = False) -> None:
         say(message)
     for each in lost:
         (say if as_json else show)(f"{each}. `sc gc` restores it.")
-    unused = [*leftovers.unused_hosts(), *map(leftovers.of_stray, strays.where_likely(options.console()))]
+    unused = [*gc.unused_hosts(), *map(gc.of_stray, orphans.where_likely(options.console()))]
     for each in unused:
         (say if as_json else show)(f"{each}. `sc gc` removes it.")

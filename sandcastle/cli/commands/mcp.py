@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.text import say
 from sandcastle.cli import options
-from sandcastle.cli.printing import say
 
 app = options.new_app()
 
@@ -25,10 +25,10 @@ def mcp(
       sc mcp
       sc mcp --project ~/code/shop
     """
-    from sandcastle.mcp_server.project import ServedProject
+    from sandcastle.mcp.project import ServedProject
 
     served = ServedProject.at(project)
-    from sandcastle.mcp_server.server import serve
+    from sandcastle.mcp.server import serve
 
     if options.console().attended:
         say("Waiting for an MCP client. To set one up: claude mcp add sandcastle -- sc mcp")

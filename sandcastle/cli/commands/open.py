@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.text import say, show
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show
 
 app = options.new_app()
 
@@ -19,9 +19,8 @@ def open_port(
     Examples:
       sc open 3000
     """
-    from sandcastle.lifecycle.reaching import connect
-    from sandcastle.ports.browser import open_in_browser
-    from sandcastle.ports.urls import listening, url_of
+    from sandcastle.connect.connection import connect
+    from sandcastle.ports.urls import listening, open_in_browser, url_of
 
     record, console = options.chosen_record(sandbox), options.console()
     if port not in listening(connect(record, console)):

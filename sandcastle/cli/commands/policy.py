@@ -2,41 +2,40 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say, show, show_json, show_table
 from sandcastle.cli import options
 from sandcastle.cli.policy_options import chosen_repository
-from sandcastle.cli.printing import say, show, show_json, show_table
-from sandcastle.errors import SandcastleError
 
 if TYPE_CHECKING:
     from host_agent.api.git import GitAccess
     from host_agent.policy.network import Policy
-    from sandcastle.git.repository import Repository
-    from sandcastle.records import Record
+    from sandcastle.state.records import Record
+    from sandcastle.state.repository import Repository
 
 app = options.new_app(help="Show, explain and apply the rules in .sc/.", no_args_is_help=True)
 
 
 def _meant(repository: "Repository", sandbox: str | None) -> "Record | None":
     """The sandbox that is named, or else the repository's only one."""
-    from sandcastle.lookup import sandboxes_of
+    from sandcastle.api.lookup import sandboxes_of
 
     found = [options.chosen_record(sandbox)] if options.chosen_name(sandbox) else sandboxes_of(repository)
     return found[0] if len(found) == 1 else None
 
 
 def _in_force(repository: "Repository", record: "Record | None") -> "Policy":
-    from sandcastle.policy import acceptance, rulebook
+    from sandcastle.policy import accepted
+    from sandcastle.policy.rules import policy_of
 
     own, tunnel = (record.rules, record.tunnel) if record else ([], None)
-    project = acceptance.expected_files(repository).parse()
-    return rulebook.policy_of(
-        repository.git_folder, project.rules, own, tunnel=tunnel, servers=project.servers
-    )
+    project = accepted.expected_files(repository).parse()
+    return policy_of(repository.git_folder, project.rules, own, tunnel=tunnel, servers=project.servers)
 
 
 def _git_access(repository: "Repository", record: "Record | None", added: list[str]) -> "GitAccess":
     """With no sandbox, what a new one would get."""
-    from sandcastle.git.starting_point import remotes_in_reach
+    from sandcastle.git.start_ref import remotes_in_reach
 
     if record:
         return record.git.access(record.branch, added)
@@ -45,13 +44,13 @@ def _git_access(repository: "Repository", record: "Record | None", added: list[s
 
 def _waiting(repository: "Repository") -> str | None:
     """How `.sc/` differs from what is in force."""
-    from sandcastle.policy import acceptance
+    from sandcastle.policy import accepted
 
     try:
-        on_disk = acceptance.checked_files(repository)
+        on_disk = accepted.checked_files(repository)
     except SandcastleError as error:
         return str(error)
-    return on_disk.changes_since(acceptance.expected_files(repository)) or None
+    return on_disk.changes_since(accepted.expected_files(repository)) or None
 
 
 @app.command("show")
@@ -62,9 +61,9 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     Examples:
       sc policy show
     """
-    from sandcastle.aws.profiles import lent_in
+    from sandcastle.api import mcp_servers
     from sandcastle.config.user import load_user_config
-    from sandcastle.policy import tool_listing
+    from sandcastle.policy.aws_profiles import lent_in
 
     repository = chosen_repository(sandbox)
     policy = _in_force(repository, _meant(repository, sandbox))
@@ -74,11 +73,11 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     routes = [(domain, *route) for domain, limit in limits.items() for route in limit.listed_routes()]
     waiting = _waiting(repository)
     lent = lent_in(load_user_config().aws, repository.git_folder, repository.working_tree)
-    servers = tool_listing.servers_in_force(repository)
+    servers = mcp_servers.servers_in_force(repository)
     if as_json:
         listed = [{"rule": rule, "source": source} for rule, source in rules]
         token_routes = [{"domain": domain, "route": route, "source": why} for domain, route, why in routes]
-        more = {"aws": [each.model_dump() for each in lent], "mcp_servers": tool_listing.as_json(servers)}
+        more = {"aws": [each.model_dump() for each in lent], "mcp_servers": mcp_servers.as_json(servers)}
         show_json({"rules": listed, "token_routes": token_routes, **more, "unapplied": waiting})
         return
     show_table([("RULE", "FROM"), *rules])
@@ -94,7 +93,7 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
         show_table([("AWS PROFILE", "ALLOW", "DENY", "ACCOUNTS AND BUCKETS"), *rows])
     if servers:
         show("")
-        show_table(tool_listing.as_table(servers))
+        show_table(mcp_servers.as_table(servers))
     if waiting:
         say(f"\nNot in force until `sc policy apply`:\n{waiting}")
 
@@ -114,31 +113,31 @@ def explain(
     """
     import shlex
 
+    from sandcastle.base.paths import user_config_file
     from sandcastle.config.user import load_user_config
-    from sandcastle.locations import user_config_file
-    from sandcastle.policy import acceptance, explaining
+    from sandcastle.policy import accepted, explanation
 
     if len(target) > 2:
         raise SandcastleError("Give one URL, as in: sc policy explain POST https://example.com/path")
-    request = explaining.typed_request(target[-1], target[0] if len(target) == 2 else method)
+    request = explanation.typed_request(target[-1], target[0] if len(target) == 2 else method)
     repository = chosen_repository(sandbox)
-    user, project = load_user_config(), acceptance.expected_files(repository).parse().config
+    user, project = load_user_config(), accepted.expected_files(repository).parse().config
     agents = user.agents.settings(web_search=user.web_search or project.web_search)
     record = _meant(repository, sandbox)
     git = _git_access(repository, record, project.git.read)
     policy = _in_force(repository, record)
-    decision = explaining.explain(policy, request, agents, git)
+    decision = explanation.explain(policy, request, agents, git)
     if as_json:
         show_json({"domain": request.domain, "verdict": decision.verdict, "reason": decision.reason})
     else:
         show(f"{decision.verdict}: {decision.reason}")
         if decision.missing_rule:
             show(f"To allow it: sc allow {shlex.quote(decision.missing_rule)}")
-        if route := explaining.missing_token_route(policy, request):
+        if route := explanation.missing_token_route(policy, request):
             show(f"To let the token do it unasked, add {route!r} to token_routes in {user_config_file()}")
             show("and run: sc policy apply")
     if _waiting(repository):
-        say(acceptance.WAITING)
+        say(accepted.WAITING)
 
 
 @app.command()
@@ -149,6 +148,6 @@ def apply(sandbox: options.SandboxOption = None, yes: options.Yes = False) -> No
     Examples:
       sc policy apply
     """
-    from sandcastle.policy import changes
+    from sandcastle.api import policy_changes
 
-    changes.apply(chosen_repository(sandbox), options.console(yes))
+    policy_changes.apply(chosen_repository(sandbox), options.console(yes))

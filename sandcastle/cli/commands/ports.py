@@ -1,5 +1,5 @@
+from sandcastle.base.text import say, show_json, show_table
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show_json, show_table
 
 app = options.new_app()
 

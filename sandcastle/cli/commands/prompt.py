@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from sandcastle.base.text import say, show_json
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show_json
 
 app = options.new_app()
 

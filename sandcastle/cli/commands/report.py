@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import show_json
 from sandcastle.cli import options
-from sandcastle.cli.printing import show_json
-from sandcastle.errors import SandcastleError
 
 app = options.new_app()
 
@@ -29,10 +29,10 @@ def report(
       sc report -s fix-login --claims summary.md
       sc report --html > report.html
     """
-    from sandcastle.lookup import find_live_or_removed
-    from sandcastle.report.gathering import report_on
-    from sandcastle.report.markdown import as_markdown
-    from sandcastle.report.statements import MOST_BYTES, read_statements
+    from sandcastle.api.lookup import find_live_or_removed
+    from sandcastle.api.report import report_on
+    from sandcastle.audit.report.markdown import as_markdown
+    from sandcastle.audit.report.statements import MOST_BYTES, read_statements
 
     if as_html and as_json:
         raise SandcastleError("Choose --html or --json, not both.")
@@ -44,7 +44,7 @@ def report(
     if as_json:
         show_json(found.as_json())
     elif as_html:
-        from sandcastle.report.page import as_page
+        from sandcastle.audit.report.page import as_page
 
         sys.stdout.buffer.write(as_page(found).encode())
     else:

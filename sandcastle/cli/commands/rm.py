@@ -26,7 +26,7 @@ def rm(
     Examples:
       sc rm fix
     """
-    from sandcastle.sandbox import Sandbox
+    from sandcastle.api.sandbox import Sandbox
 
     console = ResultsConsole(yes=yes or options.leading.yes)
     Sandbox.get(options.chosen_name(name, sandbox), reporter=console).remove(force=force, save_all=save_all)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from sandcastle.cli import options, start_options
-from sandcastle.cli.printing import say
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say
+from sandcastle.cli import options
 
 OWN_FAILURE = 125
 
@@ -36,15 +36,15 @@ def run(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print output, progress and the result as lines of JSON.")
     ] = False,
-    on: start_options.On = None,
-    runtime: start_options.Runtime = None,
-    template: start_options.Template = None,
-    ttl: start_options.Ttl = None,
-    budget: start_options.Budget = None,
-    dedicated: start_options.Dedicated = False,
-    from_ref: start_options.FromRef = None,
-    branch: start_options.Branch = None,
-    dirty: start_options.Dirty = False,
+    on: options.On = None,
+    runtime: options.Runtime = None,
+    template: options.Template = None,
+    ttl: options.Ttl = None,
+    budget: options.Budget = None,
+    dedicated: options.Dedicated = False,
+    from_ref: options.FromRef = None,
+    branch: options.Branch = None,
+    dirty: options.Dirty = False,
     yes: options.Yes = False,
 ) -> None:
     """Run a command or a script in a fresh sandbox, and then remove it.
@@ -58,8 +58,8 @@ def run(
       sc run -- make test
       sc run --script totals.py --output results -- --month 11
     """
-    from sandcastle.cli import run_listing, run_view
-    from sandcastle.runs import running
+    from sandcastle.api.runs import runner
+    from sandcastle.cli import run_view
 
     try:
         if name := options.chosen_name():
@@ -69,11 +69,11 @@ def run(
         if listing:
             if argv or script:
                 raise SandcastleError("--list runs nothing. Leave it out, or leave out the command.")
-            return run_listing.show_sessions(session, as_json=as_json)
+            return run_view.show_sessions(session, as_json=as_json)
         # On a terminal, what is typed answers the gateway's questions.
         typed = sys.stdin is None or sys.stdin.isatty()
         with run_view.RunView(yes=yes or options.leading.yes, as_json=as_json) as view:
-            result = running.run(
+            result = runner.run(
                 argv or (),
                 script=script,
                 output=output,

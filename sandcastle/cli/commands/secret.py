@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say, show_json, show_table
 from sandcastle.cli import options
 from sandcastle.cli.policy_options import chosen_repository
-from sandcastle.cli.printing import say, show_json, show_table
-from sandcastle.errors import SandcastleError
 
 if TYPE_CHECKING:
-    from sandcastle.git.repository import Repository
+    from sandcastle.state.repository import Repository
 
 app = options.new_app(help="Secrets that a sandbox can use but not read.", no_args_is_help=True)
 
@@ -53,24 +53,25 @@ def set_secret(
       sc secret set STRIPE_KEY --domain api.stripe.com
       sc secret set GH_TOKEN --from-command 'gh auth token'
     """
-    from sandcastle.secrets import binding, values
+    from sandcastle.api import secrets
+    from sandcastle.secrets import names
 
     if context.args:
         raise SandcastleError("Give the name alone. The value is read from a prompt or stdin.")
     if from_command is not None and from_env is not None:
         raise SandcastleError("Give --from-command or --from-env, not both.")
-    if from_env is not None and not values.is_name(from_env):
+    if from_env is not None and not names.is_name(from_env):
         raise SandcastleError("--from-env takes the variable's name, with no $ before it.")
     repository = _scope(everywhere, sandbox)
     console = options.console(yes)
-    domains = binding.confirm_domains(name, repository, domain or (), console)  # before the value is typed
+    domains = secrets.confirm_domains(name, repository, domain or (), console)  # before the value is typed
     if from_command is not None or from_env is not None:
         value = None
     elif sys.stdin.isatty():
         value = typer.prompt(name, hide_input=True, err=True)
     else:
-        value = sys.stdin.buffer.read(8 * values.MAX_LENGTH).decode(errors="replace")
-    binding.set_secret(
+        value = sys.stdin.buffer.read(8 * names.MAX_LENGTH).decode(errors="replace")
+    secrets.set_secret(
         name,
         repository,
         console,
@@ -95,7 +96,7 @@ def import_file(
     Examples:
       sc secret import .env
     """
-    from sandcastle.secrets.importing import import_env
+    from sandcastle.api.secrets import import_env
 
     import_env(file, _scope(everywhere, sandbox), options.console(yes))
 
@@ -110,7 +111,7 @@ def list_secrets(
     Examples:
       sc secret ls
     """
-    from sandcastle.repositories import repository_at
+    from sandcastle.api.repositories import repository_at
     from sandcastle.secrets import store
 
     outside = not options.chosen_name(sandbox) and not repository_at(Path.cwd())
@@ -151,6 +152,6 @@ def remove(
     Examples:
       sc secret rm STRIPE_KEY
     """
-    from sandcastle.secrets.binding import remove_secret
+    from sandcastle.api.secrets import remove_secret
 
     remove_secret(name, _scope(everywhere, sandbox), options.console(yes))

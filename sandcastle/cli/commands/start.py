@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from sandcastle.cli import lease_words, options, start_options
-from sandcastle.cli.completion import sandbox_names
-from sandcastle.cli.printing import say, show
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import say, show
+from sandcastle.cli import lease_text, options
+from sandcastle.cli.options import sandbox_names
 from sandcastle.tui import opening
 
 app = options.new_app()
@@ -22,15 +22,15 @@ def start(
         typer.Argument(metavar="[NAME]", help="Made up if left out.", autocompletion=sandbox_names),
     ] = None,
     sandbox: options.SandboxOption = None,
-    on: start_options.On = None,
-    runtime: start_options.Runtime = None,
-    template: start_options.Template = None,
-    ttl: start_options.Ttl = None,
-    budget: start_options.Budget = None,
-    dedicated: start_options.Dedicated = False,
-    from_ref: start_options.FromRef = None,
-    branch: start_options.Branch = None,
-    dirty: start_options.Dirty = False,
+    on: options.On = None,
+    runtime: options.Runtime = None,
+    template: options.Template = None,
+    ttl: options.Ttl = None,
+    budget: options.Budget = None,
+    dedicated: options.Dedicated = False,
+    from_ref: options.FromRef = None,
+    branch: options.Branch = None,
+    dirty: options.Dirty = False,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Do not open the TUI.")] = False,
     yes: options.Yes = False,
 ) -> None:
@@ -44,18 +44,17 @@ def start(
       sc start fix --on ec2 --ttl 4h -d
       sc start --branch 123
     """
-    from sandcastle.hosts.own_processes import head_start
+    from sandcastle.base.processes import head_start
 
     ahead = context.with_resource(contextlib.ExitStack())
     if on in (None, "local") and sys.platform == "linux":
         ahead.enter_context(head_start())
 
-    from sandcastle.hosts import leases, leftovers
-    from sandcastle.lifecycle import reaching
-    from sandcastle.lookup import sandboxes_of
-    from sandcastle.policy import telling
-    from sandcastle.repositories import required_repository_at
-    from sandcastle.sandbox import Sandbox
+    from sandcastle.api import gc, leases
+    from sandcastle.api.lookup import sandboxes_of
+    from sandcastle.api.repositories import required_repository_at
+    from sandcastle.api.sandbox import Sandbox
+    from sandcastle.connect import connection, sync_policy
 
     console, name = options.console(yes), options.chosen_name(name, sandbox)
     repository = required_repository_at(Path.cwd())
@@ -64,7 +63,7 @@ def start(
         name is None
         and not (template or dedicated or from_ref or branch or dirty)
         and len(existing) == 1
-        and (reaching.state_of(existing[0]) == "stopped" or leftovers.is_abandoned(existing[0]))
+        and (connection.state_of(existing[0]) == "stopped" or gc.is_abandoned(existing[0]))
     ):
         only = existing[0]
         if on in (None, only.placement.on) and runtime in (None, only.runtime):
@@ -105,10 +104,10 @@ def start(
     show(
         f"{started.name} is running on {status['host']} with {status['runtime']}, on branch {started.branch}."
     )
-    say(lease_words.summary(status))
+    say(lease_text.summary(status))
     if others:
         say(f"This repository also has: {', '.join(others)}.")
-    telling.retry_pending(repository, console)
+    sync_policy.retry_pending(repository, console)
     if not detach and opening.has_terminal():
         raise typer.Exit(opening.open_tui(started.name))
     if not record:

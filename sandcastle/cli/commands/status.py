@@ -1,6 +1,6 @@
-from sandcastle.cli import lease_words as words
+from sandcastle.base.text import say, show_json, show_table
+from sandcastle.cli import lease_text as words
 from sandcastle.cli import options
-from sandcastle.cli.printing import say, show_json, show_table
 
 _PUT_IN_WORDS = {
     *("seconds_left", "idle_limit_seconds", "stopped_for", "warning", "budget", "cost", "host_cost"),

@@ -1,8 +1,8 @@
 import dataclasses
 
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import inert, show, show_json
 from sandcastle.cli import options
-from sandcastle.cli.printing import inert, show, show_json
-from sandcastle.errors import SandcastleError
 
 app = options.new_app()
 

@@ -2,8 +2,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from sandcastle.base.text import say
 from sandcastle.cli import options
-from sandcastle.cli.printing import say
 
 app = options.new_app()
 

@@ -12,8 +12,8 @@ import boto3
 from botocore.config import Config
 
 from sandcastle.config.user import load_user_config
-from sandcastle.hosts.ec2.failures import NO_CAPACITY, AwsError, explained
-from sandcastle.hosts.ec2.machines import Machine
+from sandcastle.hosts.ec2.errors import NO_CAPACITY, AwsError, explained
+from sandcastle.state.machines import Machine
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client

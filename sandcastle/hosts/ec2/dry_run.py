@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from sandcastle.config.user import load_user_config
-from sandcastle.hosts.ec2 import firewall, instances, launching, sharing
+from sandcastle.hosts.ec2 import firewall, instances, launch, placement
 from sandcastle.hosts.ec2.account import Account
-from sandcastle.hosts.ec2.failures import AwsError
+from sandcastle.hosts.ec2.errors import AwsError
 from sandcastle.hosts.ec2.network import find_network
 
 
@@ -19,7 +19,7 @@ class DryRun:
         return f"{account.owner} in account {account.id}, {account.region}"
 
     def _network(self) -> str:
-        machine = self._machine = sharing.draft(self._account)
+        machine = self._machine = placement.draft(self._account)
         found = self._found = find_network(
             self._account, load_user_config().aws.subnet, machine.instance_type
         )
@@ -31,8 +31,8 @@ class DryRun:
         firewall.groups_of(account, machine.owner)
         group = firewall.group_request(machine, self._found.vpc) | {"DryRun": True}
         self._would_succeed(lambda: account.ec2.create_security_group(**group))
-        request = launching.base_request(account, machine)
-        request |= {"NetworkInterfaces": [launching.interface_in(self._found.subnets[0])], "DryRun": True}
+        request = launch.base_request(account, machine)
+        request |= {"NetworkInterfaces": [launch.interface_in(self._found.subnets[0])], "DryRun": True}
         self._would_succeed(lambda: account.ec2.run_instances(**request))
         return (
             f"may launch {machine.instance_type}, at about ${machine.hourly_price:.2f} an hour. "

@@ -6,13 +6,13 @@ import ipaddress
 import urllib.request
 from typing import TYPE_CHECKING
 
+from sandcastle.base.errors import UnreachableError
 from sandcastle.config.user import load_user_config
-from sandcastle.errors import UnreachableError
-from sandcastle.hosts.ec2 import machines
 from sandcastle.hosts.ec2.account import Account, owned_by, tags_for
-from sandcastle.hosts.ec2.failures import AwsError
-from sandcastle.hosts.ec2.machines import Machine
-from sandcastle.hosts.ec2.waiting import outlasting
+from sandcastle.hosts.ec2.errors import AwsError
+from sandcastle.hosts.ec2.retry import outlasting
+from sandcastle.state import machines
+from sandcastle.state.machines import Machine
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2.type_defs import (

@@ -3,16 +3,17 @@
 import contextlib
 from collections.abc import Callable
 
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client import daemon
+from sandcastle.client.daemon import NoLinkError, SshTarget
 from sandcastle.config.user import load_user_config
-from sandcastle.daemon import client as daemon
-from sandcastle.daemon.protocol import NoLinkError, SshTarget
-from sandcastle.errors import SandcastleError, UnreachableError
 from sandcastle.hosts import spending
-from sandcastle.hosts.ec2 import link, machines
-from sandcastle.hosts.ec2.machines import Machine
+from sandcastle.hosts.ec2 import link
 from sandcastle.hosts.ec2.prices import disk_monthly
-from sandcastle.hosts.ssh import SshHost
-from sandcastle.reporter import Reporter
+from sandcastle.hosts.ssh.host import SshHost
+from sandcastle.state import machines
+from sandcastle.state.machines import Machine
 
 
 class Ec2Host(SshHost):
@@ -75,7 +76,7 @@ class Ec2Host(SshHost):
         raise UnreachableError(self.loss or f"The host of {name} is off. Run: sc start {name}")
 
     def acquire(self, reporter: Reporter) -> None:
-        from sandcastle.hosts.ec2 import preparing, sharing
+        from sandcastle.hosts.ec2 import placement, provision
 
         machine, sandbox_id = self.machine, self.record.id
         if not machine or machine.retired or sandbox_id not in machine.sandboxes:
@@ -83,10 +84,10 @@ class Ec2Host(SshHost):
                 raise SandcastleError(
                     f"The host of {self.record.name} is gone. `sc rm {self.record.name} --force` forgets it."
                 )
-            machine = sharing.assign(self.record)
+            machine = placement.assign(self.record)
         self._use(machine)
         with machines.busy(machine):
-            preparing.prepare(machine, sandbox_id, reporter)
+            provision.prepare(machine, sandbox_id, reporter)
             for abandoned in machine.abandoned:
                 b"".join(self.agent_output(["destroy", abandoned], b"", reporter))
                 machines.update(machine, abandoned=[each for each in machine.abandoned if each != abandoned])

@@ -4,11 +4,12 @@ import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from sandcastle.hosts.ec2 import firewall, launching, machines
+from sandcastle.hosts.ec2 import firewall, launch
 from sandcastle.hosts.ec2.account import MACHINE_TAG, OWNER_TAG, Account, owned_by
-from sandcastle.hosts.ec2.failures import AwsError
-from sandcastle.hosts.ec2.machines import Machine
-from sandcastle.hosts.ec2.waiting import VISIBLE_WITHIN_SECONDS, attempts
+from sandcastle.hosts.ec2.errors import AwsError
+from sandcastle.hosts.ec2.retry import VISIBLE_WITHIN_SECONDS, attempts
+from sandcastle.state import machines
+from sandcastle.state.machines import Machine
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2.type_defs import InstanceTypeDef, SecurityGroupTypeDef
@@ -127,7 +128,7 @@ def terminate(account: Account, machine: Machine) -> None:
     account.require_same_as(machine)
     if machine.request and _may_be_invisible(machine) and not tagged(account, machine.owner, machine.id):
         try:
-            launching.send_request(account, machine)  # the only way to learn what it made
+            launch.send_request(account, machine)  # the only way to learn what it made
         except AwsError:
             if machine.request:
                 raise

@@ -3,11 +3,11 @@
 import contextlib
 import time
 
-from sandcastle.daemon import client as daemon
-from sandcastle.daemon.protocol import SshTarget
-from sandcastle.errors import SandcastleError
-from sandcastle.hosts.ec2 import machines
-from sandcastle.hosts.ec2.machines import Machine
+from sandcastle.base.errors import SandcastleError
+from sandcastle.client import daemon
+from sandcastle.client.daemon import SshTarget
+from sandcastle.state import machines
+from sandcastle.state.machines import Machine
 
 _LOGIN_USER = "admin"
 # One command asks several times whether a host is on. Waking it changes its address, and so the key.

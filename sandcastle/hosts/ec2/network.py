@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sandcastle.hosts.ec2.account import Account
-from sandcastle.hosts.ec2.failures import NO_DEFAULT_VPC, AwsError
+from sandcastle.hosts.ec2.errors import NO_DEFAULT_VPC, AwsError
 
 
 @dataclass(frozen=True)

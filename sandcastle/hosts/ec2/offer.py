@@ -3,15 +3,15 @@
 import os
 from pathlib import Path
 
-from sandcastle import stored
-from sandcastle.errors import SandcastleError
-from sandcastle.locations import state_folder, user_config_file
-from sandcastle.reporter import Reporter
+from sandcastle.base import storage
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder, user_config_file
+from sandcastle.base.reporter import Reporter
 
 _SIGNS = ("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE")
 
 
-class _Answer(stored.Stored):
+class _Answer(storage.Stored):
     wants_ec2: bool
 
 
@@ -23,12 +23,12 @@ def aws_is_set_up() -> bool:
 
 def wants_ec2(reporter: Reporter) -> bool:
     file = state_folder() / "default-host.json"
-    if earlier := stored.load_cache(_Answer, file):
+    if earlier := storage.load_cache(_Answer, file):
         return earlier.wants_ec2
     if not reporter.attended or not aws_is_set_up():
         return False
     from sandcastle.hosts.ec2.account import HASTY, Account
-    from sandcastle.hosts.ec2.sharing import draft
+    from sandcastle.hosts.ec2.placement import draft
 
     try:
         machine = draft(Account.configured(HASTY))
@@ -38,6 +38,6 @@ def wants_ec2(reporter: Reporter) -> bool:
         f"Run sandboxes on EC2? One {machine.instance_type} in {machine.region}, account {machine.account}, "
         f"costs about ${machine.hourly_price:.2f} an hour, and stops itself when idle."
     )
-    stored.save(_Answer(wants_ec2=answer), file)
+    storage.save(_Answer(wants_ec2=answer), file)
     reporter.note(f"You will not be asked again. To change it, set `host` in {user_config_file()}")
     return answer

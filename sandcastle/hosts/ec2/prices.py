@@ -26,7 +26,7 @@ def hourly_price(account: "Account", instance_type: str, disk_gb: int) -> float:
 
 def _listed(account: "Account", instance_type: str) -> float | None:
     from sandcastle.hosts.ec2.account import HASTY
-    from sandcastle.hosts.ec2.failures import AwsError
+    from sandcastle.hosts.ec2.errors import AwsError
 
     terms = {"instanceType": instance_type, "regionCode": account.region, "operatingSystem": "Linux"}
     terms |= {"tenancy": "Shared", "preInstalledSw": "NA", "capacitystatus": "Used"}
@@ -45,7 +45,7 @@ def _listed(account: "Account", instance_type: str) -> float | None:
 
 
 def _by_size(account: "Account", instance_type: str) -> float:
-    from sandcastle.hosts.ec2.launching import describe_type
+    from sandcastle.hosts.ec2.launch import describe_type
 
     kind = describe_type(account, instance_type)
     return (

@@ -1,21 +1,34 @@
-"""How each entry of a transcript looks."""
+"""How each entry of a transcript, and each line of a diff, is drawn."""
 
 import dataclasses
 import functools
 from collections.abc import Callable
 
+from rich.cells import chop_cells
+from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from sandcastle.tui.drawing.diffs import diff_line
 from sandcastle.tui.drawing.lines import clipped, draw, hanging, one_line, output_lines, row
-from sandcastle.tui.drawing.look import Look
+from sandcastle.tui.drawing.theme import Look
 from sandcastle.tui.state.transcript import Entry
 
 _FOLDED_LINES = {"tool": 2, "shell": 20, "diff": 16}
 _FOLDED_BY_DEFAULT = 12
 _UNFOLDED_LINES = 500
+
+
+def diff_line(line: str, width: int, look: Look) -> list[Strip]:
+    """A long one is wrapped, so that no change hides past the edge."""
+    style = {
+        "+": Style(color=look.good, bgcolor=look.added),
+        "-": Style(color=look.bad, bgcolor=look.removed),
+        "@": Style(color=look.blue),
+        " ": Style(),
+    }.get(line[:1], Style(color=look.muted))
+    parts = chop_cells(clipped(line.removesuffix("\r")), max(width, 2)) or [""]
+    return [Strip([Segment(part, style)]).extend_cell_length(width, style) for part in parts]
 
 
 def entry_lines(entry: Entry, width: int, look: Look, *, unfolded: bool) -> list[Strip]:

@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.text import Text
 from textual.strip import Strip
 
-from sandcastle.cli.printing import inert
+from sandcastle.base.text import inert
 
 MAX_LINE = 2000
 

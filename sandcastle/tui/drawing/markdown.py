@@ -12,7 +12,7 @@ from rich.theme import Theme
 from textual.strip import Strip
 
 from sandcastle.tui.drawing.lines import draw, plain
-from sandcastle.tui.drawing.look import DARK, LIGHT, Look
+from sandcastle.tui.drawing.theme import DARK, LIGHT, Look
 
 _MAX_CELLS = 1000
 _BACKGROUNDS = {look.code_theme: look.surface for look in (DARK, LIGHT)}

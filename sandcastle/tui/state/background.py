@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NoReturn
 
-from sandcastle.errors import SandcastleError
-from sandcastle.reporter import Reporter
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
 
 AWAY_SECONDS = 600
 """After this long without the user, the TUI stops doing what would keep a sandbox from going idle."""

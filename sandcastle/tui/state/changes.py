@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sandcastle.control import Control
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.place import Place
 from sandcastle.tui.state.poll import Poll
 
 if TYPE_CHECKING:
-    from sandcastle.git.diffing import Diff
+    from sandcastle.git.diffs import Diff
 
 MAX_FILES = 500
 MAX_LINES = 20_000
@@ -40,9 +40,9 @@ class Changes(Poll[list[FileChange]]):
         self.place = Place((0, 0))
 
     def read(self, control: Control) -> list[FileChange]:
-        from sandcastle.git import diffing
+        from sandcastle.git import diffs
 
-        return by_file(diffing.diff(self._link.record, control, Reporter()))
+        return by_file(diffs.diff(self._link.record, control, Reporter()))
 
 
 def by_file(diff: "Diff") -> list[FileChange]:

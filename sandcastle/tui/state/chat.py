@@ -9,7 +9,7 @@ from host_agent.api.agent_events import AgentQuestion
 from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Events, FollowConversation
 from sandcastle.agents.questions import picked
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
 from sandcastle.tui.state.link import Feed, Link
 from sandcastle.tui.state.place import Place
 from sandcastle.tui.state.shell_command import ShellCommand

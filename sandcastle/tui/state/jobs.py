@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from sandcastle.control import Control
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
+from sandcastle.state.records import Record
 from sandcastle.tui.state.background import Background
 
 _NOTES_KEPT = 50
@@ -53,7 +53,7 @@ class Job(Reporter):
     @contextlib.contextmanager
     def watching(self, record: Record, control: Control) -> Iterator[None]:
         """Holds a script's first requests until the sandbox's own feed is up to show them."""
-        from sandcastle.policy import approvals
+        from sandcastle.api import approvals
 
         with approvals.watch(control) as updates:
             next(updates)

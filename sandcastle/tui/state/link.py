@@ -8,14 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from host_agent.api.base import Call, Reply
-from sandcastle import records
-from sandcastle.channel import Channel
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError
-from sandcastle.hosts.selection import host_of
-from sandcastle.records import Record
-from sandcastle.reporter import Reporter
-from sandcastle.sandbox import Sandbox
+from sandcastle.api.sandbox import Sandbox
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.channel import Channel
+from sandcastle.client.control import Control
+from sandcastle.hosts.registry import host_of
+from sandcastle.state import records
+from sandcastle.state.records import Record
 from sandcastle.tui.state.background import Background
 
 RETRY_SECONDS = 1

@@ -3,7 +3,7 @@
 import abc
 import time
 
-from sandcastle.control import Control
+from sandcastle.client.control import Control
 from sandcastle.tui.state.link import Link
 
 _PAUSE_SECONDS = 1.5

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from sandcastle.control import Control
-from sandcastle.ports.browser import open_in_browser
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
+from sandcastle.ports.urls import open_in_browser
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.poll import Poll
 

@@ -1,16 +1,16 @@
 """What the TUI remembers from one run to the next."""
 
-from sandcastle import stored
-from sandcastle.locations import state_folder
+from sandcastle.base import storage
+from sandcastle.base.paths import state_folder
 
 
-class Preferences(stored.Stored):
+class Preferences(storage.Stored):
     dark: bool = True
 
 
 def load() -> Preferences:
-    return stored.load_cache(Preferences, state_folder() / "tui.json") or Preferences()
+    return storage.load_cache(Preferences, state_folder() / "tui.json") or Preferences()
 
 
 def save(preferences: Preferences) -> None:
-    stored.save_cache(preferences, state_folder() / "tui.json")
+    storage.save_cache(preferences, state_folder() / "tui.json")

@@ -2,7 +2,7 @@
 
 import codecs
 
-from sandcastle.command import Command
+from sandcastle.client.command import Command
 from sandcastle.tui.state.background import Alerts
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.transcript import Entry

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from host_agent.api.agent_settings import TITLES, AgentName
-from host_agent.api.commands import Exec
-from sandcastle.agents import sessions
+from host_agent.api.sandbox import Exec
+from sandcastle.agents import terminals
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
 from sandcastle.cli.terminal import terminal_variables
-from sandcastle.command import Command
-from sandcastle.control import Control
-from sandcastle.errors import SandcastleError, UnreachableError
-from sandcastle.reporter import Reporter
+from sandcastle.client.command import Command
+from sandcastle.client.control import Control
 from sandcastle.secrets.redacted_command import spawn_redacted
 from sandcastle.tui.state.background import AWAY_SECONDS, Alerts
 from sandcastle.tui.state.link import Link
@@ -82,7 +82,7 @@ class Terminal:
             except SandcastleError as error:
                 self._failure = str(error)
                 return
-        argv = sessions.joining(self.name, sessions.agent_script(self.agent) if self.agent else None)
+        argv = terminals.joining(self.name, terminals.agent_script(self.agent) if self.agent else None)
         call = Exec(argv=argv, env=terminal_variables(), tty=self._size)
         with spawn_redacted(control, call, Alerts(self._link.background)) as self._command:
             self._unsent.put(_Resized())  # a change since it was asked for went to the lost command

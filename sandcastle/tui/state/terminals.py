@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Callable
 
-from sandcastle.agents import sessions
-from sandcastle.control import Control
+from sandcastle.agents import terminals
+from sandcastle.client.control import Control
 from sandcastle.tui.state.link import Link
 from sandcastle.tui.state.terminal import Terminal
 
@@ -63,4 +63,4 @@ class Terminals:
 
 def _sessions(control: Control) -> list[str]:
     said = control.run("sh", "-c", _LIST_SESSIONS)[:1000].decode(errors="replace")
-    return list(filter(sessions.NAME.fullmatch, said.split("\n")))
+    return list(filter(terminals.NAME.fullmatch, said.split("\n")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from host_agent.api import agent_events as events
-from sandcastle.tui.state.pieces import cut
+from sandcastle.tui.state.markdown_blocks import cut
 
 MAX_ENTRIES = 50_000
 MAX_CHARACTERS = 50_000_000

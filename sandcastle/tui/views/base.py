@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from sandcastle.tui.state.box import Box
 from sandcastle.tui.state.jobs import Jobs
+from sandcastle.tui.state.sandbox import Box
 
 
 class View(Vertical):

@@ -11,10 +11,10 @@ from textual.widgets import OptionList
 from host_agent.api.agent_settings import TITLES
 from sandcastle.tui.drawing.entries import entry_lines
 from sandcastle.tui.drawing.lines import one_line
-from sandcastle.tui.drawing.look import Look
-from sandcastle.tui.state.box import Box
+from sandcastle.tui.drawing.theme import Look
 from sandcastle.tui.state.chat import Chat
-from sandcastle.tui.views import chat_menus, chat_words
+from sandcastle.tui.state.sandbox import Box
+from sandcastle.tui.views import chat_text
 from sandcastle.tui.views.base import Line, Rows, View
 from sandcastle.tui.views.composer import Composer
 from sandcastle.tui.views.lines_view import Pager
@@ -62,9 +62,9 @@ class ChatView(View):
             return entry_lines(entry, width, look, unfolded=entry.unfolded != self._unfolded)
 
         self.transcript.show(chat.place, range(first, first + len(entries) * (not chat.loading)), draw)
-        self._welcome.say(*chat_words.welcome(self.box))
-        self._status.say(*chat_words.status(self.box))
-        self._queued.say(*chat_words.queued(chat))
+        self._welcome.say(*chat_text.welcome(self.box))
+        self._status.say(*chat_text.status(self.box))
+        self._queued.say(*chat_text.queued(chat))
         self._show_question(chat)
         if chat.busy != self._busy:
             self._busy = chat.busy
@@ -88,7 +88,7 @@ class ChatView(View):
             self.composer.question = question
             self._asking.scroll_home(animate=False)
             self.call_after_refresh(self._show_hints)  # only then is it known whether the question fits
-        self._question.say(*(chat_words.asking(question) if question else []))
+        self._question.say(*(chat_text.asking(question) if question else []))
         self._asking.display, self._options.display = bool(question), bool(options)
         self._options.show(
             [(f"{n} {each}", Content(f"{n}. {one_line(each)}")) for n, each in enumerate(options, 1)]
@@ -100,7 +100,7 @@ class ChatView(View):
     def _show_hints(self) -> None:
         composer, question = self.composer, self.composer.question
         composer.placeholder = (
-            chat_words.how_to_answer(question) + " · PgDn more" * bool(self._asking.max_scroll_y)
+            chat_text.how_to_answer(question) + " · PgDn more" * bool(self._asking.max_scroll_y)
             if question
             else f"Message {TITLES[self.box.chat.agent]} · !command · ^j new line"
         )
@@ -152,10 +152,10 @@ class ChatView(View):
         self.box.chat.interrupt()
 
     def action_conversations(self) -> None:
-        self.app.push_screen(chat_menus.conversations(self.box))
+        self.app.push_screen(chat_text.conversations(self.box))
 
     def action_model(self) -> None:
-        self.app.push_screen(chat_menus.models(self.box, self.app.push_screen))
+        self.app.push_screen(chat_text.models(self.box, self.app.push_screen))
 
     def action_unfold(self) -> None:
         self._unfolded = not self._unfolded

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from sandcastle import lookup
-from sandcastle.reporter import Reporter
-from sandcastle.sandbox import Sandbox
-from sandcastle.tui.state.box import Box
-from sandcastle.tui.state.fleet import Fleet
+from sandcastle.api import lookup
+from sandcastle.api.sandbox import Sandbox
+from sandcastle.base.reporter import Reporter
 from sandcastle.tui.state.jobs import Jobs
+from sandcastle.tui.state.sandbox import Box
+from sandcastle.tui.state.sandbox_list import Fleet
 from sandcastle.tui.views.dialogs import Choose, Dialog, Enter
 
 _ANY_NAME = "A name, or nothing to have one made up"

@@ -12,7 +12,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sandcastle.tui.drawing.look import Look, look_of
+from sandcastle.tui.drawing.theme import Look, look_of
 from sandcastle.tui.state.place import Place
 
 type Drawer = Callable[[int, int, Look], list[Strip]]

@@ -10,11 +10,11 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.strip import Strip
 
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
 from sandcastle.tui.drawing.lines import draw, hanging, one_line, row
-from sandcastle.tui.drawing.look import Look
-from sandcastle.tui.state.box import Box
-from sandcastle.tui.state.decisions import Denied
+from sandcastle.tui.drawing.theme import Look
+from sandcastle.tui.state.network_log import Denied
+from sandcastle.tui.state.sandbox import Box
 from sandcastle.tui.views.base import Line, Rows, View
 from sandcastle.tui.views.dialogs import Choose
 from sandcastle.tui.views.lines_view import Pager
@@ -66,14 +66,14 @@ class NetworkView(View):
 
     def _allow(self, box: Box, denied: Denied, *, always: bool) -> None:
         def add(reporter: Reporter) -> None:
-            from sandcastle.policy import changes
-            from sandcastle.policy.acceptance import repository_of
+            from sandcastle.api import policy_changes
+            from sandcastle.policy.accepted import repository_of
 
-            rules = changes.typed_rules([denied.missing_rule or ""])
+            rules = policy_changes.typed_rules([denied.missing_rule or ""])
             if always:
-                changes.add_to_repository(repository_of(box.link.record), rules, reporter)
+                policy_changes.add_to_repository(repository_of(box.link.record), rules, reporter)
             else:
-                changes.add_to_sandbox(box.link.record, rules, reporter)
+                policy_changes.add_to_sandbox(box.link.record, rules, reporter)
 
         self.jobs.begin(f"Allowing {denied.domain}", add, lambda _: box.decisions.forget(denied.domain))
 
@@ -87,7 +87,7 @@ def _domain_row(denied: Denied) -> Content:
 
 
 def _decision_lines(entry: dict[str, Any], width: int, look: Look) -> list[Strip]:
-    from sandcastle.report.calls import subject_of
+    from sandcastle.audit.report.calls import subject_of
 
     verdict, reason = entry["verdict"], one_line(entry["reason"], 1000)
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%H:%M:%S ")

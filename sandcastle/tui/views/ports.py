@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from sandcastle.ports.browser import open_in_browser
+from sandcastle.ports.urls import open_in_browser
 from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.state.ports import Way
 from sandcastle.tui.views.base import Line, Rows, View

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from textual.binding import Binding
 from textual.content import Content
 
-from sandcastle.cli import lease_words
+from sandcastle.cli import lease_text
 from sandcastle.tui.drawing.lines import one_line
-from sandcastle.tui.state.box import Box
-from sandcastle.tui.state.fleet import Fleet
+from sandcastle.tui.state.sandbox import Box
+from sandcastle.tui.state.sandbox_list import Fleet
 from sandcastle.tui.views.base import Rows
 
 WIDTH = 27
@@ -70,8 +70,8 @@ def standing(box: Box) -> tuple[str, str, str]:
 def time_and_money(box: Box) -> str:
     if "cost" not in box.status:
         return ""
-    left = lease_words.time_left(box.status)
-    return " · ".join([*([f"{left} left"] if left else []), lease_words.cost(box.status)])
+    left = lease_text.time_left(box.status)
+    return " · ".join([*([f"{left} left"] if left else []), lease_text.cost(box.status)])
 
 
 def _card(box: Box) -> Content:

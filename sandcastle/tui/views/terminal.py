@@ -11,7 +11,7 @@ from textual.color import Color
 
 from host_agent.api.agent_settings import TITLES
 from sandcastle.tui.drawing.lines import plain
-from sandcastle.tui.drawing.look import look_of
+from sandcastle.tui.drawing.theme import look_of
 from sandcastle.tui.state.keys import key_bytes, mouse_bytes, paste_bytes
 from sandcastle.tui.state.terminal import Terminal
 from sandcastle.tui.views.base import Line, View

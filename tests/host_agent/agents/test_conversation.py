@@ -12,7 +12,7 @@ from host_agent.agents.journal import Journal
 from host_agent.agents.state import State
 from host_agent.api.agent_events import MAX_PROMPT, Usage
 from host_agent.api.agents import Events
-from host_agent.errors import HostError
+from host_agent.util.errors import HostError
 
 GREETED = {"type": "control_response", "response": {"request_id": "initialize", "response": {"models": []}}}
 STARTED = {"type": "system", "subtype": "init", "session_id": "session-1", "model": "m"}

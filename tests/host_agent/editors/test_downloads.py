@@ -1,8 +1,8 @@
 import pytest
 
-from host_agent import pinned_tools
 from host_agent.editors.downloads import fetch_code_server
-from host_agent.errors import HostError
+from host_agent.util import pinned_programs
+from host_agent.util.errors import HostError
 
 # The real one crashes as Python shuts down in about one run in a hundred. This one always does.
 RATTLER = """
@@ -23,7 +23,7 @@ async def install(records, folder, **_):
 @pytest.fixture
 def tools(tmp_path, monkeypatch):
     (tmp_path / "rattler.py").write_text(RATTLER)
-    monkeypatch.setattr(pinned_tools, "fetch", lambda *_: tmp_path)
+    monkeypatch.setattr(pinned_programs, "fetch", lambda *_: tmp_path)
     return tmp_path
 
 

@@ -6,8 +6,8 @@ import ssl
 import pytest
 import trustme
 
-from host_agent.api.wire import CONTROL_ADDRESS
-from sandcastle.errors import SandcastleError
+from host_agent.api.base import CONTROL_ADDRESS
+from sandcastle.base.errors import SandcastleError
 from tests.lab.fence import next_output
 from tests.lab.origins import TCP_ADDRESS, tcp_origin
 from tests.lab.seal import WEB_ADDRESS

@@ -10,13 +10,13 @@ import subprocess
 import pytest
 
 from host_agent.api.settings import RuleLine, Secret, Settings
-from host_agent.audit_log import AuditLog
+from host_agent.audit.log import AuditLog
 from host_agent.gateway import inspection
 from host_agent.gateway.authority import Authority
-from host_agent.gateway.checkpoint import Checkpoint
+from host_agent.gateway.dispatch import Dispatcher
+from host_agent.gateway.enforcer import Enforcer
 from host_agent.gateway.mitm.stream import InspectedStream
 from host_agent.gateway.mitm.tls import Tls
-from host_agent.gateway.reception import Reception
 from host_agent.gateway.upstream import Upstream
 from host_agent.gateway.vault import Vault
 from host_agent.policy.network import Policy
@@ -28,12 +28,12 @@ from tests.lab.waiting import wait_until
 @pytest.fixture
 def gateway(world, tmp_path):
     """The gateway's parts in this process, where a fault can be planted."""
-    checkpoint = Checkpoint(AuditLog(tmp_path / "audit.jsonl", 1))
+    enforcer = Enforcer(AuditLog(tmp_path / "audit.jsonl", 1))
     settings = Settings(rules=[RuleLine(text="a.test:8443", source="")], private_networks=[NETWORK])
     vault = Vault([Secret(name="TOKEN", value=TOKEN, domains=["a.test"])], {"TOKEN": "placeholder"})
-    checkpoint.adopt(settings, Policy(settings, {}), vault)
+    enforcer.adopt(settings, Policy(settings, {}), vault)
     tls = Tls(Authority(tmp_path / "ca.pem", "0"), world.ca_file)
-    reception = Reception(checkpoint, tls, lambda address: "a.test")
+    reception = Dispatcher(enforcer, tls, lambda address: "a.test")
 
     def request():
         curl = [
@@ -54,7 +54,7 @@ def gateway(world, tmp_path):
         return reply
 
     with socket.create_server(("127.0.0.1", 8443)) as listener:
-        yield checkpoint, request
+        yield enforcer, request
 
 
 def fail(*arguments, **options):
@@ -91,8 +91,8 @@ def test_a_fault_in_a_gate_sends_nothing(gateway, world, fault):
     async def gate(exchange):
         raise fault
 
-    checkpoint, request = gateway
-    checkpoint.gates.add("git", gate)
+    enforcer, request = gateway
+    enforcer.gates.add("git", gate)
     assert (request(), world.requests) == ("", [])
 
 
@@ -103,9 +103,9 @@ def test_a_fault_in_scrubbing_returns_nothing(gateway, monkeypatch, name):
 
 
 def test_what_cannot_be_logged_is_refused(gateway, world):
-    checkpoint, request = gateway
+    enforcer, request = gateway
     with contextlib.closing(open("/dev/full", "wb")) as full:  # noqa: PTH123
-        os.dup2(full.fileno(), checkpoint.audit._fd)
+        os.dup2(full.fileno(), enforcer.audit._fd)
     assert "the audit log cannot be written" in request()
     assert not world.requests
 

@@ -7,8 +7,8 @@ import pytest
 
 from host_agent.api.placeholders import make_placeholder
 from host_agent.api.settings import Secret
-from host_agent.errors import HostError
 from host_agent.gateway.placeholders import placeholders_for
+from host_agent.util.errors import HostError
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from host_agent.api.wire import CONTROL_ADDRESS
+from host_agent.api.base import CONTROL_ADDRESS
 from host_agent.policy.addresses import objection
 
 EVERYTHING = [ip_network("0.0.0.0/0"), ip_network("::/0")]

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from host_agent.api.settings import RuleLine, Settings
+from host_agent.policy.addresses import split_authority
 from host_agent.policy.decision import Request
-from host_agent.policy.domains import split_authority
 from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
 

@@ -10,10 +10,11 @@ from unittest.mock import MagicMock, Mock
 import pytest
 
 from host_agent.api.launch import Launch, Resources
-from host_agent.layout import Layout
-from host_agent.resources import guard, usage
-from host_agent.resources.floor import MEMORY, Floor
+from host_agent.lease import resource_guard
+from host_agent.lease.resource_guard import MEMORY, Floor
 from host_agent.runtimes import docker
+from host_agent.store import usage
+from host_agent.store.layout import Layout
 
 MB, GB = 2**20, 2**30
 
@@ -67,11 +68,13 @@ def test_a_host_that_idles_just_above_low_is_not_polled_in_haste():
 
 
 def test_a_sandbox_far_below_its_limit_is_seldom_measured(layout, monkeypatch):
-    monkeypatch.setattr(guard, "time", clock := Mock(monotonic=Mock(return_value=0)))
+    monkeypatch.setattr(resource_guard, "time", clock := Mock(monotonic=Mock(return_value=0)))
     monkeypatch.setattr(usage, "free_memory", lambda: 64 * GB)
     runtime = MagicMock(storage=dict, limits_memory=lambda: False, memory_used=Mock(return_value=GB))
     monkeypatch.setattr(usage, "free_space", lambda path: 64 * GB)
-    watcher = guard.Guard(layout, Launch(name="box", token="", resources=Resources(memory_gb=9)), runtime)
+    watcher = resource_guard.Guard(
+        layout, Launch(name="box", token="", resources=Resources(memory_gb=9)), runtime
+    )
     for tenth in range(100):
         clock.monotonic.return_value = tenth / 10
         watcher.check()

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from host_agent.resources import usage
 from host_agent.runtimes import systemd_scope
+from host_agent.store import usage
 
 
 @pytest.mark.parametrize(

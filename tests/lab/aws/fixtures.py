@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from host_agent import pinned_tools
-from host_agent.api.shipped import PACKAGE, SHIPPED
+from host_agent.util import pinned_programs
+from host_agent.util.files import PACKAGE, SHIPPED
 from tests.lab import supplies
 from tests.lab.aws.cloud import REGIONS, Cloud
 from tests.lab.aws.instance import Instance
@@ -39,7 +39,7 @@ def open_cloud(world, folder, disk=None):
 def prepared_disk(sealed_world, tmp_path_factory):
     """Has Docker, the host agent's libraries, the default image and the agents. Provisioning still runs."""
     tools = unpacked_tools(sealed_world.ca_file)
-    agents = [pinned_tools.folder_of(name, tools) for name in AGENTS]
+    agents = [pinned_programs.folder_of(name, tools) for name in AGENTS]
 
     def make(folder):
         scratch = tmp_path_factory.mktemp("prepared-disk")

@@ -5,7 +5,7 @@ import fnmatch
 import json
 import re
 
-from host_agent.api.shipped import SHIPPED
+from host_agent.util.files import SHIPPED
 
 IMAGES = {"amd64": "ami-0deb13a3d64", "arm64": "ami-0deb13a7364"}
 POLICY = json.loads((SHIPPED / "infra/iam-policy.json").read_text())

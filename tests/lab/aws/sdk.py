@@ -7,10 +7,10 @@ import botocore.session
 from botocore.config import Config
 
 from host_agent.api.aws import LentProfile
-from host_agent.api.aws_models import services_signed_as
+from host_agent.catalog.aws_models import services_signed_as
 from host_agent.policy.aws import access, keys
-from host_agent.policy.aws.reading import AwsRequest, operations_of
 from host_agent.policy.aws.references import references_in
+from host_agent.policy.aws.requests import AwsRequest, operations_of
 
 PROFILE = LentProfile(name="staging")
 OWNED = access.Owned("111111111111", frozenset({"shop"}))

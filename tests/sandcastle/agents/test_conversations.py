@@ -10,9 +10,10 @@ import pexpect
 import pytest
 
 from host_agent.api.agents import Conversations, WatchConversations
-from sandcastle import SandcastleError, records
+from sandcastle import SandcastleError
 from sandcastle.agents.conversations import Agents
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
+from sandcastle.state import records
 from tests.lab.agents import crash_host_agent, each_agent, on_terminal
 from tests.lab.model import ANTHROPIC_KEY, OPENAI_KEY, Ask, Edit, Run, Say, Use, give_keys
 from tests.lab.waiting import wait_until

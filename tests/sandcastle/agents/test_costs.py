@@ -5,10 +5,11 @@ import threading
 
 import pytest
 
-from host_agent.lease.token_prices import Prices
-from sandcastle import Sandbox, records
+from host_agent.gates.budget.prices import Prices
+from sandcastle import Sandbox
 from sandcastle.agents.conversations import Agents
-from sandcastle.reporter import Reporter
+from sandcastle.base.reporter import Reporter
+from sandcastle.state import records
 from tests.lab.agents import crash_host_agent, each_agent
 from tests.lab.model import Run, Say, ScriptedModel, Use, give_keys
 from tests.lab.sc_mcp import connected

@@ -4,9 +4,9 @@ from unittest import mock
 
 import pytest
 
+from sandcastle.api.sandbox import Sandbox
+from sandcastle.base.errors import SandcastleError
 from sandcastle.cli.commands.rm import rm
-from sandcastle.errors import SandcastleError
-from sandcastle.sandbox import Sandbox
 
 
 @pytest.mark.parametrize("fails", [False, True])
@@ -29,6 +29,6 @@ def test_rm_gives_a_steps_results_after_its_line(monkeypatch, capsys, fails):
 
 
 def test_a_table_comes_before_the_notes_under_it_in_a_shared_pipe(offline_laptop):
-    script = "from sandcastle.cli.printing import *; show_table([['row']]); say('note')"
+    script = "from sandcastle.base.text import *; show_table([['row']]); say('note')"
     result = offline_laptop.run("sh", "-c", '"$0" -c "$1" 2>&1', offline_laptop.command[0], script)
     assert result.stdout == "row\nnote\n"

@@ -31,7 +31,7 @@ def test_help_imports_no_slow_library(offline_laptop, arguments):
     offline_laptop.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.split("|")[-1].strip() for line in offline_laptop.sc(*arguments).stderr.splitlines()}
     assert "typer" in imported and not imported & {
-        "sandcastle.records",
+        "sandcastle.state.records",
         "boto3",
         "paramiko",
         "textual",

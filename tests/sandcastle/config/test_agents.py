@@ -1,8 +1,8 @@
 import pytest
 
-from sandcastle.config.reading import parse_toml
+from sandcastle.base.errors import SandcastleError
+from sandcastle.config.parsing import parse_toml
 from sandcastle.config.user import UserConfig
-from sandcastle.errors import SandcastleError
 
 
 def endpoint(typed):

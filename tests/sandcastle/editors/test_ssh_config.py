@@ -1,7 +1,7 @@
 import pytest
 
+from sandcastle.base.errors import SandcastleError
 from sandcastle.editors import ssh_config
-from sandcastle.errors import SandcastleError
 
 
 @pytest.fixture

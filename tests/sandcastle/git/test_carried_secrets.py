@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
 from sandcastle.git import carried_secrets
-from sandcastle.git.repository import Repository
-from sandcastle.git.starting_point import Wishes, starting_point
-from sandcastle.reporter import Reporter
+from sandcastle.git.start_ref import CloneOptions, starting_point
 from sandcastle.secrets import store
+from sandcastle.state.repository import Repository
 
 VALUE = "canary-stored"
 
@@ -46,7 +46,9 @@ def laptop(offline_laptop, monkeypatch):
 
 
 def start(laptop, user=None, **wishes):
-    return starting_point(Repository.required_at(laptop.repo), "box", Wishes(**wishes), user or User()).origin
+    return starting_point(
+        Repository.required_at(laptop.repo), "box", CloneOptions(**wishes), user or User()
+    ).origin
 
 
 def all_that_is_sent(checkout):

@@ -6,12 +6,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sandcastle.git import diffing, pulling, sensitive
-from sandcastle.git.base import find_base
-from sandcastle.git.origin import Origin
-from sandcastle.records import Placement, Record
-from sandcastle.reporter import Reporter
-from tests.host_agent.gateway.gates.git.test_ci import WORKFLOW, teammate_commits
+from sandcastle.base.reporter import Reporter
+from sandcastle.git import diffs, pull, sensitive
+from sandcastle.state.base_branch import find_base
+from sandcastle.state.records import Origin, Placement, Record
+from tests.host_agent.gates.git.test_ci import WORKFLOW, teammate_commits
 from tests.lab.sc_mcp import connected
 
 _COMMIT = 'commit() { mkdir -p "$(dirname "$1")"; echo "${2:-$1}" >> "$1"; git add .; git commit -qm "$1"; }'
@@ -50,8 +49,8 @@ class Scene:
         return tip
 
     def own(self):
-        files = diffing.diff(self.record, self, Reporter()).files
-        commits = pulling.commits_since_start(self.record, self.pull(), self)
+        files = diffs.diff(self.record, self, Reporter()).files
+        commits = pull.commits_since_start(self.record, self.pull(), self)
         return {file.path: file.added for file in files}, commits
 
     def pointed_out(self):

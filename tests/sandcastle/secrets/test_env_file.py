@@ -1,7 +1,7 @@
 import pytest
 
-from sandcastle.config.reading import read_text
-from sandcastle.errors import SandcastleError
+from sandcastle.base.errors import SandcastleError
+from sandcastle.config.parsing import read_text
 from sandcastle.secrets.env_file import Entry, parse_env, secret_names
 
 

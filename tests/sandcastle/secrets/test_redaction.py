@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from host_agent.api.mcp import Program, ToolServer
+from host_agent.api.sandbox import GetStatus, Status
 from host_agent.api.settings import Configure, Settings
-from host_agent.api.status import GetStatus, Status
-from host_agent.api.tools import Program, ToolServer
-from sandcastle.config.templates import Bundle
-from sandcastle.errors import SandcastleError
-from sandcastle.reporter import Reporter
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.config.project import Bundle
 from sandcastle.secrets import store
 from sandcastle.secrets.redacted_command import RedactedCommand
 from sandcastle.secrets.redaction import Redactor, redact_configuration

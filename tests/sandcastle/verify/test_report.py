@@ -3,10 +3,10 @@ import shutil
 import subprocess
 import sys
 
-from sandcastle import records
-from sandcastle.lifecycle import reaching
+from sandcastle.connect import connection
+from sandcastle.state import records
 from sandcastle.verify import probe
-from sandcastle.verify.confinement import check_files, check_routes
+from sandcastle.verify.checks import check_files, check_routes
 from sandcastle.verify.trial import Trial
 from tests.lab.supplies import CHECKOUT
 
@@ -77,7 +77,7 @@ def test_the_canary_notices_a_probe_that_is_not_confined(laptop, monkeypatch):
     laptop.start("box")
     monkeypatch.setenv("HOME", str(laptop.home))
     [record] = records.load_all()
-    trial = Unconfined(record, reaching.connect(record))
+    trial = Unconfined(record, connection.connect(record))
     found = str([finding.failure for finding in (*check_files(trial), *check_routes(trial))])
     trial.close()
     assert all(each in found for each in (trial.canary.file, "NoNewPrivs is 0", "the listener was reached"))
@@ -89,7 +89,7 @@ def test_a_gateway_without_its_allowlist_and_push_gate_fails(laptop):
     for name in ("sandcastle", "host_agent", "container"):
         shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(CHECKOUT / "allowlist.txt", copy)
-    with (copy / "host_agent/policy/push.py").open("a") as gate:
+    with (copy / "host_agent/policy/git/push.py").open("a") as gate:
         gate.write("\njudge_push = lambda *_, **__: Decision('allow', 'weakened')\n")
     with (copy / "host_agent/policy/network.py").open("a") as rules:
         rules.write("\n_unlisted = lambda *_: Decision('allow', 'weakened')\n")

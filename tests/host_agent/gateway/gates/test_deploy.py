@@ -2,7 +2,7 @@ import gzip
 
 from aiohttp import web
 
-from host_agent.policy.deploy_replies import MASK
+from host_agent.policy.deploy.replies import MASK
 
 WORKER = "https://api.cloudflare.com/client/v4/accounts/1/workers/scripts/shop"
 SETTINGS = b'{"result": {"bindings": [{"type": "plain_text", "name": "HOOK", "text": "held-value"}]}}'

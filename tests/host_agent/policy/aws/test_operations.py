@@ -1,10 +1,10 @@
 import pytest
 
 from host_agent.api.aws import LentProfile
-from host_agent.api.aws_models import services_called, services_signed_as
+from host_agent.catalog.aws_models import services_called, services_signed_as
 from host_agent.policy.aws import access, effects, keys
 from host_agent.policy.aws.keys import UnsignableError
-from host_agent.policy.aws.reading import AwsRequest, operations_of
+from host_agent.policy.aws.requests import AwsRequest, operations_of
 from tests.lab.aws.sdk import sent_by
 
 OBJECT = {"Bucket": "shop", "Key": "a b/../c+é?acl"}

@@ -8,7 +8,7 @@ import pytest
 
 from host_agent.api.aws import LentProfile
 from host_agent.policy.aws import keys
-from host_agent.policy.aws.reading import AwsRequest
+from host_agent.policy.aws.requests import AwsRequest
 from tests.lab.aws.sdk import OWNED, PROFILE, judged, judged_request, sent_by
 
 OWN, OTHER = OWNED.account, "999999999999"

@@ -3,7 +3,7 @@ import re
 import botocore.session
 import pytest
 
-from host_agent.api.shipped import SHIPPED
+from host_agent.util.files import SHIPPED
 from sandcastle.hosts.ec2.account import owner_of
 from tests.lab.aws.refusals import POLICY, Refusal, require_granted
 

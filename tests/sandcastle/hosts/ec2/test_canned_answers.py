@@ -5,13 +5,15 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from sandcastle.errors import SandcastleError
-from sandcastle.hosts import leases, leftovers, spending
-from sandcastle.hosts.ec2 import account, firewall, instances, launching, machines, strays
+from sandcastle.api import gc, leases
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.connect import connection
+from sandcastle.hosts import spending
+from sandcastle.hosts.ec2 import account, firewall, instances, launch, orphans
 from sandcastle.hosts.ec2.host import Ec2Host
-from sandcastle.lifecycle import reaching
-from sandcastle.records import Placement, Record
-from sandcastle.reporter import Reporter
+from sandcastle.state import machines
+from sandcastle.state.records import Placement, Record
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +33,9 @@ def aws(monkeypatch):
 
 
 def stray(region="us-east-1"):
-    return strays.Stray(machine="m", profile=None, region=region, repo="shop", launched_from="a@b", id="sg-1")
+    return orphans.Orphan(
+        machine="m", profile=None, region=region, repo="shop", launched_from="a@b", id="sg-1"
+    )
 
 
 def keys_of(profile):
@@ -58,7 +62,7 @@ def test_an_image_that_the_account_hides_is_explained(aws):
     aws.ec2.describe_instance_types.return_value = {"InstanceTypes": [kind]}
     aws.ec2.describe_images.return_value = {"Images": []}
     with pytest.raises(SandcastleError, match="Allowed AMIs"):
-        launching.base_request(aws, MagicMock())
+        launch.base_request(aws, MagicMock())
 
 
 @pytest.fixture
@@ -79,7 +83,7 @@ def test_a_host_stays_on_while_a_stopped_sandbox_is_read(aws, machine, monkeypat
     monkeypatch.setattr(spending, "fetch_final", lambda host: None)
     monkeypatch.setattr(instances, "stop", stop := MagicMock())
     machines.update(machine, in_use_by=["running"])
-    reaching.wake(read := Ec2Host(record_of("read")), Reporter())
+    connection.wake(read := Ec2Host(record_of("read")), Reporter())
     Ec2Host(record_of("running")).release(Reporter())
     assert not stop.called
     read.release(Reporter())
@@ -105,10 +109,10 @@ def test_a_yes_to_a_bare_group_never_ends_a_host_that_came_since(aws, monkeypatc
     monkeypatch.setattr(instances, "tagged", lambda *_: hosts)
     monkeypatch.setattr(firewall, "groups_of", lambda *_: [{"GroupId": "sg-1"}])
     with pytest.raises(SandcastleError, match="kept"):
-        leftovers.of_stray(stray()).remove()
+        gc.of_stray(stray()).remove()
     assert not aws.ec2.mock_calls
     hosts.clear()
-    leftovers.of_stray(stray()).remove()
+    gc.of_stray(stray()).remove()
     aws.ec2.delete_security_group.assert_called_once_with(GroupId="sg-1")
 
 
@@ -116,15 +120,15 @@ def test_a_region_is_forgotten_only_once_it_is_seen_to_be_empty(aws, monkeypatch
     aws.ec2.describe_regions.return_value = {"Regions": [{"RegionName": "eu-west-1"}]}
     far = stray("eu-west-1")
     looks = MagicMock(side_effect=[[], [far], [], SandcastleError("down"), [far], [], []])
-    monkeypatch.setattr(strays, "_in", looks)
-    assert strays.in_every_region(MagicMock()) == [far]
-    assert strays.in_every_region(MagicMock()) == []
-    assert strays.where_likely(MagicMock()) == [far]
-    assert strays.in_every_region(MagicMock()) == strays.where_likely(MagicMock()) == []
+    monkeypatch.setattr(orphans, "_in", looks)
+    assert orphans.in_every_region(MagicMock()) == [far]
+    assert orphans.in_every_region(MagicMock()) == []
+    assert orphans.where_likely(MagicMock()) == [far]
+    assert orphans.in_every_region(MagicMock()) == orphans.where_likely(MagicMock()) == []
 
 
 def test_a_first_search_that_fails_says_so_once(aws):
     aws.configured.side_effect, reporter = SandcastleError("expired"), MagicMock()
-    assert strays.where_likely(reporter) == strays.where_likely(reporter) == []
+    assert orphans.where_likely(reporter) == orphans.where_likely(reporter) == []
     [note] = reporter.note.call_args_list
     assert "sc gc" in note.args[0]

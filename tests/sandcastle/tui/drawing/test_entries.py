@@ -4,7 +4,7 @@ import pytest
 from rich.style import Style
 
 from sandcastle.tui.drawing.entries import entry_lines
-from sandcastle.tui.drawing.look import DARK
+from sandcastle.tui.drawing.theme import DARK
 from sandcastle.tui.state.transcript import Entry, Kind
 
 

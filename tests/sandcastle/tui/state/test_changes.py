@@ -1,4 +1,4 @@
-from sandcastle.git.diffing import ChangedFile, Diff
+from sandcastle.git.diffs import ChangedFile, Diff
 from sandcastle.tui.state.changes import MAX_FILES, by_file
 
 

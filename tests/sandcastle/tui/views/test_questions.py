@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from host_agent.api.agent_events import AgentQuestion, Asked, Prompted
-from sandcastle import records
+from sandcastle.state import records
 from tests.lab.tui import piloted, using
 
 pytestmark = pytest.mark.slow

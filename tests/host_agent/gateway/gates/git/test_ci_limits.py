@@ -10,13 +10,13 @@ import pytest
 from mitmproxy import http
 
 from host_agent.api.git import GitAccess
-from host_agent.audit_log import AuditLog, LogUnavailableError
+from host_agent.audit.log import AuditLog, LogUnavailableError
+from host_agent.gates.git.pushes import Pushes
+from host_agent.gates.git.remote import Server
 from host_agent.gateway.exchange import Exchange
-from host_agent.gateway.gates.git.pushes import Pushes
-from host_agent.gateway.gates.git.remote import Server
 from host_agent.gateway.limits import MB
 from host_agent.gateway.vault import Swaps
-from host_agent.policy.push import FLUSH, packet
+from host_agent.policy.git.push import FLUSH, packet
 
 UPDATE = packet(b"%b %b refs/heads/sc/box\0report-status" % (b"0" * 40, b"1" * 40)) + FLUSH
 

@@ -1,0 +1,139 @@
+"""Answers the calls that prompt an agent or change a conversation, and keeps each conversation running."""
+
+import asyncio
+import contextlib
+
+from host_agent.agents.archive import Archive
+from host_agent.agents.conversation import Conversation
+from host_agent.agents.installer import Installer
+from host_agent.agents.journal import MAX_BYTES, Journal
+from host_agent.agents.model_traffic import ModelTraffic
+from host_agent.agents.runner import Runner, Runs
+from host_agent.api.agent_events import Usage
+from host_agent.api.agents import AnswerAgent, Interrupt, PrepareAgent, Prompt, Queued
+from host_agent.api.base import Done
+from host_agent.control.server import Caller
+from host_agent.gates.model import ModelGate
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.util.errors import HostError
+
+# An idle agent holds about 150 MB, and whatever it left running in the background.
+_IDLE_RUNS_KEPT = 3
+_STOP_SECONDS = 4
+_TITLE_LENGTH = 80
+_UNCLAIMED_KEPT = 100
+
+
+class AgentService:
+    def __init__(self, sandbox: RunningSandbox) -> None:
+        self._outfit = Installer(sandbox)
+        self._archive = Archive(sandbox.layout, self._outfit.logged_in)
+        self._runs = Runs(sandbox.processes)
+        self._conversations: dict[int, Conversation] = {}
+        self._unclaimed_usage: dict[str, list[Usage]] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+        self._configured = asyncio.Event()
+        if sandbox.layout.settings.exists():  # only after a crash
+            self._configured.set()
+        for journal in self._archive.journals.values():
+            self._attend(self._conversation_in(journal))
+        self._archive.serve(sandbox.control)
+        sandbox.control.handle(PrepareAgent, self._outfit.prepare)
+        sandbox.control.handle(Prompt, self._prompt)
+        sandbox.control.handle(Interrupt, self._interrupt)
+        sandbox.control.handle(AnswerAgent, self._answer)
+        sandbox.on_configure.append(self._follow_settings)
+        sandbox.until_stop.push_async_callback(self._stop)
+
+    def working(self) -> bool:
+        """An agent that waits for an answer is not at work."""
+        states = (conversation.state for conversation in self._conversations.values())
+        return any(not state.turn.asked if state.turn else bool(state.queue) for state in states)
+
+    def count(self, session: str, usage: Usage) -> None:
+        """Add a model call to the conversation that made it."""
+        for conversation in self._conversations.values():
+            if conversation.state.session == session and conversation.journal.size <= MAX_BYTES:
+                with contextlib.suppress(HostError):  # a full disk must not fail the call
+                    conversation.count(usage)
+                return
+        # Most are never claimed, being of `sc claude` or `sc codex`, so only the latest are kept.
+        earlier = self._unclaimed_usage.pop(session, [])
+        self._unclaimed_usage[session] = [*earlier, usage][-_UNCLAIMED_KEPT:]
+        if len(self._unclaimed_usage) > _UNCLAIMED_KEPT:
+            del self._unclaimed_usage[next(iter(self._unclaimed_usage))]
+
+    async def _follow_settings(self) -> None:
+        await self._outfit.follow_settings()
+        self._configured.set()
+        self._archive.changes.announce()
+
+    def _conversation_in(self, journal: Journal) -> Conversation:
+        return Conversation(
+            journal, self._outfit.digest, self._archive.changes.announce, self._unclaimed_usage
+        )
+
+    def _attend(self, conversation: Conversation) -> None:
+        async def attend() -> None:
+            await self._configured.wait()
+            await Runner(conversation, self._runs, self._archive.changes).attend()
+
+        self._archive.journals[conversation.state.id] = conversation.journal
+        self._conversations[conversation.state.id] = conversation
+        self._tasks.append(asyncio.create_task(attend()))
+
+    def _existing(self, number: int) -> Conversation:
+        return self._conversations[self._archive.journal(number).state.id]
+
+    async def _prompt(self, call: Prompt, caller: Caller) -> Queued:
+        existing = None if call.conversation is None else self._existing(call.conversation)
+        await self._outfit.make_ready(existing.state.agent if existing else call.agent)
+        title = " ".join(call.text[:1000].split())[:_TITLE_LENGTH]
+        conversation = existing or self._conversation_in(self._archive.blank(call.agent, title))
+        turn = conversation.prompt(call.text, call.model)
+        if not existing:
+            self._attend(conversation)
+        self._retire_idle_runs()
+        return Queued(conversation=conversation.state.id, turn=turn, after=turn - 1)
+
+    def _retire_idle_runs(self) -> None:
+        idle = [
+            c for c in self._conversations.values() if c.state.run and not (c.state.turn or c.state.queue)
+        ]
+        for conversation in sorted(idle, key=lambda c: c.state.prompted)[:-_IDLE_RUNS_KEPT]:
+            with conversation.step() as step:
+                step.run.retiring = True
+
+    async def _interrupt(self, call: Interrupt, caller: Caller) -> Done:
+        self._existing(call.conversation).interrupt(call.turn)
+        return Done()
+
+    async def _answer(self, call: AnswerAgent, caller: Caller) -> Done:
+        conversation = self._existing(call.conversation)
+        if not conversation.state.run:
+            await self._outfit.make_ready(conversation.state.agent)
+        conversation.answer(call.asked, call.answers)
+        return Done()
+
+    async def _stop(self) -> None:
+        """Whatever this does not get to is finished when the sandbox resumes."""
+        conversations = self._conversations.values()
+
+        def settled() -> bool:
+            return not any(each.state.turn and each.state.run for each in conversations)
+
+        with contextlib.suppress(HostError, TimeoutError):
+            for conversation in conversations:
+                conversation.stop()
+            async with asyncio.timeout(_STOP_SECONDS):
+                await self._archive.changes.until(settled)
+        for task in self._tasks:
+            task.cancel()
+
+
+def attach_agents(sandbox: RunningSandbox) -> None:
+    desk = AgentService(sandbox)
+    traffic = ModelTraffic(desk.working, desk.count)
+    sandbox.enforcer.gates.add("model", ModelGate(lambda: sandbox.enforcer.settings.agents))
+    sandbox.enforcer.gates.add("model_traffic", traffic.watch)
+    sandbox.busy_checks.extend([desk.working, traffic.recent])

@@ -1,0 +1,1 @@
+"""The audit log, which is kept outside the sandbox."""

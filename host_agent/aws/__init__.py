@@ -1,1 +1,0 @@
-"""Keeps the credentials that the laptop lends, and shows the sandbox profiles with placeholder keys."""

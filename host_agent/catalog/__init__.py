@@ -1,0 +1,1 @@
+"""What sandcastle knows of outside things, as data. The laptop reads it too."""

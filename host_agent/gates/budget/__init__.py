@@ -1,0 +1,1 @@
+"""Meters and prices model calls, and holds them to the sandbox's budget."""

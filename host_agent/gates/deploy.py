@@ -1,0 +1,76 @@
+"""The part of `policy/deploy/token_limits.py` that needs a body: secrets in replies, and writes that lose
+data.
+"""
+
+import json
+
+from mitmproxy import http
+
+from host_agent.gateway import limits
+from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError, plain_refusal, refusal_text
+from host_agent.policy.decision import Decision
+from host_agent.policy.deploy.replies import masked
+from host_agent.policy.deploy.routes import provider_at
+from host_agent.policy.deploy.token_limits import limit_at
+from host_agent.policy.strict_json import read_object
+
+_METADATA_BYTES = 256 * 1024
+
+
+def word_deploy_refusals(exchange: Exchange) -> None:
+    """`vercel` shows only "Response Error" for a refusal that is not in its API's form."""
+    if exchange.target.domain.startswith("api.") and provider_at(exchange.target.domain):
+        exchange.refusal_reply = _as_api_error
+
+
+def _as_api_error(decision: Decision) -> http.Response:
+    """Vercel's clients read `error`, and Cloudflare's read `errors`."""
+    response = plain_refusal(decision)
+    error = {"code": "refused_by_sandcastle", "message": refusal_text(decision).strip()}
+    response.headers["content-type"] = "application/json"
+    response.content = json.dumps({"error": error, "success": False, "errors": [error]}).encode()
+    return response
+
+
+async def deploy_gate(exchange: Exchange) -> Decision | None:
+    target = exchange.target
+    secret = next(iter(exchange.vault.bound_to(target.domain)), None)
+    if not secret or not (limit := limit_at(target.domain, secret, exchange.settings.token_routes)):
+        return None
+    if limit.masks_reply(target):
+        exchange.request.headers.pop("range", None)  # a part of a document cannot be masked
+        exchange.reply_readers.append(_masking_filter)
+    if limit.must_keep_dns_records(target):
+        return await _keep_dns_records(exchange)
+    if limit.is_upload(target):
+        return limit.judge_upload(target, await exchange.body.peek(_METADATA_BYTES))
+    return None
+
+
+async def _keep_dns_records(exchange: Exchange) -> Decision | None:
+    """Without a terminal, Wrangler always tells Cloudflare to overwrite the record at a custom domain."""
+    body = read_object(await exchange.whole_body())
+    if body is None:
+        return Decision("deny", "a list of custom domains must be plain JSON")
+    kept = {name: value for name, value in body.items() if name.casefold() != "override_existing_dns_record"}
+    exchange.new_body = json.dumps(kept | {"override_existing_dns_record": False}).encode()
+    return Decision("allow", "a deploy may attach custom domains, but not overwrite a DNS record")
+
+
+def _masking_filter(response: http.Response) -> ChunkFilter:
+    held = bytearray()
+
+    def mask(chunk: bytes) -> bytes:
+        held.extend(chunk)
+        if len(held) > limits.INSPECTED_BODY_BYTES:
+            raise RefusalError("the reply is too large to be checked for secrets", 502)
+        if chunk or not held:
+            return b""
+        try:
+            return json.dumps(masked(json.loads(held))).encode()
+        except (ValueError, RecursionError):
+            if response.status_code >= 300:  # a redirect or an error page, such as a load balancer's
+                return bytes(held)
+            raise RefusalError("the reply is not JSON, so it cannot be checked for secrets", 502) from None
+
+    return mask

@@ -1,0 +1,123 @@
+"""Asks GitHub what an id stands for. Replies to the sandbox's own queries could be made to mislead."""
+
+import asyncio
+import functools
+import http.client
+import json
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from host_agent.audit.log import AuditLog
+from host_agent.gateway import limits, trust
+from host_agent.gateway.exchange import Exchange, RefusalError
+from host_agent.gateway.upstream import Upstream
+from host_agent.policy.decision import Decision
+from host_agent.policy.git.github_claims import Subject, own_authorization
+from host_agent.policy.git.reach import Claim
+from host_agent.policy.git.routes import GITHUB_API
+
+_REMEMBERED = 1024
+_AT_ONCE = 4
+_OWN_CALL = Decision("allow", "the gateway's own call, to learn what a request names")
+_IN = "repository { nameWithOwner }"
+_NUMBERED = f"""... on Issue {{ {_IN} }}
+    ... on PullRequest {{ {_IN} headRefName headRepository {{ nameWithOwner }} }}"""
+_BY_NODE = f"""query($id: ID!) {{ node(id: $id) {{ {_NUMBERED}
+    ... on Repository {{ nameWithOwner }} ... on PullRequestReviewThread {{ {_IN} }} }} }}"""
+_BY_NUMBER = f"""query($owner: String!, $name: String!, $number: Int!) {{
+    repository(owner: $owner, name: $name) {{ issueOrPullRequest(number: $number) {{ {_NUMBERED} }} }} }}"""
+
+
+class Lookup:
+    def __init__(self, new_upstream: Callable[[], Upstream], audit: AuditLog) -> None:
+        self._audit = audit
+        self._new_upstream = new_upstream
+        self._known: dict[object, Subject] = {}
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def subject_of(self, claim: Claim, exchange: Exchange) -> Subject | None:
+        """Asked with the token that the request itself would be given."""
+        key = claim.node, claim.numbered, claim.repository_id
+        if key not in self._known:
+            secret = _secret_of(exchange)
+            subject = (
+                await _ask_about(claim, functools.partial(self._call, exchange, secret)) if secret else None
+            )
+            if not subject:
+                return None
+            if len(self._known) >= _REMEMBERED:
+                self._known.clear()
+            self._known[key] = subject
+        return self._known[key]
+
+    async def _call(self, exchange: Exchange, secret: str, path: str, body: object) -> Any:
+        try:
+            async with self._turns:
+                addresses = await self._new_upstream().vetted_addresses(GITHUB_API, 443)
+                details = {
+                    "method": "POST" if body else "GET",
+                    "path": path,
+                    "port": 443,
+                    "secrets": [secret],
+                }
+                self._audit.record(
+                    "request", GITHUB_API, _OWN_CALL, from_server=exchange.from_server, **details
+                )
+                token = exchange.vault.secrets[secret].value
+                return await asyncio.to_thread(_call_at, addresses[0], path, token, body)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            cause = type(error).__name__  # its text could quote the token
+            raise RefusalError(f"GitHub could not be asked what the request names ({cause})", 502) from None
+
+
+async def _ask_about(claim: Claim, call: Callable[[str, object], Awaitable[Any]]) -> Subject | None:
+    if claim.repository_id is not None:
+        found = await call(f"/repositories/{claim.repository_id}", None)
+        return Subject(name) if (name := _at(found, "full_name")) else None
+    if claim.numbered:
+        (owner, name), number = claim.numbered[0].split("/"), claim.numbered[1]
+        body = {"query": _BY_NUMBER, "variables": {"owner": owner, "name": name, "number": number}}
+        found = _at(await call("/graphql", body), "data", "repository", "issueOrPullRequest")
+    else:
+        body = {"query": _BY_NODE, "variables": {"id": claim.node}}
+        found = _at(await call("/graphql", body), "data", "node")
+    name = _at(found, "nameWithOwner") or _at(found, "repository", "nameWithOwner")
+    head = _at(found, "headRepository", "nameWithOwner"), _at(found, "headRefName")
+    return Subject(name, *head) if name else None
+
+
+def _secret_of(exchange: Exchange) -> str | None:
+    """The name of the one that the request is to be given."""
+    authorization = exchange.request.headers.get("authorization", "")
+    for name, placeholder in exchange.vault.bound_to(GITHUB_API).items():
+        if own_authorization(authorization, [placeholder]):
+            return name
+    return None
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value or ""
+
+
+@functools.cache
+def tls_context() -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=trust.upstream_bundle())
+
+
+def _call_at(address: str, path: str, token: str, body: object) -> Any:
+    headers = {
+        "authorization": f"Bearer {token}",
+        "user-agent": "sandcastle",
+        "content-type": "application/json",
+    }
+    connection = http.client.HTTPSConnection(GITHUB_API, context=tls_context())
+    with (
+        socket.create_connection((address, 443), limits.DIAL_SECONDS) as plain,
+        tls_context().wrap_socket(plain, server_hostname=GITHUB_API) as connection.sock,
+    ):
+        connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+        return json.loads(connection.getresponse().read(limits.MB))

@@ -1,0 +1,115 @@
+"""Keeps a sandbox's stdio servers as its settings declare them, and stands in for each towards clients."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from host_agent.api.mcp import Program
+from host_agent.api.sandbox import CANARY_SECRET
+from host_agent.api.settings import Secret
+from host_agent.gates.mcp.server_sandbox import ServerSandbox
+from host_agent.gates.mcp.stdio import StdioServer
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.guest.processes import Processes
+from host_agent.policy.mcp.egress import server_secrets, server_settings
+from host_agent.policy.mcp.messages import Message, Sent
+from host_agent.policy.mcp.replies import METHOD_NOT_FOUND, error
+from host_agent.runtimes.server_layout import destroy_servers
+from host_agent.util.errors import HostError
+
+# Notifications have no way back, so nothing that rests on them is offered.
+_OFFERED = ("tools", "prompts", "resources", "completions")
+_NOT_OFFERED = ("server/discover", "subscriptions/listen", "resources/subscribe")
+
+
+@dataclass
+class _Kept:
+    enclosure: ServerSandbox
+    server: StdioServer
+    started_with: object
+    """All that its process reads only as it starts."""
+
+    async def close(self) -> None:
+        await self.server.end()
+        await self.enclosure.close()
+
+
+class StdioServers:
+    def __init__(self, parent: RunningSandbox) -> None:
+        self._parent = parent
+        self._kept: dict[str, _Kept] = {}
+        self._changing = asyncio.Lock()
+        self._asking: dict[tuple[str, str, str], asyncio.Task[Message]] = {}
+
+    async def follow(self, all_secrets: Callable[[], list[Secret]]) -> None:
+        """Does not wait for them to start. Goes on if the caller leaves, so that no old rule stays."""
+        await asyncio.shield(self._follow(all_secrets))
+
+    async def _follow(self, all_secrets: Callable[[], list[Secret]]) -> None:
+        async with self._changing:
+            parent, settings = self._parent, self._parent.enforcer.settings
+            programs = {n: s.reached for n, s in settings.tools.items() if isinstance(s.reached, Program)}
+            await asyncio.gather(*(self._kept.pop(name).close() for name in self._kept.keys() - programs))
+            for name, program in programs.items():
+                secrets = server_secrets(name, all_secrets())
+                # Checking a server with `sc verify` must not restart it.
+                variables = {secret.name for secret in secrets if not secret.name.startswith(CANARY_SECRET)}
+                start = program.model_copy(update={"rules": []}), variables
+                if (kept := self._kept.get(name)) and kept.started_with != start:
+                    await self._kept.pop(name).close()
+                    kept = None
+                enclosure = kept.enclosure if kept else ServerSandbox(parent, name)
+                await enclosure.configure(server_settings(name, program, settings), secrets)
+                self._kept[name] = kept or _Kept(enclosure, StdioServer(name, program, enclosure), start)
+            try:
+                await asyncio.to_thread(destroy_servers, parent.layout, parent.launch, {*programs})
+            except Exception:  # the new policy holds all the same, and the next one tries again
+                logging.exception("The files of a removed MCP server could not be deleted")
+
+    async def stop(self) -> None:
+        async with self._changing:
+            await asyncio.gather(*(self._kept.pop(name).close() for name in list(self._kept)))
+
+    async def processes(self, name: str) -> Processes:
+        async with self._changing:
+            if name not in self._kept:
+                raise HostError(f"This sandbox has no stdio MCP server {name}. Run `sc policy apply`.")
+            return await self._kept[name].enclosure.processes()
+
+    async def pass_on(self, name: str, session: str, sent: Sent) -> Message | None:
+        """The answer, if the message is a request."""
+        if sent.id is None or not sent.method:
+            about = (name, session, str(sent.params.get("requestId")))
+            if sent.method == "notifications/cancelled" and about in self._asking:
+                self._asking[about].cancel()
+            return None
+        if sent.method in _NOT_OFFERED:
+            return error(sent.id, METHOD_NOT_FOUND, f"{sent.method} is not offered for a stdio server.")
+        key = (name, session, str(sent.id))
+        asking = self._asking[key] = asyncio.create_task(self._ask(name, sent))
+        try:
+            await asyncio.wait([asking])
+            if asking.cancelled():
+                raise HostError("The request was cancelled.")
+            return asking.result() | {"id": sent.id}
+        except HostError as trouble:
+            raise HostError(f"The MCP server {name} gave no answer. {trouble}") from None
+        finally:
+            asking.cancel()
+            self._asking.pop(key, None)
+
+    async def _ask(self, name: str, sent: Sent) -> Message:
+        async with self._changing:
+            if name not in self._kept:
+                raise HostError("It is not running.")
+        link = await self._kept[name].server.link()
+        if sent.method != "initialize":
+            return await link.ask(sent.method, sent.params)
+        has = link.greeting.get("capabilities")
+        versions = (link.greeting.get("protocolVersion"), sent.params.get("protocolVersion"))
+        agreed = {
+            "protocolVersion": min(map(str, versions)),
+            "capabilities": {key: {} for key in _OFFERED if isinstance(has, dict) and key in has},
+        }
+        return {"jsonrpc": "2.0", "result": link.greeting | agreed}

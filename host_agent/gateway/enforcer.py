@@ -1,0 +1,106 @@
+"""Where every decision is made and logged, under the policy of the moment."""
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from host_agent.api.settings import Settings
+from host_agent.audit.log import AuditLog
+from host_agent.gates.chain import GateChain
+from host_agent.gateway.approvals import Approvals, answer_in
+from host_agent.gateway.issued_tokens import IssuedTokens
+from host_agent.gateway.upstream import Upstream
+from host_agent.gateway.vault import Vault
+from host_agent.policy.decision import Decision
+from host_agent.policy.network import Policy
+
+
+@dataclass(eq=False)
+class ActiveFlow:
+    """Traffic in progress, which a change of policy may cut off."""
+
+    domain: str
+    decide: Callable[[], Decision]
+    upstream: Upstream
+    cut: Callable[[], None]
+    secrets: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.admitted_under = self.decide()
+
+
+class Enforcer:
+    def __init__(self, audit: AuditLog) -> None:
+        self.audit = audit
+        self.server = ""
+        """The stdio MCP server whose sandbox this is. Empty for the agent's."""
+        self.approvals = Approvals()
+        self.gates = GateChain()
+        self.settings = Settings()
+        self.policy = Policy(self.settings, {})
+        self.vault = Vault([], {})
+        self.issued = IssuedTokens()
+        self._passages: set[ActiveFlow] = set()
+
+    def for_server(self, name: str, audit: AuditLog) -> "Enforcer":
+        """With a policy and secrets of its own, behind the same gates, and asking the same user."""
+        enforcer = Enforcer(audit)
+        enforcer.server, enforcer.gates, enforcer.approvals = name, self.gates, self.approvals
+        return enforcer
+
+    def new_upstream(self) -> Upstream:
+        return Upstream(lambda: self.settings.private_networks)
+
+    def adopt(self, settings: Settings, policy: Policy, vault: Vault) -> None:
+        self.settings, self.policy, self.vault = settings, policy, vault
+        self.issued.follow(vault.secrets)
+        self.approvals.reconsider()
+        for passage in list(self._passages):
+            if reason := self._why_cut(passage):
+                passage.cut()
+                self.note_refusal(passage.domain, f"cut off by a change of policy: {reason}")
+
+    def _why_cut(self, passage: ActiveFlow) -> str | None:
+        decision = passage.decide()
+        # What the user approved stays approved while the same thing would be asked.
+        before = passage.admitted_under
+        approved = (decision.verdict, decision.missing_rule) == (before.verdict, before.missing_rule)
+        if decision.verdict != "allow" and not approved:
+            return decision.reason
+        if gone := passage.secrets - self.vault.bound_to(passage.domain).keys():
+            return f"{', '.join(sorted(gone))} is no longer bound there"
+        return passage.upstream.current_objection()
+
+    @contextlib.contextmanager
+    def passing(self, passage: ActiveFlow) -> Iterator[None]:
+        self._passages.add(passage)
+        try:
+            yield
+        finally:
+            self._passages.discard(passage)
+
+    async def settle(
+        self, domain: str, request: str, identity: Hashable, decide: Callable[[], Decision], **details: Any
+    ) -> Decision:
+        """`decide()`, once the user has had their say. Never `ask`. The caller logs the outcome."""
+        while self.approvals.would_hold(decision := decide()):
+            asked = self.audit.record(
+                "approval", domain, Decision("ask", decision.reason, decision.missing_rule), **details
+            )
+            answer = "the client left before an answer"
+            try:
+                outcome = await self.approvals.hold(domain, request, identity, decide)
+                answer = answer_in(outcome)
+            finally:
+                self.note("answer", domain, Decision("ask", answer), call=asked)
+            if outcome:
+                return outcome
+        return decision
+
+    def note(self, kind: str, domain: str | None, decision: Decision, **details: Any) -> None:
+        """For what happens whether or not it can be logged. A full log stops all traffic anyway."""
+        self.audit.note(kind, domain or "", decision, **details)
+
+    def note_refusal(self, domain: str | None, reason: str, **details: Any) -> None:
+        self.note("connection", domain, Decision("deny", reason), **details)

@@ -1,0 +1,1 @@
+"""Judges calls to Vercel's and Cloudflare's APIs."""

@@ -1,0 +1,1 @@
+"""Judges pushes, and calls to git hosts and their APIs."""

@@ -1,0 +1,1 @@
+"""Judges the messages between an agent and an MCP server."""

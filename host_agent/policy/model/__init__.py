@@ -1,0 +1,1 @@
+"""Judges calls to a model provider's API."""

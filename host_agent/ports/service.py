@@ -1,0 +1,116 @@
+"""Finds the servers that listen in a sandbox, and answers the control API's calls about them."""
+
+import asyncio
+import math
+import re
+import struct
+import threading
+import time
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from host_agent.api.base import Done, Frame
+from host_agent.api.launch import HOME
+from host_agent.api.sandbox import Connected, Destination, GetConnection, ListPorts, Ports
+from host_agent.control.server import Caller
+from host_agent.gateway.dns import POOL
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.guest.processes import Processes
+from host_agent.guest.sockets import InnerSocket
+from host_agent.policy.decision import WEB_PORTS
+from host_agent.store.layout import GATEWAY_ADDRESS
+from host_agent.util.errors import HostError
+
+_MAX_PORTS = 256
+_LISTENING = re.compile(rb"^ *\d+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A ", re.MULTILINE)
+
+EDITOR_SOCKET = f"{HOME}/.sandcastle-editor.sock"
+
+_MAX_CONNECTIONS = 1000
+_RECENT_SECONDS = 5
+
+
+def _address(field: bytes) -> IPv4Address | IPv6Address:
+    """The kernel prints each 32 bits of it as a number in the machine's own byte order."""
+    words = [int(field[start : start + 8], 16) for start in range(0, len(field), 8)]
+    address = ip_address(struct.pack(f"={len(words)}I", *words))
+    return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
+
+
+def is_gateway(address: IPv4Address | IPv6Address, port: int) -> bool:
+    return address.version == 4 and (port in WEB_PORTS or str(address) == GATEWAY_ADDRESS or address in POOL)
+
+
+def servers_in(table: bytes) -> dict[int, str]:
+    """The address to dial for each port in lines of /proc/net/tcp and tcp6, lowest port first."""
+    found = {}
+    for field, number in _LISTENING.findall(table):
+        address, port = _address(field), int(number, 16)
+        if address.is_unspecified:
+            address = ip_address("127.0.0.1" if address.version == 4 else "::1")
+        if port and address.is_loopback and not is_gateway(address, port):
+            found[port] = str(address)
+    return dict(sorted(found.items())[:_MAX_PORTS])
+
+
+async def find_servers(processes: Processes) -> dict[int, str]:
+    table = await processes.capture("grep", "-hs", " 0A ", "/proc/net/tcp", "/proc/net/tcp6", timeout=10)
+    return servers_in(table.stdout)
+
+
+class PortService:
+    def __init__(self, sandbox: RunningSandbox) -> None:
+        self._sandbox = sandbox
+        self._lines = threading.Semaphore(_MAX_CONNECTIONS)
+        self._last_traffic = -math.inf
+
+    def in_use(self) -> bool:
+        """Bytes count. A connection that a forgotten tab merely holds open does not."""
+        return time.monotonic() - self._last_traffic < _RECENT_SECONDS
+
+    async def list_ports(self, call: ListPorts, caller: Caller) -> Ports:
+        return Ports(ports=list(await find_servers(self._sandbox.processes)))
+
+    async def connect(self, call: GetConnection, caller: Caller) -> Connected | Done:
+        if not (inner := await self._dial(call.to)):
+            return Connected(listening=False)
+        if not self._lines.acquire(blocking=False):
+            inner.close()
+            raise HostError(f"{_MAX_CONNECTIONS} connections to the sandbox's ports are open already.")
+        try:
+            await caller.reply(Connected(listening=True))
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._carry_in(caller, inner))
+                tasks.create_task(self._carry_out(inner, caller))
+        finally:
+            inner.close(then=self._lines.release)
+        return Done()
+
+    async def _dial(self, to: Destination) -> InnerSocket | None:
+        guest = self._sandbox.guest
+        if to == "editor":
+            return await InnerSocket.dial(guest, EDITOR_SOCKET, None)
+        for usual in ("127.0.0.1", "::1"):
+            if not is_gateway(ip_address(usual), to) and (inner := await InnerSocket.dial(guest, usual, to)):
+                return inner
+        address = (await find_servers(self._sandbox.processes)).get(to)
+        return await InnerSocket.dial(guest, address, to) if address else None
+
+    async def _carry_in(self, caller: Caller, inner: InnerSocket) -> None:
+        while data := (await caller.receive())[1]:
+            self._last_traffic = time.monotonic()
+            await inner.write(data)
+        inner.end_writing()
+
+    async def _carry_out(self, inner: InnerSocket, caller: Caller) -> None:
+        while data := await inner.read():
+            self._last_traffic = time.monotonic()
+            await caller.send(Frame.STDOUT, data)
+            await asyncio.sleep(0)  # a flood must not starve the rest of the loop
+        await caller.send(Frame.STDOUT)
+
+
+def attach_ports(sandbox: RunningSandbox) -> None:
+    switchboard = PortService(sandbox)
+    sandbox.control.handle(ListPorts, switchboard.list_ports)
+    sandbox.control.handle(GetConnection, switchboard.connect)
+    sandbox.busy_checks.append(switchboard.in_use)

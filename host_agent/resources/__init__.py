@@ -1,1 +1,0 @@
-"""Keeps a sandbox from using up its host's disk or memory."""

@@ -1,0 +1,1 @@
+"""Starts, supervises and stops a sandbox's host agent, and puts its parts together."""

@@ -1,0 +1,160 @@
+"""Starts, stops and deletes a sandbox on its host. Each can be run again after a kill at any point."""
+
+import contextlib
+import json
+import select
+import shutil
+import signal
+import socket
+
+from host_agent.api.base import CONTROL_ADDRESS
+from host_agent.api.launch import Launch, LaunchEvent
+from host_agent.api.lease import SET_UP_SECONDS
+from host_agent.guest import files
+from host_agent.runtimes.base import Report, Runtime
+from host_agent.runtimes.registry import default_runtime, runtime_of, runtime_used
+from host_agent.runtimes.server_layout import destroy_servers, kill_servers
+from host_agent.server.supervisor import (
+    agent_of,
+    import_agent,
+    start_in_background,
+    stopper_of,
+    supervisor_of,
+)
+from host_agent.store import lease
+from host_agent.store.layout import Layout
+from host_agent.store.lease import Ledger
+from host_agent.util.errors import HostError
+from host_agent.util.files import locked, write_atomically
+
+_STOP_SECONDS = 15
+
+
+def _last_launch(layout: Layout) -> Launch | None:
+    """None if it never started. Without a readable file, enough to stop it, delete it or start it afresh."""
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        stored = json.loads(layout.launch.read_bytes())
+        if isinstance(stored, dict) and isinstance(version := stored.get("format"), int) and version > 1:
+            raise HostError(f"{layout.launch} was written by a newer sandcastle. Upgrade to use the sandbox.")
+        return Launch.model_validate(stored)
+    runtime = runtime_used(layout)
+    return Launch(name=layout.id, token="", runtime=runtime, offline=True) if runtime else None
+
+
+def _serving(layout: Layout) -> LaunchEvent | None:
+    stopper_of(layout).wait(4 * _STOP_SECONDS)  # one that is stopping itself would only seem to serve
+    if _is_supervised(layout):
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return LaunchEvent.model_validate_json((layout.volatile / "serving.json").read_bytes())
+    return None
+
+
+def _is_supervised(layout: Layout) -> bool:
+    return bool(supervisor_of(layout).pid() or agent_of(layout).pid())
+
+
+def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
+    last = _last_launch(layout)
+    runtime_name = last.runtime if last else launch.runtime or default_runtime(layout, launch)
+    launch = launch.model_copy(update={"runtime": runtime_name})
+    runtime = runtime_of(layout, launch)
+    if not _serving(layout):
+        runtime.check()
+    layout.create()
+    with locked(layout.lock) as lock:
+        _give_up_if_orphaned(layout)
+        serving = _serving(layout)
+        if serving and (launch.offline or not serving.offline):
+            return serving
+        # A guest that has outlived its host agent is taken over as it is, with its processes.
+        stays_online = last is not None and not last.offline and not launch.offline
+        adopt = stays_online and not _is_supervised(layout) and runtime.running()
+        if not adopt:
+            _stop(layout)
+            _require_money_left(layout, launch)
+        if not (launch.offline and last and last.token):
+            if last and last.token and last.image != launch.image and not layout.first_launch.exists():
+                write_atomically(layout.first_launch, last.model_dump_json())
+            write_atomically(layout.launch, launch.model_dump_json())
+        if not adopt:
+            _start_guest(layout, launch, runtime, report)
+        with socket.create_server((CONTROL_ADDRESS, 0), backlog=512) as listener:
+            serving = LaunchEvent(
+                port=listener.getsockname()[1], runtime=launch.runtime, offline=launch.offline
+            )
+            write_atomically(layout.volatile / "serving.json", serving.model_dump_json())
+            try:
+                start_in_background(layout, launch, runtime, listener, lock)
+            except (HostError, OSError):
+                _stop(layout)
+                raise
+    return serving.model_copy(update={"fresh": not adopt})
+
+
+def _give_up_if_orphaned(layout: Layout) -> None:
+    """If the `sc` that asked for a new sandbox was killed, its removal may already have come and gone."""
+    listener = select.poll()
+    listener.register(1, 0)  # reports only that nobody reads our output
+    if listener.poll(0) and not layout.launch.exists():
+        for folder in (layout.root, layout.volatile):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise HostError("The start was interrupted.")
+
+
+def _require_money_left(layout: Layout, launch: Launch) -> None:
+    budget, spent = launch.lease.budget, Ledger(layout).spent.total
+    if budget and spent >= budget:
+        raise HostError(
+            f"{launch.name} has spent ${spent:.2f} of its ${budget:.2f} budget. "
+            f"To add more: sc extend -s {launch.name} --budget 5"
+        )
+
+
+def _start_guest(layout: Layout, launch: Launch, runtime: Runtime, report: Report) -> None:
+    lease.hold(layout, 2 * SET_UP_SECONDS)  # an image can take long to build
+    layout.stop_reason.unlink(missing_ok=True)
+    try:
+        files.publish(layout, launch)
+        runtime.start(report, meanwhile=lambda: import_agent(offline=launch.offline))
+    except BaseException:
+        lease.end_run(layout)
+        raise
+
+
+def state(layout: Layout) -> LaunchEvent:
+    """With `port` if a host agent is serving, and `stranded` if the guest runs with none."""
+    launch = _last_launch(layout)
+    if (serving := _serving(layout)) or not (launch and runtime_of(layout, launch).running()):
+        return serving or LaunchEvent()
+    # Halfway through a stop it only looks stranded, and whoever believed that would start it again.
+    with locked(layout.lock):
+        return _serving(layout) or LaunchEvent(stranded=runtime_of(layout, launch).running())
+
+
+def down(layout: Layout) -> None:
+    if layout.root.exists():
+        with locked(layout.lock):
+            _stop(layout)
+
+
+def _stop(layout: Layout) -> None:
+    # The supervisor goes first, or it would restart an agent that has to be killed.
+    supervisor_of(layout).end(signal.SIGKILL, _STOP_SECONDS)
+    if not agent_of(layout).end(signal.SIGTERM, _STOP_SECONDS):
+        agent_of(layout).end(signal.SIGKILL, _STOP_SECONDS)
+    layout.forget_secrets()
+    if launch := _last_launch(layout):
+        kill_servers(layout, launch)
+        runtime_of(layout, launch).kill()
+    lease.end_run(layout)
+
+
+def destroy(layout: Layout) -> None:
+    if layout.root.exists():
+        with locked(layout.lock):
+            _stop(layout)
+            if launch := _last_launch(layout):
+                destroy_servers(layout, launch)
+                runtime_of(layout, launch).destroy()
+            shutil.rmtree(layout.root)
+    shutil.rmtree(layout.volatile, ignore_errors=True)

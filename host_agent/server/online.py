@@ -1,0 +1,93 @@
+"""Gives a sandbox its gateway, and the calls that only a running sandbox answers."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+
+from host_agent.agents.service import attach_agents
+from host_agent.api.approvals import Answer, ListQuestions, WatchQuestions
+from host_agent.api.audit import FollowLog, RecordChanges
+from host_agent.api.base import Done, Reply
+from host_agent.api.launch import Launch
+from host_agent.api.sandbox import Exec, GetStatus, OpenCanary, Status
+from host_agent.api.settings import Configure
+from host_agent.audit.log import AuditLog
+from host_agent.control.server import Caller, ControlServer
+from host_agent.editors.service import attach_editors
+from host_agent.gates.aws.service import attach_aws
+from host_agent.gates.deploy import deploy_gate
+from host_agent.gates.git import service
+from host_agent.gates.mcp.service import attach_tools
+from host_agent.gateway.enforcer import Enforcer
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.gateway.service import Gateway
+from host_agent.gateway.trust import trust_gateway_in_browsers
+from host_agent.guest import files
+from host_agent.guest.link import GuestLink
+from host_agent.guest.processes import Processes
+from host_agent.lease.monitor import LeaseMonitor
+from host_agent.ports.service import attach_ports
+from host_agent.runtimes.base import Runtime
+from host_agent.scripts.service import attach_scripts
+from host_agent.server.calls import open_canary, run_for_caller
+from host_agent.store.layout import Layout
+
+
+async def bring_online(
+    layout: Layout,
+    launch: Launch,
+    runtime: Runtime,
+    guest: GuestLink,
+    control: ControlServer,
+    until_stop: contextlib.AsyncExitStack,
+    stop: Callable[[], None],
+) -> None:
+    enforcer = Enforcer(AuditLog(layout.audit_log, launch.resources.log_mb))
+    gateway = Gateway(layout, guest, enforcer)
+    gateway.restore()
+    processes = Processes(guest, runtime, lambda: files.variables(launch) | gateway.variables())
+    sandbox = RunningSandbox(layout, launch, guest, processes, control, enforcer, stop, until_stop)
+
+    async def status(call: GetStatus, caller: Caller) -> Status:
+        return Status(
+            offline=False,
+            warning=lease.warning,
+            configured=gateway.configured,
+            needs_lender=bool(loans.profiles() and not loans.lender),
+            placeholders=enforcer.vault.placeholders,
+        )
+
+    async def configure(call: Configure, caller: Caller) -> Done:
+        kept = [secret for secret in gateway.secrets if secret.name in call.kept_secrets]
+        await gateway.configure(call.settings, [*call.secrets, *kept])
+        for react in sandbox.on_configure:
+            await react()
+        return Done()
+
+    async def record_changes(call: RecordChanges, caller: Caller) -> Reply:
+        lease.record_host_cost()  # a report is about to be made
+        return await enforcer.audit.record_changes(call, caller)
+
+    control.handle(GetStatus, status)
+    control.handle(Configure, configure)
+    control.handle(Exec, functools.partial(run_for_caller, processes))
+    control.handle(OpenCanary, functools.partial(open_canary, layout))
+    control.handle(FollowLog, enforcer.audit.follow)
+    control.handle(RecordChanges, record_changes)
+    control.handle(ListQuestions, enforcer.approvals.list_questions)
+    control.handle(WatchQuestions, enforcer.approvals.watch)
+    control.handle(Answer, enforcer.approvals.answer)
+    attach_ports(sandbox)
+    attach_editors(sandbox)
+    enforcer.gates.add("deploy", deploy_gate)
+    attach_agents(sandbox)
+    attach_scripts(sandbox)
+    service.attach(sandbox)
+    loans = attach_aws(sandbox)
+
+    await trust_gateway_in_browsers(processes)
+    lease = LeaseMonitor(sandbox)
+
+    # Last, so that no request is judged before every gate is in place. After a crash, servers start at once.
+    await attach_tools(sandbox, lambda: gateway.secrets)
+    await gateway.open()

@@ -1,0 +1,89 @@
+"""The running host agent: it joins the guest, the gateway and the control API."""
+
+import asyncio
+import contextlib
+import functools
+import gc
+import signal
+import socket
+from collections.abc import Callable
+
+from host_agent.agents.archive import Archive
+from host_agent.api.audit import RecordChanges
+from host_agent.api.launch import Launch
+from host_agent.api.sandbox import Exec, GetStatus, Status
+from host_agent.audit.log import AuditLog
+from host_agent.control.server import Caller, ControlServer
+from host_agent.gateway import placeholders
+from host_agent.guest import files
+from host_agent.guest.link import GuestLink
+from host_agent.guest.processes import Processes
+from host_agent.runtimes.base import Runtime
+from host_agent.server.calls import run_for_caller
+from host_agent.store.layout import Layout
+from host_agent.util.errors import HostError
+
+_GUEST_START_SECONDS = 30
+_GUEST_STOP_SECONDS = 7
+# A sandbox that was opened only to be read stops by itself if its reader dies.
+_OFFLINE_IDLE_SECONDS = 120
+
+
+class Service:
+    def __init__(self, layout: Layout, launch: Launch, runtime: Runtime) -> None:
+        self._layout = layout
+        self._launch = launch
+        self._runtime = runtime
+        self._control = ControlServer(launch.token)
+        self._stop = asyncio.Event()
+
+    async def run(
+        self, listener: socket.socket, ready: Callable[[], None], stopping: Callable[[], None]
+    ) -> None:
+        """Returns when the sandbox has stopped, or should."""
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stop.set)
+        try:
+            guest = await GuestLink.accept(self._layout.public, _GUEST_START_SECONDS)
+        except TimeoutError:
+            raise HostError(f"The sandbox did not start: {self._runtime.diagnostics()}") from None
+        guest.lost.add_done_callback(lambda _: self._stop.set())
+        async with contextlib.AsyncExitStack() as running:
+            await (
+                self._serve_offline(guest, running) if self._launch.offline else self._serve(guest, running)
+            )
+            placeholders.serve(self._control, self._layout)
+            await self._control.start(listener)
+            gc.freeze()
+            gc.enable()
+            ready()
+            await self._stop.wait()
+            stopping()
+            self._control.take_no_more_calls()
+        await guest.shut_down(_GUEST_STOP_SECONDS)
+
+    async def _serve(self, guest: GuestLink, running: contextlib.AsyncExitStack) -> None:
+        from host_agent.server.online import (
+            bring_online,  # slow to import, and an offline start needs none of it
+        )
+
+        await bring_online(
+            self._layout, self._launch, self._runtime, guest, self._control, running, self._stop.set
+        )
+
+    async def _serve_offline(self, guest: GuestLink, running: contextlib.AsyncExitStack) -> None:
+        async def status(call: GetStatus, caller: Caller) -> Status:
+            return Status(offline=True, configured=False)
+
+        async def stop_when_unused() -> None:
+            while (left := _OFFLINE_IDLE_SECONDS - self._control.idle_seconds()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(left)
+            self._stop.set()
+
+        processes = Processes(guest, self._runtime, lambda: files.variables(self._launch))
+        self._control.handle(GetStatus, status)
+        self._control.handle(Exec, functools.partial(run_for_caller, processes))
+        # Opened late, so that a log that cannot be written does not keep work from being saved.
+        audit = functools.partial(AuditLog, self._layout.audit_log, self._launch.resources.log_mb)
+        self._control.handle(RecordChanges, lambda call, caller: audit().record_changes(call, caller))
+        Archive(self._layout).serve(self._control)
+        running.callback(asyncio.create_task(stop_when_unused()).cancel)

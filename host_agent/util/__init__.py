@@ -1,0 +1,1 @@
+"""Files, descriptors and processes. Nothing here knows what a sandbox is."""

@@ -1,0 +1,125 @@
+import contextlib
+import threading
+
+from sandcastle.api.save import save_work
+from sandcastle.audit import log_copy
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.host import Host
+from sandcastle.connect.connection import wake
+from sandcastle.connect.launch import launch_offline
+from sandcastle.editors.cleanup import forget_editors
+from sandcastle.hosts.registry import host_of
+from sandcastle.state import history, records
+from sandcastle.state.records import Record
+
+FORCE_TIMEOUT = 3600.0
+"""For all of the saving. A sandbox could otherwise stall each of thousands of steps in turn."""
+
+
+def halt(host: Host, reporter: Reporter) -> None:
+    host.ask_agent("down", reporter)
+    if host.record.state == "running":
+        records.update(host.record, state="stopped")
+    history.save_label(host.record, has_whole_log=log_copy.catch_up(host))
+
+
+def stop(record: Record, reporter: Reporter) -> None:
+    with records.busy(record), reporter.step(f"Stopping {record.name}"):
+        host = host_of(records.load(record.id))
+        if host.is_on():
+            try:
+                halt(host, reporter)
+            except OSError as error:  # a full disk here must not leave its host running
+                reporter.note(f"Its log could not be copied to this machine: {error}")
+            host.release(reporter)
+        elif host.record.state == "running":
+            records.update(record, state="stopped")
+
+
+def remove(record: Record, reporter: Reporter, *, force: bool, save_all: bool = False) -> None:
+    with records.busy(record):
+        record = records.load(record.id)
+        host = host_of(record)
+        if record.state in ("running", "stopped"):
+            (_save_what_can_be if force else _save_or_refuse)(host, reporter, save_all=save_all)
+        delete(host, reporter, force=force)
+
+
+def delete(host: Host, reporter: Reporter, *, force: bool) -> None:
+    """Saves nothing."""
+    with reporter.step(f"Removing {host.record.name}"):
+        _destroy(host, reporter, force=force)
+        host.leave(reporter)
+        forget_editors(host.record, reporter)
+        records.delete(host.record)
+
+
+def _save(host: Host, reporter: Reporter, *, save_all: bool | None) -> None:
+    record = host.record
+    wake(host, reporter)
+    with reporter.step("Saving its work"):
+        log_failure = None
+        try:
+            halt(host, reporter)
+            reporter.note(f"Its audit log is at {log_copy.path_of(record)}.")
+        except OSError as error:  # the user's repository may be on a disk that has room
+            log_failure = error
+        control, _ = launch_offline(host, reporter)
+        if not save_work(record, control, reporter, save_all=save_all):
+            reporter.note(f"{record.name} has no commits or files to save. What can be rebuilt goes with it.")
+        if log_failure:
+            raise SandcastleError(f"Its audit log could not be saved: {log_failure}")
+
+
+def _save_or_refuse(host: Host, reporter: Reporter, *, save_all: bool) -> None:
+    try:
+        try:
+            _save(host, reporter, save_all=True if save_all else None)
+        except BaseException:
+            _put_to_rest(host, reporter)
+            raise
+    except (SandcastleError, OSError) as error:
+        name = host.record.name
+        raise SandcastleError(
+            f"{error}\nNothing was removed. `sc rm {name} --force` discards what could not be saved."
+        ) from None
+
+
+def _save_what_can_be(host: Host, reporter: Reporter, *, save_all: bool) -> None:
+    def interrupt() -> None:
+        reporter.note(f"Saving has taken {FORCE_TIMEOUT / 60:.0f} minutes, which is all that --force allows.")
+        with contextlib.suppress(SandcastleError, OSError):
+            host.ask_agent("down", Reporter())
+
+    timer = threading.Timer(FORCE_TIMEOUT, interrupt)
+    if not save_all:
+        timer.start()
+    try:
+        _save(host, reporter, save_all=save_all)
+    except (SandcastleError, OSError) as error:
+        reporter.note(f"{error}\nWhat could not be saved is discarded, as --force asks.")
+    finally:
+        timer.cancel()
+
+
+def _put_to_rest(host: Host, reporter: Reporter) -> None:
+    """After a refusal, neither the sandbox nor a host that was woken for it stays on."""
+    with contextlib.suppress(SandcastleError, OSError):
+        if host.is_on():
+            try:
+                host.ask_agent("down", reporter)
+            finally:
+                host.release(reporter)
+
+
+def _destroy(host: Host, reporter: Reporter, *, force: bool) -> None:
+    try:
+        if host.is_on():
+            # From here its files may be half gone, and must not be taken for its work.
+            records.update(host.record, state="removing")
+            host.ask_agent("destroy", reporter)
+    except SandcastleError as error:
+        if not force:
+            raise SandcastleError(f"{error}\nTry again. If the host is gone for good, add --force.") from None
+        reporter.note(f"Its files could not be deleted from {host.label}, and may still be there: {error}")

@@ -1,0 +1,266 @@
+"""The Python API. The command line is a thin face on it.
+
+Methods import what they need, since `sc exec` and `sc ls` pay for all that is imported here.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, cast
+
+from host_agent.api.launch import WORKSPACE, RuntimeName
+from host_agent.api.sandbox import Exec
+from sandcastle.api import lookup
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.base.types import LogEntry, Port, Status
+from sandcastle.client.command import Command, Result, check_command
+from sandcastle.connect import connection
+from sandcastle.hosts.registry import host_of
+from sandcastle.state import records
+from sandcastle.state.records import Record
+
+if TYPE_CHECKING:
+    from sandcastle.agents.replies import Reply
+    from sandcastle.git.diffs import Diff
+
+type _Folder = str | os.PathLike[str]
+
+
+class Sandbox:
+    """One sandbox. Get it from `create`, `get` or `all`. Every method raises `SandcastleError`.
+
+    Leaving a `with` block removes it as `sc rm` does: its work is saved first.
+    """
+
+    def __init__(self, record: Record, reporter: Reporter) -> None:
+        self._id = record.id
+        self._reporter = reporter
+        self.name = record.name
+        self.repo = record.repo_name
+        self.branch = record.branch
+
+    def __repr__(self) -> str:
+        return f"<Sandbox {self.name} of {self.repo}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if any(record.id == self._id for record in records.load_all()):
+            self.remove()
+
+    @classmethod
+    def create(
+        cls,
+        name: str | None = None,
+        *,
+        repo: _Folder = ".",
+        on: str | None = None,
+        runtime: RuntimeName | None = None,
+        template: str | None = None,
+        ttl: str | None = None,
+        budget: float | str | None = None,
+        dedicated: bool = False,
+        from_ref: str | None = None,
+        branch: str | None = None,
+        dirty: bool = False,
+        reporter: Reporter = Reporter(),
+    ) -> Self:
+        """Start a new sandbox from the repository's HEAD, or from `from_ref`, or continuing `branch`."""
+        from sandcastle.api import creation
+        from sandcastle.api.options import Choices
+        from sandcastle.api.repositories import required_repository_at
+        from sandcastle.git.start_ref import CloneOptions
+
+        repository = required_repository_at(Path(repo).absolute())
+        choices, wishes = Choices(template, ttl, budget, dedicated), CloneOptions(from_ref, branch, dirty)
+        options = creation.StartOptions(on, runtime, choices, wishes)
+        return cls(creation.create(repository, name, options, reporter), reporter)
+
+    @classmethod
+    def get(cls, name: str | None = None, *, repo: _Folder = ".", reporter: Reporter = Reporter()) -> Self:
+        """An existing sandbox. The name may be left out when the repository has one."""
+        return cls(lookup.find_record(name, Path(repo).absolute()), reporter)
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        """Of every repository, oldest first."""
+        return [cls(record, Reporter()) for record in records.load_all()]
+
+    @property
+    def _record(self) -> Record:
+        try:
+            return records.load(self._id)
+        except FileNotFoundError:
+            raise SandcastleError(f"{self.name} has been removed.") from None
+
+    def status(self) -> Status:
+        """What `sc status --json` prints."""
+        from sandcastle.api import leases
+
+        record = self._record
+        state = connection.state_of(record)
+        status = {
+            "name": record.name,
+            "repo": record.repo_name,
+            "state": state,
+            "agent": record.agent,
+            "branch": record.branch,
+            "host": host_of(record).label,
+            "runtime": record.runtime,
+            "path": str(record.working_tree),
+            "created": record.created.isoformat(timespec="seconds"),
+            **leases.status(record, state),
+        }
+        return cast(Status, status)
+
+    def start(self) -> None:
+        """Resume it, with its files as they were. Harmless if it is running."""
+        from sandcastle.api import creation
+
+        creation.resume(self._record, self._reporter)
+
+    def extend(self, *, ttl: str | None = None, budget: float | str | None = None) -> None:
+        """Add time, such as `2h`, or dollars."""
+        from sandcastle.api import leases
+
+        leases.extend(self._record, ttl, budget)
+
+    def stop(self) -> None:
+        """End its processes, and keep its files."""
+        from sandcastle.api import removal
+
+        removal.stop(self._record, self._reporter)
+
+    def remove(self, *, force: bool = False, save_all: bool = False) -> None:
+        """Save its work to the laptop, then delete it. With `force`, also when that cannot be saved.
+
+        Files outside git are saved up to 1 GB, or with `save_all` whatever their size.
+        """
+        from sandcastle.api import removal
+
+        removal.remove(self._record, self._reporter, force=force, save_all=save_all)
+
+    def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: str = WORKSPACE,
+        tty: tuple[int, int] | None = None,
+        root: bool = False,
+    ) -> Command:
+        """Start a command in a login environment. `tty` gives it a terminal of so many rows and columns."""
+        from sandcastle.secrets.redacted_command import spawn_redacted
+
+        check_command(argv, env)
+        if not argv:
+            raise SandcastleError("The command is empty. Say what to run.")
+        command = Exec(argv=list(argv), env=dict(env or {}), cwd=cwd, tty=tty, root=root)
+        return spawn_redacted(connection.connect(self._record, self._reporter), command, self._reporter)
+
+    def exec(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: bytes | Iterable[bytes] = b"",
+        env: Mapping[str, str] | None = None,
+        cwd: str = WORKSPACE,
+    ) -> Result:
+        """Run a command to its end."""
+        check_command(argv, env, stdin)
+        with self.spawn(argv, env=env, cwd=cwd) as command:
+            command.feed(stdin)
+            return command.result()
+
+    def prompt(
+        self,
+        text: str,
+        *,
+        agent: Literal["claude", "codex"] | None = None,
+        new: bool = False,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> "Reply":
+        """Send a message to an agent, and wait for its reply. It continues the latest conversation.
+
+        After `timeout` seconds the outcome is `working`, and the agent goes on. Zero returns at once.
+        """
+        from sandcastle.agents import conversations, replies
+
+        agents = conversations.Agents(self._record, self._reporter)
+        return replies.reply_to(agents, agents.prompt(text, agent=agent, new=new, model=model), timeout)
+
+    def wait(
+        self, *, agent: Literal["claude", "codex"] | None = None, timeout: float | None = None
+    ) -> "Reply":
+        """The reply to the last message, waiting for it as `prompt` does."""
+        from sandcastle.agents import replies
+
+        return replies.last_reply(self._record, self._reporter, agent, timeout)
+
+    def pull(self) -> str:
+        """Bring its branch to the laptop's repository. Returns the commit."""
+        from sandcastle.git import pull
+
+        with connection.reading(self._record, self._reporter) as control:
+            return pull.pull(self._record, control, self._reporter)
+
+    def diff(self, *, binary: bool = False) -> "Diff":
+        """All that has changed since its start, committed or not. `binary` includes binary files' content."""
+        from sandcastle.git import diffs
+
+        with connection.reading(self._record, self._reporter) as control:
+            return diffs.diff(self._record, control, self._reporter, binary=binary)
+
+    def fork(self, name: str | None = None) -> Self:
+        """Start a new sandbox from this one's present files, on the same kind of host."""
+        from sandcastle.api import creation
+        from sandcastle.api.options import Choices
+        from sandcastle.git import fork
+        from sandcastle.git.start_ref import CloneOptions
+        from sandcastle.state.repository import Repository
+
+        record = self._record
+        with connection.reading(record, self._reporter) as control:
+            wishes = CloneOptions(forked=fork.capture(record, control))
+        choices = Choices(record.template, budget=record.lease.budget, dedicated=record.placement.dedicated)
+        options = creation.StartOptions(record.placement.on, record.runtime, choices, wishes)
+        repository = Repository(record.working_tree, record.repository)
+        return type(self)(creation.create(repository, name, options, self._reporter), self._reporter)
+
+    def copy_in(self, source: _Folder, target: str = ".") -> None:
+        """Copy a file or folder into it, as `cp -r` would. `target` is relative to the clone.
+
+        Here, as in commands and prompts, a secret's value is replaced with its placeholder.
+        """
+        from sandcastle.git import copy
+
+        with connection.reading(self._record, self._reporter) as control:
+            copy.copy_in(control, os.fspath(source), target, self._reporter)
+
+    def copy_out(self, source: str, target: _Folder = ".") -> None:
+        """Copy a file or folder out of it. Nothing is written outside `target`."""
+        from sandcastle.git import copy
+
+        with connection.reading(self._record, self._reporter) as control:
+            copy.copy_out(control, source, os.fspath(target), self._reporter)
+
+    def ports(self) -> list[Port]:
+        """The `port` of each server that listens in it, and the `url` at which the laptop reaches it."""
+        from sandcastle.ports.urls import served_urls
+
+        record = self._record
+        urls = served_urls(record, connection.connect(record, self._reporter), self._reporter)
+        return [{"port": port, "url": url} for port, url in urls.items()]
+
+    def log(self, *, follow: bool = False) -> Iterator[LogEntry]:
+        """The audit log's records, oldest first."""
+        from sandcastle.audit import log_copy
+
+        record = self._record
+        if (host := host_of(record)).is_on():
+            log_copy.catch_up(host)
+        entries = log_copy.entries(record, connection.running(record) if follow else None)
+        return cast(Iterator[LogEntry], entries)

@@ -1,0 +1,69 @@
+"""Runs the accepted `.sc/setup.sh` once in a sandbox, and `.sc/start.sh` at every start."""
+
+import contextlib
+from typing import Literal
+
+from host_agent.api.launch import HOME
+from host_agent.api.sandbox import Exec
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
+from sandcastle.connect import sync_policy
+from sandcastle.git import inventory
+from sandcastle.policy import accepted
+from sandcastle.policy.project_files import PATHS
+from sandcastle.secrets.redaction import redact_text
+from sandcastle.state import records
+from sandcastle.state.records import Record
+
+_COPIES = f"{HOME}/.local/state/sandcastle"
+_NOT_FOUND = 127
+_ONLY_SYSTEM_PROGRAMS = (
+    "A program is missing. bubblewrap has those under the host's /usr, and none from a home folder, as "
+    "nvm's are. Install it there (sudo apt install npm, say), or use --runtime docker.\n"
+)
+
+
+def finish_start(record: Record, control: Control, reporter: Reporter, *, is_new: bool = False) -> None:
+    """A script stays due until it succeeds, so the next `sc start` runs one that failed or was cut short."""
+    sync_policy.sync(record, control)  # the policy may have changed while the sandbox was starting
+    with records.busy(record, "scripts"), reporter.watching(record, control), contextlib.ExitStack() as end:
+        files = accepted.accepted_files(accepted.repository_of(record))
+        if is_new:  # a later run of a script may touch the agent's files, so only the first counts
+            end.callback(inventory.advance_baseline, record, control)
+        for script in records.load(record.id).scripts_due:
+            if text := getattr(files, script):
+                _run(script, text, record, control, reporter)
+            elif script == "setup":  # `sc init` may yet write one
+                continue
+            records.update(
+                record, scripts_due=[s for s in records.load(record.id).scripts_due if s != script]
+            )
+
+
+def _run(
+    script: Literal["setup", "start"], text: str, record: Record, control: Control, reporter: Reporter
+) -> None:
+    name, copy = PATHS[script], f"{_COPIES}/{script}.sh"
+    text = redact_text(text, name, control, reporter)
+    control.run("install", "-D", "-m", "755", "/dev/stdin", copy, stdin=text.encode())
+    argv = [copy] if text.startswith("#!") else ["bash", "-e", copy]
+    call = Exec(argv=argv, env=inventory.SET_UP_VARIABLES)
+    with reporter.step(f"Running {name}"), control.spawn(call) as command:
+        command.feed(b"")
+        for _stream, data in command:
+            reporter.output(data)
+        if command.exit_code and record.one_shot:
+            raise SandcastleError(
+                f"{name} failed with exit code {command.exit_code}, so nothing was run. "
+                f"To see what the gateway refused: sc log -s {record.name} --denied"
+            )
+        if command.exit_code:
+            lacking = command.exit_code == _NOT_FOUND and records.load(record.id).runtime == "bubblewrap"
+            raise SandcastleError(
+                f"{name} failed with exit code {command.exit_code}. {record.name} is still running.\n"
+                f"{_ONLY_SYSTEM_PROGRAMS if lacking else ''}"
+                f"  sc shell -s {record.name}         look around inside\n"
+                f"  sc log -s {record.name} --denied  see what the gateway refused\n"
+                f"  sc start {record.name}            run it again (`sc policy apply` accepts an edit)"
+            )

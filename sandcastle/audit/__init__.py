@@ -1,0 +1,1 @@
+"""The laptop's copy of the audit log, its verification, and reports made from it."""

@@ -1,0 +1,1 @@
+"""Errors, paths, stored files and text. Every other layer may import it."""

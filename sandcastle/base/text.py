@@ -1,0 +1,67 @@
+"""Formats and prints text. All that `sc` shows goes through here, so that text from a sandbox stays text."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from host_agent.policy.git.ci_files import defines_ci
+
+
+def some(names: Sequence[str], shown: int = 8) -> str:
+    """A list that stays short, and on one line."""
+    listed = ", ".join(name[:200].replace("\n", "\\n") for name in names[:shown])
+    return listed + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sets_policy(path: str) -> bool:
+    return path.partition("/")[0].casefold() == ".sc"
+
+
+def is_sensitive(path: str) -> bool:
+    return sets_policy(path) or defines_ci(path)
+
+
+def policy_warning(changed: Iterable[str]) -> str | None:
+    """A line about `.sc/` and a line about CI, where each has changed."""
+    paths, lines = list(dict.fromkeys(changed)), []
+    if policy := [path for path in paths if sets_policy(path)]:
+        lines.append(
+            f"The sandbox changed {some(policy)}. "
+            "That folder sets what sandboxes may do: read it before you merge."
+        )
+    if ci := [path for path in paths if defines_ci(path)]:
+        lines.append(
+            f"The sandbox changed CI definitions: {some(ci)}. "
+            "CI runs them with the repository's secrets: read them before you push or merge."
+        )
+    return "\n".join(lines) or None
+
+
+def inert(text: str, keep: str = "\n\t") -> str:
+    """Control and direction characters, written out as escapes."""
+    return "".join(c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(text: str) -> None:
+    """Progress, notes and errors. They go to stderr, which leaves stdout to results."""
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    print(inert(text), flush=True)
+
+
+def show_json(value: object, *, one_line: bool = False) -> None:
+    print(json.dumps(value, indent=None if one_line else 2), flush=True)
+
+
+def show_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[inert("-" if cell is None else str(cell), keep="") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    sys.stdout.flush()

@@ -1,0 +1,46 @@
+"""Time and money from `Sandbox.status`, for people."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from host_agent.api.lease import span
+
+ESTIMATES = "Costs are estimates at list prices."
+_REASONS = {
+    "idle": "idle",
+    "ttl": "out of time",
+    "budget": "budget spent",
+    "terminated": "host terminated",
+    "disk": "disk nearly full",
+    "memory": "out of memory",
+}
+
+
+def state(status: Mapping[str, Any]) -> str:
+    reason = _REASONS.get(status["stopped_for"])
+    return f"{status['state']} ({reason})" if reason else str(status["state"])
+
+
+def time_left(status: Mapping[str, Any]) -> str | None:
+    return None if status["seconds_left"] is None else span(status["seconds_left"])
+
+
+def cost(status: Mapping[str, Any]) -> str:
+    """A `+` marks one that may have grown since the host was last heard from."""
+    so_far = f"~${status['cost']:.2f}{'' if status['cost_is_current'] else '+'}"
+    return f"{so_far} of ${status['budget']:.2f}" if status["budget"] else so_far
+
+
+def disk(status: Mapping[str, Any]) -> str | None:
+    return f"~${status['disk_cost_monthly']:.2f}/month" if status["disk_cost_monthly"] else None
+
+
+def summary(status: Mapping[str, Any]) -> str:
+    idle, left = status["idle_limit_seconds"], time_left(status)
+    limits = [f"after {span(idle)} idle"] if idle else []
+    limits += [f"in {left}"] if left else []
+    limits += [f"when it has spent ${status['budget']:.2f}"] if status["budget"] else []
+    stops = f"stops {', or '.join(limits)}" if limits else "does not stop by itself"
+    return f"{status['name']} {stops}." + (
+        "" if status["budget"] else " Its spending has no cap; --budget sets one."
+    )

@@ -1,0 +1,120 @@
+"""Finds a sandbox's host agent, and brings it back if it has died.
+
+`launching` brings in the whole policy, so it is imported only then.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Literal
+
+from host_agent.api.sandbox import GetStatus, Status
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
+from sandcastle.client.host import Host
+from sandcastle.hosts.registry import host_of
+from sandcastle.state import records
+from sandcastle.state.records import Record
+
+type State = Literal["creating", "running", "stopped", "removing", "unreachable"]
+
+
+def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
+    """None if it is stopped. Raises UnreachableError if that cannot be known."""
+    if record.state in ("creating", "removing"):
+        return None
+    host = host_of(record)
+    with contextlib.suppress(UnreachableError):
+        if record.state == "running" and record.port:
+            return _if_online(host, record.port, reporter)
+    if not host.is_on():
+        return None
+    found = host.ask_agent("state", reporter)
+    if found.stranded:
+        from sandcastle.connect.launch import relaunch
+
+        return relaunch(host, reporter)
+    if not found.port or found.offline:
+        return None
+    records.update(record, port=found.port, state="running")
+    return _if_online(host, found.port, reporter)
+
+
+def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
+    control = Control(host, port, host.record.token)
+    status = control.call(GetStatus(), Status)
+    if status.warning:
+        reporter.note(status.warning)
+    if not status.offline and not status.configured:
+        from sandcastle.connect.launch import reconfigure
+
+        reconfigure(control)
+    if not status.offline and host.record.policy_pending:
+        from sandcastle.connect.sync_policy import sync
+
+        try:
+            sync(host.record, control)
+        except (SandcastleError, OSError) as error:  # its work must stay within reach
+            reporter.note(f"{host.record.name} may still use an older policy: {error}")
+    if not status.offline and (status.needs_lender or not status.configured):
+        from sandcastle.connect.aws_lending import lend_aws
+
+        lend_aws(host.record, reporter)
+    return None if status.offline else control
+
+
+def connect(record: Record, reporter: Reporter = Reporter()) -> Control:
+    if control := running(record, reporter):
+        return control
+    refuse_if_half_removed(record)
+    if loss := host_of(record).loss:
+        raise SandcastleError(loss)
+    state = "has not finished starting" if record.state == "creating" else "is stopped"
+    raise SandcastleError(f"{record.name} {state}. Run: sc start {record.name}")
+
+
+def refuse_if_half_removed(record: Record) -> None:
+    if record.state == "removing":
+        raise SandcastleError(f"{record.name} is partly removed. To finish, run: sc rm {record.name}")
+
+
+def state_of(record: Record) -> State:
+    if record.state != "running":
+        return record.state
+    try:
+        return "running" if running(record) else "stopped"
+    except SandcastleError:
+        return "unreachable"
+
+
+@contextlib.contextmanager
+def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
+    """For its files. A stopped sandbox is started briefly, with no gateway, secrets or agents."""
+    if record.state in ("creating", "removing"):
+        connect(record)
+    if control := running(record, reporter):
+        yield control
+        return
+    from sandcastle.connect.launch import launch_offline
+
+    host = host_of(record)
+    with records.busy(record):
+        wake(host, reporter)
+        control, offline = launch_offline(host, reporter)
+        try:
+            yield control
+        finally:
+            if offline:
+                host.ask_agent("down", reporter)
+                host.release(reporter)
+
+
+def wake(host: Host, reporter: Reporter) -> None:
+    if not host.keep_on():
+        if loss := host.loss:
+            raise SandcastleError(loss)
+        if not reporter.confirm(f"The host of {host.record.name} is powered off. Start it briefly?"):
+            raise SandcastleError(
+                f"The host of {host.record.name} is powered off. Add -y to start it briefly."
+            )
+        host.acquire(reporter)

@@ -1,0 +1,128 @@
+"""Brings a sandbox's branch to the laptop."""
+
+import contextlib
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from sandcastle.base import storage
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder
+from sandcastle.base.reporter import Reporter
+from sandcastle.base.text import counted, policy_warning, some
+from sandcastle.client.control import Control
+from sandcastle.git import diffs, fetch, sensitive
+from sandcastle.git.fetch import Keeper
+from sandcastle.git.survey import survey
+from sandcastle.state import records
+from sandcastle.state.records import Record
+from sandcastle.state.repository import GitError, commit_of, git, git_path, is_ancestor
+
+
+class _Arrived(storage.Stored):
+    commits: list[str] = []
+    """Those that came from the sandbox. It may rewrite them, and no others."""
+
+
+def pull(record: Record, control: Control, reporter: Reporter) -> str:
+    """Returns the commit that the sandbox's branch is at."""
+    repository, ref = fetch.users_repository(record), f"refs/heads/{record.branch}"
+    clone, *others = survey(control)
+    if not (tip := clone.refs.get(ref)):
+        raise SandcastleError(
+            f"The sandbox no longer has {record.branch}. "
+            f"Make it again: sc exec -s {record.name} -- git branch {shlex.quote(record.branch)}"
+        )
+    with records.busy(record, "pull"):
+        fetch.receive(control, clone, repository, [tip])
+        for tree in others:
+            home = fetch.destination_for(record, tree) if tree.unpushed else repository
+            if tree.head and home != repository and tree.path == tree.owner:
+                fetch.receive(control, tree, home, [tree.head])
+                kept = Keeper(record, home).keep("pulled", tree.head)
+                reporter.note(f"The commits made in {tree.path} are at {kept} in {home}.")
+        point_out_branch(record, tip, reporter)
+        if obstacle := move_branch(record, tip):
+            kept = Keeper(record, repository).keep(f"heads/{record.branch}", tip)
+            raise SandcastleError(
+                f"{record.branch} was left as it is, since {obstacle}. The sandbox's commits are here. "
+                f"To add them, run this on that branch: git merge {kept}"
+            )
+    commits = commits_since_start(record, tip, control)
+    reporter.note(f"{record.branch} has {commits} from {record.name}, up to {tip[:8]}.")
+    if clone.branch != ref and clone.head != tip:
+        where = clone.branch.removeprefix("refs/heads/") if clone.branch else "a detached HEAD"
+        reporter.note(f"The sandbox itself is on {some([where])}, which was not pulled.")
+    if clone.uncommitted:
+        reporter.note(f"Not committed, so not pulled: {some(clone.uncommitted)}. `sc diff` shows them.")
+    return tip
+
+
+def commits_since_start(record: Record, tip: str, control: Control | None = None) -> str:
+    """With `control`, it leaves out what the sandbox says that a rebase or merge brought in."""
+    excluded = [record.base_commit]
+    with contextlib.suppress(SandcastleError, OSError):  # a figure is no reason to fail a pull or a removal
+        excluded += diffs.bases(record, control, tip) if control else []
+    count = git(record.repository, "rev-list", "--count", "--ignore-missing", tip, "--not", *excluded)
+    return counted(int(count), "commit")
+
+
+def point_out_branch(record: Record, tip: str, reporter: Reporter) -> None:
+    """Warns of the branch's own changes to `.sc/` and to CI definitions."""
+    _point_out(lambda: sensitive.changed_on_branch(record, tip), reporter)
+
+
+def point_out_policy(repository: Path, before: str, after: str, reporter: Reporter) -> None:
+    _point_out(lambda: sorted(sensitive.changed_between(repository, before, after)), reporter)
+
+
+def _point_out(changed: Callable[[], list[str]], reporter: Reporter) -> None:
+    try:
+        warning = policy_warning(changed())
+    except GitError as error:
+        warning = (
+            f"Check .sc/ and the CI definitions before you merge, since they could not be compared: {error}"
+        )
+    if warning:
+        reporter.note(warning)
+
+
+def move_branch(record: Record, tip: str) -> str | None:
+    """Put the laptop's branch at `tip`, or say what stands in the way."""
+    repository, ref = record.repository, f"refs/heads/{record.branch}"
+    if commit_of(repository, tip) != tip:
+        raise SandcastleError(f"The sandbox's {record.branch} is not at a commit.")
+    arrived = _note_arrivals(record, tip)
+    before = commit_of(repository, ref)
+    if before == tip:
+        return None
+    if before:
+        start = [] if record.git.continues else [f"^{record.base_commit}"]
+        dropped = git(repository, "rev-list", "--ignore-missing", before, f"^{tip}", *start).split()
+        if not arrived.issuperset(dropped):
+            return (
+                None
+                if is_ancestor(repository, tip, before)
+                else "it has commits of yours that the sandbox lacks"
+            )
+    if _is_checked_out(repository, ref):
+        return "it is checked out"
+    git(repository, "update-ref", "--create-reflog", "-m", "sc pull", ref, tip, before or "")
+    return None
+
+
+def _note_arrivals(record: Record, tip: str) -> set[str]:
+    file = state_folder("history", record.id) / "pulled.json"
+    arrived = storage.load(_Arrived, file) if file.exists() else _Arrived()
+    new = git(record.repository, "rev-list", "--max-count=100000", tip, "--not", "--branches", "--tags")
+    arrived.commits = sorted({*arrived.commits, *new.split()})
+    storage.save(arrived, file)
+    return set(arrived.commits)
+
+
+def _is_checked_out(repository: Path, ref: str) -> bool:
+    """In any working tree. During a rebase HEAD is detached, but the branch is still in use."""
+    common = git_path(repository, "objects").parent
+    rebases = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+    listed = git(repository, "worktree", "list", "--porcelain").split("\n")
+    return f"branch {ref}" in listed or any(file.read_text().strip() == ref for file in rebases)

@@ -1,0 +1,132 @@
+"""Finds, by their tags, the user's hosts of which this laptop has no record."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from sandcastle.base import storage
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import state_folder, user_config_file
+from sandcastle.base.reporter import Reporter
+from sandcastle.config.parsing import read_text
+from sandcastle.state import machines
+
+if TYPE_CHECKING:
+    from sandcastle.hosts.ec2.account import Account
+
+type Place = tuple[str | None, str]
+"""A profile and a region."""
+
+
+class Orphan(BaseModel, defer_build=True):
+    machine: str
+    profile: str | None
+    region: str
+    repo: str
+    launched_from: str
+    id: str
+    """Of its instance, or of its security group if that is all there is."""
+    state: str | None = None
+    instance_type: str | None = None
+
+
+class _Seen(storage.Stored):
+    """Where there were strays at the last look. With no such file, the state is new or was lost."""
+
+    places: list[Place] = []
+
+
+def _file() -> Path:
+    return state_folder("machines") / "strays.json"
+
+
+def _in(account: "Account", owner: str) -> list[Orphan]:
+    from sandcastle.hosts.ec2 import firewall, instances
+    from sandcastle.hosts.ec2.account import LAPTOP_TAG, MACHINE_TAG, REPO_TAG
+
+    def stray(tags: dict[str, str], **what: str) -> Orphan:
+        return Orphan(
+            machine=tags.get(MACHINE_TAG, ""),
+            profile=account.profile,
+            region=account.region,
+            repo=tags.get(REPO_TAG, ""),
+            launched_from=tags.get(LAPTOP_TAG, ""),
+            **what,
+        )
+
+    found = [
+        stray(instances.tags_of(each), id=each["GroupId"]) for each in firewall.groups_of(account, owner)
+    ]
+    for each in instances.tagged(account, owner):
+        what = {
+            "id": each["InstanceId"],
+            "state": each["State"]["Name"],
+            "instance_type": each["InstanceType"],
+        }
+        found.append(stray(instances.tags_of(each), **what))
+    # Read last: a record is saved before its instance is made, so one being launched now is among these.
+    known = {machine.id for machine in machines.load_all()}
+    by_machine = {each.machine: each for each in found if each.machine and each.machine not in known}
+    return list(by_machine.values())
+
+
+def _noted() -> list[Place] | None:
+    seen = storage.load_cache(_Seen, _file())
+    return seen.places if seen else None
+
+
+def _note(found: list[Orphan], searched: set[Place]) -> list[Orphan]:
+    places = set(_noted() or []) - searched | {(each.profile, each.region) for each in found}
+    storage.save_cache(_Seen(places=list(places)), _file())
+    return found
+
+
+def in_every_region(reporter: Reporter) -> list[Orphan]:
+    from sandcastle.hosts.ec2.account import HASTY, Account
+
+    home = Account.configured()
+    found = _in(home, owner := home.owner)
+    with home.explained():
+        regions = {each["RegionName"] for each in home.ec2.describe_regions()["Regions"]} - {home.region}
+    with ThreadPoolExecutor(8) as pool:
+        looks = {name: pool.submit(_in, home.elsewhere(name, HASTY), owner) for name in sorted(regions)}
+    if closed := [name for name, look in looks.items() if isinstance(look.exception(), SandcastleError)]:
+        reporter.note(f"These regions could not be searched: {', '.join(closed)}.")
+    found += [each for name, look in looks.items() if name not in closed for each in look.result()]
+    return _note(found, {(home.profile, name) for name in (home.region, *regions) if name not in closed})
+
+
+def where_likely(reporter: Reporter) -> list[Orphan]:
+    """Asks AWS once for a new state folder, and after that only where something was found."""
+    places = _noted()
+    if places == [] or not (places or aws_may_be_in_use()):
+        return []
+    from sandcastle.hosts.ec2.account import HASTY, Account
+
+    try:
+        accounts = [Account(*place, HASTY) for place in places] if places else [Account.configured(HASTY)]
+        return _note([each for one in accounts for each in _in(one, one.owner)], set(places or []))
+    except SandcastleError as error:
+        if not (places or _config_names_ec2()):  # EC2 may never have been used, so this is said once
+            reporter.note("AWS could not be searched for hosts from before. `sc gc` looks again.")
+            return _note([], set())
+        reporter.note(f"AWS was not searched for hosts that this machine has no record of. {error}")
+        return []
+
+
+def _config_names_ec2() -> bool:
+    if not re.search("ec2|aws", read_text(user_config_file())):
+        return False  # the config's models are slow to import, and every `sc ls` comes here
+    from sandcastle.config.user import load_user_config
+
+    config = load_user_config()
+    return config.host == "ec2" or "aws" in config.model_fields_set
+
+
+def aws_may_be_in_use() -> bool:
+    from sandcastle.hosts.ec2.offer import aws_is_set_up
+
+    return _config_names_ec2() or aws_is_set_up() or bool(machines.load_all())

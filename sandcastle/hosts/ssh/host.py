@@ -1,0 +1,85 @@
+import socket
+from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
+
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client import daemon
+from sandcastle.client.command import CommandFailedError, checked_output
+from sandcastle.client.daemon import SshTarget
+from sandcastle.client.host import Host
+from sandcastle.hosts.ssh import installation
+
+
+def parse_ssh_address(address: str) -> SshTarget:
+    try:
+        url = urlsplit(address)
+        if url.hostname and not url.password and url.path in ("", "/"):
+            return SshTarget(host=url.hostname, port=url.port, user=url.username)
+    except ValueError:
+        pass
+    raise SandcastleError("An SSH host is written ssh://USER@HOST or ssh://USER@HOST:PORT, with no password.")
+
+
+# logind empties a user's part of /dev/shm at their last logout, unless they linger or are a system user.
+_LOSES_MEMORY_AT_LOGOUT = """logind=org.freedesktop.login1
+[ "$(id -u)" -ge 1000 ] && [ "$(loginctl show-user "$(id -u)" -p Linger)" = Linger=no ] &&
+    busctl get-property $logind /org/freedesktop/login1 $logind.Manager RemoveIPC | grep -q true"""
+_HAS_WHAT_IT_NEEDS = """for python in python3 python3.14 python3.13 python3.12 ""; do
+    "$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && break
+done
+[ -n "$python" ] || { echo "it needs Python 3.12 or later with venv" >&2; exit 1; }
+[ "$1" != bubblewrap ] && docker info >/dev/null 2>&1 && echo docker && exit
+[ "$1" != docker ] && bwrap --unshare-all --ro-bind / / true >&2 && echo bubblewrap && exit
+echo "it needs a working ${1:-Docker engine or bubblewrap}" >&2; exit 1"""
+
+
+def _require_lingering(target: SshTarget) -> None:
+    with daemon.run(target, ["sh", "-c", _LOSES_MEMORY_AT_LOGOUT]) as command:
+        if command.result().exit_code == 0:
+            raise SandcastleError(
+                f"{target.host} would delete a running sandbox's state when you log out. "
+                "Run this there once: loginctl enable-linger"
+            )
+
+
+def check_ssh_host(address: str, runtime: str | None) -> str:
+    """For `sc doctor`. It installs nothing."""
+    target = parse_ssh_address(address)
+    _require_lingering(target)
+    command = daemon.run(target, ["sh", "-c", _HAS_WHAT_IT_NEEDS, "sh", runtime or ""])
+    found = b"".join(checked_output(command, f"{target.host} cannot run a sandbox")).decode(errors="replace")
+    return f"{target.host} has Python and {found.split()[-1]}"
+
+
+class SshHost(Host):
+    """It brings its own Python and runtime. sandcastle installs only the host agent, in the user's cache."""
+
+    def acquire(self, reporter: Reporter) -> None:
+        _require_lingering(parse_ssh_address(self.record.placement.on))
+
+    def over_link[T](self, request: Callable[[SshTarget, bool], T]) -> T:
+        """Calls `request` with the target, and whether the daemon may connect to it."""
+        return request(parse_ssh_address(self.record.placement.on), True)
+
+    def output(self, argv: list[str], stdin: bytes = b"", failure: str = "") -> Iterator[bytes]:
+        command = self.over_link(lambda target, connect: daemon.run(target, argv, connect=connect))
+        command.feed(stdin)
+        return checked_output(command, failure)
+
+    def dial(self, address: str, port: int) -> socket.socket:
+        return self.over_link(lambda target, connect: daemon.dial(target, address, port, connect=connect))
+
+    def agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
+        argv = installation.agent_command(arguments)
+        try:
+            yield from self.output(argv, stdin)
+        except CommandFailedError as error:
+            if error.exit_code != installation.NOT_INSTALLED:
+                raise
+            with reporter.step("Installing the host agent"):
+                command, archive = installation.install_command()
+                b"".join(
+                    self.output(command, archive, f"The host agent could not be installed on {self.label}")
+                )
+            yield from self.output(argv, stdin)

@@ -1,0 +1,68 @@
+"""Puts this very version of the host agent on a remote host. It is on no package index."""
+
+import functools
+import hashlib
+import io
+import tarfile
+from pathlib import Path
+
+from host_agent.util.files import PACKAGE, SHIPPED
+from sandcastle.config.user import load_user_config
+
+NOT_INSTALLED = 99
+
+_FOLDERS = (
+    'root="${XDG_CACHE_HOME:-$HOME/.cache}/sandcastle"; code="$root/agent-$1"; venv="$root/venv-$2"; shift 2'
+)
+_RUN = f"""{_FOLDERS}
+[ -d "$code" ] && [ -e "$venv/whole" ] || exit {NOT_INSTALLED}
+PYTHONPATH="$code" PYDANTIC_DISABLE_PLUGINS=__all__ exec "$venv/bin/python" -P -m host_agent "$@"
+""".replace("\n", "; ")
+
+
+@functools.cache
+def _files() -> dict[str, bytes]:
+    sources = dict[str, Path]()
+    for folder, folders, names in PACKAGE.walk():
+        folders[:] = [name for name in folders if name != "__pycache__" and folder / name != SHIPPED]
+        place = folder.relative_to(PACKAGE.parent)
+        sources |= {f"{place}/{name}": folder / name for name in names}
+    sources |= {
+        f"host_agent/shipped/container/{path.name}": path for path in (SHIPPED / "container").iterdir()
+    }
+    return {
+        name: path.read_bytes()
+        for name, path in sorted(sources.items())
+        if path.is_file() and path.suffix != ".pyc"
+    }
+
+
+def _versions() -> list[str]:
+    """Hashes of the code and of its libraries, which change less often and are slower to install."""
+    code = hashlib.sha256()
+    for name, content in _files().items():
+        code.update(f"{name} {len(content)}\n".encode() + content)
+    return [code.hexdigest()[:16], hashlib.sha256(_files()["host_agent/pins/host.txt"]).hexdigest()[:16]]
+
+
+def agent_command(arguments: list[str]) -> list[str]:
+    return ["sh", "-c", _RUN, "sh", *_versions(), *arguments]
+
+
+def install_command() -> tuple[list[str], bytes]:
+    """The command, and the archive that it reads from stdin."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        for name, content in _files().items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    script = f"{_FOLDERS}\n{(SHIPPED / 'infra/install-host-agent.sh').read_text()}"
+    return [
+        "sh",
+        "-c",
+        script,
+        "sh",
+        *_versions(),
+        load_user_config().mirrors.python or "",
+    ], archive.getvalue()

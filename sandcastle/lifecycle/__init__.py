@@ -1,1 +1,0 @@
-"""Making, reaching, stopping and removing a sandbox. Each step can be repeated after a kill."""

@@ -1,0 +1,143 @@
+"""Tools that describe the server, its sandboxes and what they cost."""
+
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from sandcastle.api.runs.sessions import list_sessions
+from sandcastle.api.sandbox import Sandbox
+from sandcastle.base.types import Status as StatusOfSandbox
+from sandcastle.base.version import VERSION
+from sandcastle.mcp import placement
+from sandcastle.mcp.call import Call
+from sandcastle.mcp.tools.base import Result, SandboxName, Tool
+
+
+class Guide(Result):
+    version: str
+    project: str
+    guide: str
+
+
+class Prime(Tool):
+    """Return the guide to these tools. Read it before using the others."""
+
+    effect = "reads"
+
+    def run(self, call: Call) -> Guide:
+        guide = files("sandcastle.mcp").joinpath("guide.md").read_text(encoding="utf-8")
+        return Guide(version=VERSION, project=str(call.project.folder), guide=guide)
+
+
+class Summary(BaseModel, defer_build=True):
+    name: str
+    state: str
+    branch: str
+    host: str
+    agent: str | None
+
+
+class Standing(Summary, Result):
+    runtime: str | None
+    template: str | None
+    seconds_left: int | None
+    stopped_for: str | None
+    warning: str | None
+    budget: float | None
+    cost: float
+
+
+def standing_of(sandbox: Sandbox) -> Standing:
+    return Standing.model_validate(sandbox.status())
+
+
+def _statuses(call: Call) -> list[StatusOfSandbox]:
+    if not call.project.found:
+        return []
+    with ThreadPoolExecutor(16) as pool:  # a host that does not answer must not hold up the others
+        return list(pool.map(lambda record: Sandbox(record, call).status(), call.project.records()))
+
+
+class Sandboxes(Result):
+    sandboxes: list[Summary]
+    sessions: list[str]
+
+
+class List(Tool):
+    """List this project's sandboxes, and its sessions of scripts."""
+
+    effect = "reads"
+
+    def run(self, call: Call) -> Sandboxes:
+        sessions = [session.name for session in list_sessions(call.project.folder)]
+        sandboxes = [Summary.model_validate(status) for status in _statuses(call)]
+        return Sandboxes(
+            sandboxes=call.outputs.first("sandboxes.jsonl", sandboxes),
+            sessions=call.outputs.first("sessions.jsonl", sessions),
+        )
+
+
+class Status(Tool):
+    """Show a sandbox's state, time left and cost."""
+
+    effect = "reads"
+    sandbox: SandboxName
+
+    def run(self, call: Call) -> Standing:
+        return standing_of(call.sandbox(self.sandbox))
+
+
+class Cost(BaseModel, defer_build=True):
+    name: str
+    cost: float
+    host_cost: float
+    model_cost: float
+    budget: float | None
+    disk_cost_monthly: float
+    cost_is_current: bool
+
+
+class Bill(Result):
+    total: float
+    sandboxes: list[Cost]
+
+
+class Costs(Tool):
+    """Estimate what this project's present sandboxes have spent on hosts and models, in dollars."""
+
+    effect = "reads"
+
+    def run(self, call: Call) -> Bill:
+        costs = [Cost.model_validate(status) for status in _statuses(call)]
+        total = round(sum(each.cost for each in costs), 4)
+        return Bill(total=total, sandboxes=call.outputs.first("costs.jsonl", costs))
+
+
+class Offer(BaseModel, defer_build=True):
+    name: str
+    settings: dict[str, Any] = Field(description="Times are in seconds.")
+    needs_confirmation: bool
+
+
+class Offers(Result):
+    templates: list[Offer]
+
+
+class Templates(Tool):
+    """List the templates that the user has defined for new sandboxes."""
+
+    effect = "reads"
+
+    def run(self, call: Call) -> Offers:
+        config, on = placement.accepted_config(call.project.found), placement.usual_host()
+        offers = [
+            Offer(
+                name=name,
+                settings=template.model_dump(mode="json", exclude_defaults=True),
+                needs_confirmation=bool(placement.grants_of(template, config, on)),
+            )
+            for name, template in placement.templates_of(call.project.found).items()
+        ]
+        return Offers(templates=call.outputs.first("templates.jsonl", offers))

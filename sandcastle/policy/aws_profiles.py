@@ -1,0 +1,53 @@
+"""Which profiles a sandbox is lent. Only the user's own config says so."""
+
+import difflib
+from pathlib import Path
+
+from host_agent.api.aws import LentProfile
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import user_config_file
+from sandcastle.config.aws import AwsConfig
+from sandcastle.state.records import Record
+
+
+def lent_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:
+    return lent_in(config, record.repository, record.working_tree)
+
+
+def lent_in(config: AwsConfig, git_folder: Path, working_tree: Path) -> list[LentProfile]:
+    own = (working_tree, git_folder.parent if git_folder.name == ".git" else git_folder)
+    return [
+        LentProfile(name=name, **lending.model_dump(exclude={"repositories"}))
+        for name, lending in config.lend.items()
+        if lending.repositories is None
+        or any(Path(folder).expanduser().resolve() in own for folder in lending.repositories)
+    ]
+
+
+def checked_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:
+    """A misspelt `deny` would otherwise deny nothing."""
+    profiles = lent_profiles(config, record)
+    for profile in profiles:
+        for key, entries in (("allow", profile.allow), ("deny", profile.deny)):
+            for entry in entries:
+                if fault := _fault_in(entry):
+                    raise SandcastleError(f"{user_config_file()}: `aws.lend.{profile.name}.{key}`: {fault}")
+    return profiles
+
+
+def _fault_in(entry: str) -> str | None:
+    from host_agent.catalog import aws_models
+    from host_agent.policy.aws.access import covers
+
+    service = entry.partition(":")[0]
+    operations = [op for each in aws_models.services_called(service) for op in each.operations.values()]
+    if any(covers(entry, operation) for operation in operations):
+        return None
+    if operations:
+        known, typed = {f"{service}:{operation.name}" for operation in operations}, entry
+        fault = f"`{entry}` is no operation of AWS's API. IAM's actions are sometimes named otherwise."
+    else:
+        known, typed = {*aws_models.catalogue().values()}, service
+        fault = f"AWS has no service `{service}`."
+    close = difflib.get_close_matches(typed, known, 1)
+    return fault + (f" Did you mean `{close[0]}`?" if close else "")

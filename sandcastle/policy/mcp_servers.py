@@ -1,0 +1,56 @@
+"""The MCP servers that a sandbox gets: the user's own and the project's."""
+
+from collections.abc import Mapping, Sequence
+
+from host_agent.api.mcp import Program, ToolServer, owner_of
+from host_agent.api.settings import RuleLine, Settings
+from host_agent.policy.decision import place
+from host_agent.policy.mcp.egress import server_settings
+from host_agent.policy.mcp.routes import remotes
+from host_agent.policy.network import Policy
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.paths import user_config_file
+from sandcastle.config.mcp import declared_servers
+from sandcastle.config.parsing import read_text
+from sandcastle.config.project import CONFIG
+from sandcastle.config.user import UserConfig
+
+
+def all_servers(user: UserConfig, project: Mapping[str, ToolServer]) -> dict[str, ToolServer]:
+    """A project cannot replace a server of the user's, or open a second way to one."""
+    folder = user_config_file().parent
+    own = declared_servers(user.mcp_servers, str(folder), lambda name: read_text(folder / name))
+    taken = {remote.at.domain: name for name, remote in remotes(own).items()}
+    rivals = {name: taken.get(remote.at.domain) for name, remote in remotes(project).items()}
+    for name in project:
+        if rival := name if name in own else rivals.get(name):
+            raise SandcastleError(
+                f"{CONFIG}: the MCP server {name} has the name or the domain of {rival} in "
+                f"{user_config_file()}. Remove one of the two."
+            )
+    servers = own | dict(project)
+    at: dict[str, str] = {}
+    for name, remote in remotes(servers).items():
+        if (first := at.setdefault(remote.at.url, name)) != name:
+            raise SandcastleError(f"The MCP servers {first} and {name} have the same URL. Remove one.")
+    return servers
+
+
+def server_rules(servers: Mapping[str, ToolServer]) -> list[RuleLine]:
+    """The rest of each domain is closed by `tool_routes`, whose reason says why."""
+    return [
+        RuleLine(text=f"={place(remote.at.domain, remote.at.port)}", source=f"mcp_servers.{name}")
+        for name, remote in remotes(servers).items()
+    ]
+
+
+def checked_policy(settings: Settings, bindings: Mapping[str, Sequence[str]]) -> Policy:
+    """The sandbox's. Raises RuleError if its rules, or those of a stdio server, cannot stand."""
+
+    def bound_for(owner: str) -> dict[str, Sequence[str]]:
+        return {name: domains for name, domains in bindings.items() if owner_of(name) == owner}
+
+    for name, server in settings.tools.items():
+        if isinstance(server.reached, Program):
+            Policy(server_settings(name, server.reached, settings), bound_for(name))
+    return Policy(settings, bound_for(""))

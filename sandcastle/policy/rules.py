@@ -1,0 +1,60 @@
+"""The rules that a sandbox follows: the project's, its own, the baseline and those of its agents' models."""
+
+from collections.abc import Container, Mapping, Sequence
+from pathlib import Path
+
+from host_agent.api.agent_settings import CHATGPT_DOMAIN, CHATGPT_TOKEN, AgentSettings
+from host_agent.api.editors import Tunnel
+from host_agent.api.mcp import ToolServer
+from host_agent.api.settings import RuleLine, Settings
+from host_agent.policy.decision import place
+from host_agent.policy.network import Policy
+from host_agent.policy.parser import parse_rules
+from host_agent.policy.rules import Rule, RuleError
+from host_agent.util.files import SHIPPED
+from sandcastle.base.errors import SandcastleError
+from sandcastle.config.user import load_user_config
+from sandcastle.policy.mcp_servers import all_servers, checked_policy, server_rules
+from sandcastle.policy.tunnel import tunnel_rules
+from sandcastle.secrets.store import Binding, bindings_for
+
+
+def rule_lines(rules: Sequence[Rule], own: Sequence[str]) -> list[RuleLine]:
+    baseline = parse_rules((SHIPPED / "allowlist.txt").read_text(), "")
+    return [
+        *(RuleLine(text=str(rule), source=rule.source) for rule in rules),
+        *(RuleLine(text=text, source="this sandbox") for text in own),
+        *(RuleLine(text=str(rule), source="baseline") for rule in baseline),
+    ]
+
+
+def policy_of(
+    repository: Path | None,
+    rules: Sequence[Rule],
+    own: Sequence[str] = (),
+    adding: Sequence[Binding] = (),
+    tunnel: Tunnel | None = None,
+    servers: Mapping[str, ToolServer] | None = None,
+) -> Policy:
+    """As the gateway would build it, without fetching any secret. Raises if the rules cannot stand."""
+    bound = {binding.name: binding.domains for binding in (*bindings_for(repository).values(), *adding)}
+    user = load_user_config()
+    agents, tools = user.agents.settings(), all_servers(user, servers or {})
+    try:
+        lines = (
+            rule_lines(rules, own) + model_rules(agents, bound) + tunnel_rules(tunnel) + server_rules(tools)
+        )
+        settings = Settings(rules=lines, agents=agents, tools=tools, token_routes=user.token_routes)
+        return checked_policy(settings, bound)
+    except RuleError as error:
+        raise SandcastleError(str(error)) from None
+
+
+def model_rules(settings: AgentSettings, secret_names: Container[str]) -> list[RuleLine]:
+    lines = [
+        RuleLine(text=f"={place(at.domain, at.port)} {at.path}/*", source=f"agents.{agent}.endpoint")
+        for agent, at in settings.endpoints.items()
+    ]
+    if CHATGPT_TOKEN in secret_names:
+        lines.append(RuleLine(text=f"={CHATGPT_DOMAIN}", source="the ChatGPT login"))
+    return lines

@@ -1,0 +1,74 @@
+"""What can be a secret's name and value, and the names that imply their domains. No message here holds a
+value.
+"""
+
+import re
+from dataclasses import dataclass
+
+from host_agent.api.mcp import SERVER_NAME
+from sandcastle.base.errors import SandcastleError
+
+MIN_LENGTH = 8
+MAX_LENGTH = 16 * 1024
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+
+
+@dataclass(frozen=True)
+class Service:
+    domains: tuple[str, ...]
+    rare_domains: tuple[str, ...] = ()
+    """Bound as well, but reachable only if the user allows them."""
+    variables: tuple[str, ...] = ()
+    """Names under which its tools look for the token."""
+
+
+_GITHUB = Service(("github.com", "api.github.com"), ("uploads.github.com",), ("GH_TOKEN",))
+
+_CLOUDFLARE = Service(("api.cloudflare.com",), variables=("CLOUDFLARE_API_TOKEN",))
+
+
+WELL_KNOWN = {
+    "ANTHROPIC_API_KEY": Service(("api.anthropic.com",)),
+    "CLAUDE_CODE_OAUTH_TOKEN": Service(("api.anthropic.com",)),
+    "OPENAI_API_KEY": Service(("api.openai.com",)),
+    "GH_TOKEN": _GITHUB,
+    "GITHUB_TOKEN": _GITHUB,
+    "VERCEL_TOKEN": Service(("api.vercel.com",)),
+    "CLOUDFLARE_TOKEN": _CLOUDFLARE,
+    "CLOUDFLARE_API_TOKEN": _CLOUDFLARE,
+}
+
+
+def aliases_of(name: str) -> list[str]:
+    return [other for other in WELL_KNOWN[name].variables if other != name] if name in WELL_KNOWN else []
+
+
+def is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def check_name(name: str) -> None:
+    # The name is not repeated, since a mistyped command may have put the value there.
+    if "=" in name:
+        raise SandcastleError("Give the name alone. The value is read from a prompt or stdin.")
+    if not is_name(re.sub(f"^{SERVER_NAME}/", "", name)):  # a stdio MCP server's own
+        raise SandcastleError("A secret is named like a variable: letters, digits and _, as in API_TOKEN.")
+
+
+def usable_value(name: str, typed: str) -> str:
+    value = typed.removeprefix("\ufeff").strip()
+    if not value:
+        raise SandcastleError(f"The value of {name} is empty.")
+    if len(value) < MIN_LENGTH:
+        raise SandcastleError(
+            f"The value of {name} has under {MIN_LENGTH} characters, too few to be told from ordinary text "
+            "in a reply. Use a longer one, or set it under [variables] in .sc/config.toml if it is no secret."
+        )
+    if len(value) > MAX_LENGTH:
+        raise SandcastleError(f"The value of {name} is over {MAX_LENGTH // 1024} KB, too long for a header.")
+    if not value.isprintable() or "\ufffd" in value:
+        raise SandcastleError(
+            f"The value of {name} is not one line of UTF-8 text, so no HTTP header could carry it."
+        )
+    return value

@@ -1,0 +1,1 @@
+"""The laptop's records of its sandboxes, hosts and repositories."""

@@ -1,0 +1,78 @@
+import asyncio
+import socket
+import threading
+from types import SimpleNamespace
+from unittest.mock import MagicMock
+
+import pytest
+
+from host_agent.api.launch import Launch
+from host_agent.api.mcp import Program
+from host_agent.api.settings import Settings
+from host_agent.gates.mcp.service import attach_tools
+from host_agent.gates.mcp.stdio import StdioServer
+from host_agent.gateway.listeners import Listeners
+from host_agent.runtimes.server_layout import ServerLayout, destroy_servers, servers_on_disk
+from host_agent.store.layout import Layout
+from host_agent.util.errors import HostError
+
+
+def test_a_stopped_server_is_not_started_by_a_late_message():
+    started = []
+
+    async def processes():
+        started.append(True)
+        raise HostError("No room.")
+
+    async def ask_after_the_end():
+        enclosure = SimpleNamespace(processes=processes, log=SimpleNamespace(note=lambda *_: None))
+        server = StdioServer("notes", Program(command=["notes"]), enclosure)
+        for _ in range(2):
+            with pytest.raises(HostError, match="could not start"):
+                await server.link()
+        await server.end()
+        with pytest.raises(HostError, match="was stopped"):
+            await server.link()
+
+    asyncio.run(ask_after_the_end())
+    assert len(started) == 2
+
+
+def test_a_servers_files_go_once_the_settings_are_known_to_lack_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setattr(Layout, "volatile", tmp_path / "volatile")
+    layout, launch = Layout("0123456789ab"), Launch(name="box", token="made-up", runtime="bubblewrap")
+    for name in ("notes", "wiki"):
+        ServerLayout(layout, name).public.mkdir(parents=True)
+    destroy_servers(layout, launch, sparing={"notes"})
+
+    async def resume():
+        sandbox = MagicMock(layout=layout, launch=launch, on_configure=[])
+        sandbox.enforcer.settings = Settings()
+        await attach_tools(sandbox, list)
+        assert servers_on_disk(layout) == {"notes"}
+        await sandbox.on_configure[0]()
+        assert not servers_on_disk(layout)
+
+    asyncio.run(resume())
+
+
+def test_a_closed_gateway_leaves_no_thread_or_task():
+    async def listen(address, port, udp=False):
+        return socket.socket(type=socket.SOCK_DGRAM) if udp else socket.create_server(("127.0.0.1", 0))
+
+    async def open_and_close():
+        before = set(threading.enumerate())
+        entrances = Listeners(SimpleNamespace(listen=listen), lambda _: {5432}, None)
+        await entrances.open()
+        await entrances.follow_policy(["db.test"])
+        threads = set(threading.enumerate()) - before
+        await asyncio.sleep(0)
+        entrances.close()
+        await asyncio.sleep(0)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+        for thread in threads:
+            thread.join(10)
+        assert [thread.is_alive() for thread in threads] == [False] * 4
+
+    asyncio.run(open_and_close())
