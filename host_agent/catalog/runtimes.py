@@ -1,0 +1,61 @@
+"""The runtimes that can confine a sandbox, and what each can do. None costs money."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+
+@dataclass(frozen=True)
+class RuntimeKind:
+    name: str
+    implementation: str
+    """Its subclass of `Runtime`, as `module:Class`. Only a host imports it."""
+    probe: str
+    """A shell command that succeeds where it works, for a host that has no host agent yet."""
+    has_image: bool = False
+    """It runs the project's `image` with its `packages`. Otherwise it runs the host's own programs."""
+    has_root: bool = False
+    """`sc exec --root` works."""
+    not_enforced: tuple[str, ...] = ()
+    """For `sc verify`: the limits that are not hard ones, and what shows of the host."""
+
+
+RUNTIMES = (
+    RuntimeKind(
+        "docker",
+        "host_agent.runtimes.docker:Docker",
+        probe="docker info >/dev/null 2>&1",
+        has_image=True,
+        has_root=True,
+    ),
+    RuntimeKind(
+        "bubblewrap",
+        "host_agent.runtimes.bubblewrap:Bubblewrap",
+        probe="bwrap --unshare-all --ro-bind / / true >&2",
+        not_enforced=(
+            "bubblewrap limits CPU only where systemd gives it a cgroup",
+            "the agent can read the host's /usr, and the parts of /etc that programs need",
+        ),
+    ),
+)
+"""In order of preference: the default is the first that works on the host."""
+
+RUNTIME_NAMES = tuple(kind.name for kind in RUNTIMES)
+
+
+def runtime_kind(name: str | None) -> RuntimeKind:
+    """Raises ValueError for an unknown name, and for the None of a sandbox that has never started."""
+    for kind in RUNTIMES:
+        if kind.name == name:
+            return kind
+    raise ValueError(f"There is no runtime named {name}. Use {' or '.join(RUNTIME_NAMES)}.")
+
+
+def has_image(name: str | None) -> bool:
+    """False for a sandbox that has never started."""
+    return name is not None and runtime_kind(name).has_image
+
+
+type RuntimeName = Annotated[str, AfterValidator(lambda name: runtime_kind(name).name)]
+"""As a field of a model, it refuses an unknown name."""
