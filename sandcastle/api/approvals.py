@@ -1,20 +1,95 @@
-"""The user's answers to held requests, whichever face puts the question."""
+"""Requests that the gateway holds for approval, and the user's answers to them."""
 
 import contextlib
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
 from host_agent.api.approvals import Answer, ListQuestions, Question, Questions, WatchQuestions
 from host_agent.api.base import Done
-from host_agent.policy.parser import parse_rule
 from sandcastle.api import policy_changes
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
+from sandcastle.client.channel import Channel
 from sandcastle.client.control import Control
-from sandcastle.policy.accepted import repository_of
+from sandcastle.connect import connection
 from sandcastle.state.records import Record
 
+__all__ = ["Choice", "HeldRequests", "Question", "Watch", "choices_for"]
+
 type Choice = Literal["once", "sandbox", "always", "no"]
+
+
+def choices_for(question: Question) -> tuple[Choice, ...]:
+    """A request held by an `ask` rule can only be approved once, since no added rule overrides `ask`."""
+    return ("once", "sandbox", "always", "no") if question.missing_rule else ("once", "no")
+
+
+class Watch:
+    """Yields the held requests, at once and after each change.
+
+    While it is open, the gateway holds requests to unlisted domains instead of refusing them.
+    """
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> list[Question]:
+        return Questions.model_validate_json(self._channel.receive()[1]).questions
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+
+class HeldRequests:
+    """The held requests of one running sandbox."""
+
+    def __init__(self, record: Record, control: Control) -> None:
+        self.sandbox_name = record.name
+        self._record = record
+        self._control = control
+
+    @classmethod
+    def of(cls, record: Record, reporter: Reporter = Reporter()) -> Self:
+        """Raises if the sandbox is stopped."""
+        return cls(record, connection.connect(record, reporter))
+
+    @classmethod
+    def if_running(cls, record: Record, reporter: Reporter = Reporter()) -> Self | None:
+        control = connection.running(record, reporter)
+        return cls(record, control) if control else None
+
+    def waiting(self) -> list[Question]:
+        return self._control.call(ListQuestions(), Questions).questions
+
+    def find(self, number: int) -> Question:
+        for question in self.waiting():
+            if question.id == number:
+                return question
+        raise SandcastleError(
+            f"No request {number} is waiting: it may have timed out. See `sc approvals ls`."
+        )
+
+    def watch(self) -> Watch:
+        return Watch(self._control.open(WatchQuestions()))
+
+    def answer(self, question: Question, choice: Choice, reporter: Reporter) -> None:
+        if choice in ("once", "no"):
+            self._control.call(Answer(id=question.id, approve=choice == "once"), Done)
+        elif question.missing_rule:
+            # The gateway decides its held requests again when the rule arrives.
+            always = choice == "always"
+            policy_changes.allow_rule(self._record, question.missing_rule, reporter, always=always)
+        else:
+            raise SandcastleError(f"That request can only be approved once: it {question.reason}.")
 
 
 def waiting(control: Control) -> list[Question]:
@@ -23,30 +98,9 @@ def waiting(control: Control) -> list[Question]:
 
 @contextlib.contextmanager
 def watch(control: Control) -> Iterator[Iterator[list[Question]]]:
-    """The open questions, now and at each change. Meanwhile unlisted requests are held, and not refused."""
-    with contextlib.closing(control.open(WatchQuestions())) as channel:
-
-        def updates() -> Iterator[list[Question]]:
-            while True:
-                yield Questions.model_validate_json(channel.receive()[1]).questions
-
-        yield updates()
-
-
-def choices_for(question: Question) -> tuple[Choice, ...]:
-    """No added rule would lift an `ask`."""
-    return ("once", "sandbox", "always", "no") if question.missing_rule else ("once", "no")
+    with Watch(control.open(WatchQuestions())) as updates:
+        yield updates
 
 
 def answer(record: Record, control: Control, question: Question, choice: Choice, reporter: Reporter) -> None:
-    if choice in ("once", "no"):
-        control.call(Answer(id=question.id, approve=choice == "once"), Done)
-        return
-    if not question.missing_rule:
-        raise SandcastleError(f"That request can only be approved once: it {question.reason}.")
-    # The gateway judges its held requests again when the rule arrives.
-    rules = [parse_rule(question.missing_rule)]
-    if choice == "sandbox":
-        policy_changes.add_to_sandbox(record, rules, reporter)
-    else:
-        policy_changes.add_to_repository(repository_of(record), rules, reporter)
+    HeldRequests(record, control).answer(question, choice, reporter)

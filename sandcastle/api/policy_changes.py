@@ -1,4 +1,4 @@
-"""What `sc allow`, `sc deny` and `sc policy apply` do."""
+"""Adds rules, accepts changes to `.sc/`, and updates the running sandboxes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,9 +18,11 @@ from sandcastle.state import records
 from sandcastle.state.records import Record
 from sandcastle.state.repository import Repository
 
+__all__ = ["Rule", "add_to_repository", "add_to_sandbox", "allow_rule", "apply", "typed_rules"]
+
 
 def typed_rules(words: Sequence[str], *, deny: bool = False) -> list[Rule]:
-    """From a command line: one rule, quoted or not, or several."""
+    """Parse command-line words as one rule, quoted or not, or else as one rule each."""
     try:
         rules = [parse_rule(" ".join(words))]
     except RuleError as error:
@@ -34,6 +36,15 @@ def typed_rules(words: Sequence[str], *, deny: bool = False) -> list[Rule]:
         if deny and rule.action in ("ask", "tunnel"):
             raise SandcastleError(f"Leave out `{rule.action}`: sc {replace(rule, action='deny')}")
     return [replace(rule, action="deny") for rule in rules] if deny else rules
+
+
+def allow_rule(record: Record, text: str, reporter: Reporter, *, always: bool) -> None:
+    """Add the rule that a refused or held request lacked: to the allowlist, or for this sandbox alone."""
+    rules = typed_rules([text])
+    if always:
+        add_to_repository(accepted.repository_of(record), rules, reporter)
+    else:
+        add_to_sandbox(record, rules, reporter)
 
 
 def add_to_repository(
@@ -91,7 +102,7 @@ def _note_what_still_wins(policy: Policy, added: Sequence[Rule], reporter: Repor
 
 
 def apply(repository: Repository, reporter: Reporter) -> None:
-    """Accept `.sc/` as it is on disk, fetch the secrets again, and tell the sandboxes."""
+    """Accept `.sc/` as it is on disk, fetch the secrets again, and update the sandboxes."""
     try:
         files = accepted.checked_files(repository)
     except SandcastleError as error:
