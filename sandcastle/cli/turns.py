@@ -1,103 +1,126 @@
-"""Follows a turn from the command line, and puts to the user what it needs decided."""
+"""Shows a turn as it happens, and asks the user the agent's questions.
 
-import contextlib
+The agent's words go to stdout, and what it does to stderr.
+"""
+
 import signal
-from typing import Self
 
 import typer
 
-from host_agent.api.agent_events import AgentQuestion, Asked, TurnEnded
-from host_agent.api.agents import Queued
-from sandcastle.agents.conversations import Agents
-from sandcastle.agents.questions import describe, open_after, picked
-from sandcastle.base.errors import SandcastleError, UnreachableError
-from sandcastle.base.text import say
+from sandcastle.api.conversations import (
+    AgentQuestion,
+    Asked,
+    Diff,
+    Event,
+    Text,
+    ToolCall,
+    ToolResult,
+    Trouble,
+    Turn,
+    TurnEnded,
+    Usage,
+    Withdrawn,
+    describe,
+    picked,
+)
+from sandcastle.base.text import inert, say, show_json
 from sandcastle.cli.console import Console
-from sandcastle.cli.turn_view import TurnView
-from sandcastle.client.control import Control
-from sandcastle.state.records import Record
 
 INTERRUPTED = 128 + signal.SIGINT
-WAITING = 3
-_EXIT_CODES = {"done": 0, "failed": 1, "interrupted": INTERRUPTED}
+_EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "interrupted": INTERRUPTED}
+_LINE = 160
+# Models write no-break and thin spaces, and emoji and some scripts need the joiners.
+_PROSE = "\n\t\u00a0\u2009\u202f\u3000\u200c\u200d"
 
 
-class TurnFollower(contextlib.AbstractContextManager["TurnFollower"]):
-    """Enter it before the message is sent, so that the agent's very first request can be held."""
+def follow(turn: Turn, sandbox: str, console: Console, *, as_json: bool) -> int:
+    """Returns the exit code."""
+    view = _TurnView(as_json=as_json)
 
-    def __init__(self, record: Record, agents: Agents, console: Console, *, as_json: bool) -> None:
-        self._record = record
-        self._agents = agents
-        self._console = console
-        self._view = TurnView(as_json=as_json)
-        self._watch = contextlib.ExitStack()
-        self._watched: Control | None = None
+    def show(event: Event) -> None:
+        with console.undisturbed():
+            view.show(event)
 
-    def __enter__(self) -> Self:
-        self._keep_watching()
-        return self
+    def ask(asked: Asked) -> list[str] | None:
+        view.end_line()
+        if console.attended and not turn.sandbox_is_stopped:
+            return [_ask(question) for question in asked.questions]
+        say("\n".join(map(_describe, asked.questions)))
+        say(_how_to_answer(asked, sandbox, stopped=turn.sandbox_is_stopped))
+        return None
 
-    def __exit__(self, *_: object) -> None:
-        self._stop_watching()
-        self._view.end_line()
+    try:
+        return _EXIT_CODES[turn.follow(show, ask)]
+    finally:
+        view.end_line()
 
-    def _keep_watching(self) -> None:
-        """A link that was lost took the watch with it."""
-        if not self._agents.offline and self._watched is not self._agents.control:
-            self._stop_watching()
-            self._watched = self._agents.control
-            with contextlib.suppress(UnreachableError):
-                self._watch.enter_context(self._console.watching(self._record, self._watched))
 
-    def _stop_watching(self) -> None:
-        self._watch.close()
-        self._watched = None
+class _TurnView:
+    def __init__(self, *, as_json: bool) -> None:
+        self._as_json = as_json
+        self._block = ""
+        self._mid_line = False
+        self._usage: list[Usage] = []
 
-    def follow(self, queued: Queued) -> int:
-        """Returns the exit code. An earlier turn's question holds this one up, so it is put too."""
-        asked: Asked | None = None
-        with contextlib.closing(self._agents.follow(queued.conversation, queued.after)) as batches:
-            while True:
-                batch = next(batches)
-                self._keep_watching()
-                for event in batch.events:
-                    asked = open_after(event, asked)
-                    if event.turn == queued.turn:
-                        with self._console.undisturbed():
-                            self._view.show(event)
-                        if isinstance(event, TurnEnded):
-                            return _EXIT_CODES[event.outcome]
-                if asked and batch.caught_up:
-                    if not self._put(queued.conversation, asked):
-                        return WAITING
-                    asked = None
+    def show(self, event: Event) -> None:
+        if self._as_json:
+            show_json(event.model_dump(), one_line=True)
+        elif isinstance(event, Text):
+            if event.block != self._block:
+                self.end_line()
+            print(inert(event.text.replace("\r", ""), _PROSE), end="", flush=True)
+            self._block, self._mid_line = event.block, not event.text.endswith("\n")
+        elif isinstance(event, Usage):
+            self._usage.append(event)
+        elif remark := self._remark(event):
+            self.end_line()
+            say(remark)
 
-    def _put(self, conversation: int, asked: Asked) -> bool:
-        self._stop_watching()  # it reads stdin too
-        self._view.end_line()
-        if self._agents.offline or not self._console.attended:
-            say("\n".join(map(_describe, asked.questions)))
-            say(self._how_to_answer(asked))
-            return False
-        answers = [_ask(question) for question in asked.questions]
-        self._keep_watching()
-        try:
-            self._agents.answer(conversation, asked.number, answers)
-        except SandcastleError as error:
-            raise SandcastleError(
-                f"{error}\nYour answer was not taken. `sc wait` shows what is open."
-            ) from None
-        return True
+    def end_line(self) -> None:
+        if self._mid_line:
+            print(flush=True)
+        self._mid_line = False
 
-    def _how_to_answer(self, asked: Asked) -> str:
-        name = self._record.name
-        prompt, waits = "sc prompt", "The agent waits for an answer."
-        if self._agents.offline:
-            prompt += f" -s {name}"
-            waits = f"{name} is stopped. After `sc start -d {name}`, the agent takes your answer."
-        if asked.questions[0].kind == "question":
-            return f'{waits} Give it with: {prompt} "ANSWER"'
-        return f'{waits} Give it with `{prompt} approve`, or say what to change: {prompt} "CHANGES"'
+    def _remark(self, event: Event) -> str | None:
+        match event:
+            case ToolCall():
+                return _one_line(f"  > {event.tool}: {event.summary}")
+            case ToolResult(failed=True):
+                return _one_line(f"    failed: {event.output.strip()}")
+            case Diff():
+                signs = [line[:1] for line in event.hunks.split("\n")]
+                return _one_line(f"    {event.path}: +{signs.count('+')} -{signs.count('-')}")
+            case Trouble():
+                return _one_line(f"  ! {event.message}")
+            case Withdrawn():
+                return "  ! The agent went on without an answer."
+            case TurnEnded(outcome="done"):
+                return f"✓ Done{self._spent()}"
+            case TurnEnded(outcome="interrupted"):
+                return f"Interrupted{self._spent()}. {event.reason}".strip()
+            case TurnEnded():
+                return f"sc: {event.reason or 'The turn failed.'}"
+        return None
+
+    def _spent(self) -> str:
+        tokens = sum(each.input_tokens + each.output_tokens for each in self._usage)
+        cost = round(sum(each.cost_usd or 0 for each in self._usage), 4)  # as `Sandbox.status` rounds it
+        return f" ({tokens:,} tokens, ${cost:.2f})" if tokens else ""
+
+
+def _one_line(text: str) -> str:
+    first, more, _ = text.partition("\n")
+    return first[:_LINE] + (" ..." if more or len(first) > _LINE else "")
+
+
+def _how_to_answer(asked: Asked, sandbox: str, *, stopped: bool) -> str:
+    prompt, waits = "sc prompt", "The agent waits for an answer."
+    if stopped:
+        prompt += f" -s {sandbox}"
+        waits = f"{sandbox} is stopped. After `sc start -d {sandbox}`, the agent takes your answer."
+    if asked.questions[0].kind == "question":
+        return f'{waits} Give it with: {prompt} "ANSWER"'
+    return f'{waits} Give it with `{prompt} approve`, or say what to change: {prompt} "CHANGES"'
 
 
 def _describe(question: AgentQuestion) -> str:

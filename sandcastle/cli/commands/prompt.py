@@ -1,11 +1,11 @@
-import functools
 import sys
 from typing import Annotated, Literal
 
 import typer
 
+from sandcastle.api import conversations
 from sandcastle.base.text import say, show_json
-from sandcastle.cli import options
+from sandcastle.cli import options, turns
 
 app = options.new_app()
 
@@ -31,29 +31,22 @@ def prompt(
       sc prompt "add a test and commit it"
       sc prompt --agent codex --new -d "fix the build"
     """
-    from host_agent.api.agent_events import MAX_PROMPT
-    from sandcastle.agents.conversations import Agents
-    from sandcastle.cli import turns
-
-    record = options.chosen_record(sandbox)
+    record, console = options.chosen_record(sandbox), options.console()
+    text = " ".join(words)
     if words == ["-"]:
-        words = [sys.stdin.buffer.read(4 * MAX_PROMPT + 4).decode("utf-8-sig", "surrogateescape")]
-    console = options.console()
-    agents = Agents(record, console)
-    send = functools.partial(agents.prompt, " ".join(words), agent=agent, new=new, model=model)
+        text = sys.stdin.buffer.read(4 * conversations.MAX_PROMPT + 4).decode("utf-8-sig", "surrogateescape")
     if detach:
-        queued = send()
+        turn = conversations.start_turn(record, console, text, agent=agent, new=new, model=model)
         if as_json:
-            show_json({"conversation": queued.conversation, "turn": queued.turn}, one_line=True)
+            show_json({"conversation": turn.conversation, "turn": turn.number}, one_line=True)
         named = f" -s {record.name}" if options.chosen_name(sandbox) else ""
         say(f"The agent is on it. For the result, run: sc wait{named}")
         return
-    with turns.TurnFollower(record, agents, console, as_json=as_json) as follower:
-        queued = send()
+    with conversations.watched_turn(record, console, text, agent=agent, new=new, model=model) as turn:
         try:
-            code = follower.follow(queued)
+            code = turns.follow(turn, record.name, console, as_json=as_json)
         except (KeyboardInterrupt, typer.Abort):
-            agents.interrupt(queued.conversation, queued.turn)
+            turn.interrupt()
             say("\nInterrupted.")
             code = turns.INTERRUPTED
     raise typer.Exit(code)

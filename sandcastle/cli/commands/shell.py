@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from sandcastle.cli import options
+from sandcastle.cli.sessions import open_shell
 
 app = options.new_app()
 
@@ -21,6 +22,4 @@ def shell(
       sc shell
       sc shell --session server
     """
-    from sandcastle.cli.sessions import open_shell
-
     raise typer.Exit(open_shell(options.chosen_record(sandbox), session))

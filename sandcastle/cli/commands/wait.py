@@ -2,8 +2,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from sandcastle.api import conversations
 from sandcastle.base.text import say
-from sandcastle.cli import options
+from sandcastle.cli import options, turns
 
 app = options.new_app()
 
@@ -25,14 +26,10 @@ def wait(
     Examples:
       sc wait -s fix
     """
-    from sandcastle.agents.replies import last_turn
-    from sandcastle.cli import turns
-
     record, console = options.chosen_record(sandbox), options.console(yes)
-    with last_turn(record, console, agent) as (agents, turn):
+    with conversations.last_turn(record, console, agent) as turn:
         try:
-            with turns.TurnFollower(record, agents, console, as_json=as_json) as follower:
-                code = follower.follow(turn)
+            code = turns.follow(turn, record.name, console, as_json=as_json)
         except (KeyboardInterrupt, typer.Abort):
             say("The agent goes on. `sc wait` shows its reply.")
             code = turns.INTERRUPTED

@@ -1,0 +1,105 @@
+"""Terminal sessions: a shell or an agent's own interface, which keeps running when the connection drops."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from host_agent.api.agent_settings import TITLES, AgentName
+from host_agent.api.agents import AGENT_FILES
+from host_agent.api.sandbox import Exec
+from sandcastle.agents import terminals
+from sandcastle.agents.conversations import Agents, reconnect
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.command import Command
+from sandcastle.client.control import Control
+from sandcastle.connect import connection
+from sandcastle.secrets.redacted_command import spawn_redacted
+from sandcastle.state.records import Record
+
+__all__ = ["Command", "TerminalSession", "terminal_variables"]
+
+type Size = tuple[int, int]
+"""Rows and columns."""
+
+
+def terminal_variables() -> dict[str, str]:
+    """The sandbox may have no definition of the user's own TERM, and every terminal understands this one."""
+    return {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+
+
+class TerminalSession:
+    """Get it from `shell` or `agent`. Their `control` is for API code that already has a connection."""
+
+    def __init__(
+        self,
+        record: Record,
+        reporter: Reporter,
+        control: Control,
+        name: str,
+        agent: AgentName | None = None,
+        arguments: Sequence[str] = (),
+    ) -> None:
+        self._record = record
+        self._reporter = reporter
+        self._control = control
+        self._name = name
+        self._agent = agent
+        self._arguments = arguments
+
+    @classmethod
+    def shell(cls, record: Record, reporter: Reporter, name: str, *, control: Control | None = None) -> Self:
+        if name in TITLES:
+            raise SandcastleError(f"That is the session of `sc {name}`. Give the shell another name.")
+        terminals.joining(name)  # refuses a bad name before any host is asked
+        return cls(record, reporter, control or connection.connect(record, reporter), name)
+
+    @classmethod
+    def agent(
+        cls,
+        record: Record,
+        reporter: Reporter,
+        agent: AgentName,
+        arguments: Sequence[str] = (),
+        *,
+        control: Control | None = None,
+    ) -> Self:
+        """Installs the agent if need be. Fails if it has no key."""
+        agents = Agents(record, reporter, control)
+        agents.prepare(agent)
+        return cls(record, reporter, agents.control, agent, agent, arguments)
+
+    def run_without_terminal(self) -> Command:
+        """Starts its program on pipes, outside the session."""
+        argv = [f"{AGENT_FILES}/{self._agent}", *self._arguments] if self._agent else ["bash"]
+        return spawn_redacted(self._control, Exec(argv=argv), self._reporter)
+
+    def join(self, size: Size | None) -> Command:
+        """Starts the session if need be. Closing the command leaves the session running."""
+        if self._arguments and self._is_open():
+            name = self._name
+            raise SandcastleError(
+                f"{name} is already open there, so it cannot take arguments. Join it with `sc {name}`."
+            )
+        script = terminals.agent_script(self._agent, self._arguments) if self._agent else None
+        return self._spawn(terminals.joining(self._name, script), size)
+
+    def stay_joined(self, size: Callable[[], Size | None], attach: Callable[[Command], int]) -> int:
+        """Joins again whenever the connection is lost. Returns the exit code that `attach` returns."""
+        join = self.join
+        while True:
+            try:
+                return attach(join(size()))
+            except UnreachableError:
+                self._control = reconnect(self._record, self._reporter)
+                join = self._rejoin
+
+    def _rejoin(self, size: Size | None) -> Command:
+        return self._spawn(terminals.rejoining(self._name), size)
+
+    def _spawn(self, argv: list[str], size: Size | None) -> Command:
+        call = Exec(argv=argv, env=terminal_variables(), tty=size)
+        return spawn_redacted(self._control, call, self._reporter)
+
+    def _is_open(self) -> bool:
+        with self._control.spawn(Exec(argv=terminals.checking(self._name))) as check:
+            return check.result(limit=1024 * 1024).exit_code == 0
