@@ -28,6 +28,7 @@ from sandcastle.agents import replies
 from sandcastle.agents.conversations import Agents
 from sandcastle.agents.questions import describe, open_after, picked
 from sandcastle.agents.replies import Reply
+from sandcastle.api.watching import watching
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
@@ -83,7 +84,7 @@ class _RequestWatch:
             self.close()
             self._control = self._agents.control
             with contextlib.suppress(UnreachableError):
-                self._stack.enter_context(self._reporter.watching(self._record, self._control))
+                self._stack.enter_context(watching(self._reporter, self._record))
 
     def close(self) -> None:
         self._stack.close()

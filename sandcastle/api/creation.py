@@ -1,24 +1,26 @@
-"""Makes and resumes a sandbox, after the user has reviewed any change to `.sc/`."""
+"""Creates, forks and resumes sandboxes, after the user has reviewed any change to `.sc/`."""
 
 import secrets
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from host_agent.api.launch import RuntimeName
 from host_agent.api.placeholders import Placeholders, ReservePlaceholders
 from sandcastle.agents import dotfiles
+from sandcastle.api import gc, leases, lookup
 from sandcastle.api.options import Choices
 from sandcastle.api.setup_scripts import finish_start
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
+from sandcastle.base.types import StartOptions
 from sandcastle.client.control import Control
 from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
-from sandcastle.connect import sync_policy
-from sandcastle.connect.connection import refuse_if_half_removed
+from sandcastle.connect import connection, sync_policy
 from sandcastle.connect.launch import launch
-from sandcastle.git import clone, inventory
+from sandcastle.git import inventory
+from sandcastle.git.clone import seed
+from sandcastle.git.fork import capture
 from sandcastle.git.start_ref import CloneOptions, StartingPoint, starting_point
 from sandcastle.hosts.registry import choose_placement, host_of
 from sandcastle.policy.accepted import (
@@ -38,11 +40,13 @@ from sandcastle.state import records
 from sandcastle.state.records import Origin, Record, check_name, invent_name
 from sandcastle.state.repository import Repository
 
+__all__ = ["StartPlan", "check_name", "create", "fork", "plan_start", "retry_policy_updates"]
+
 _NO_CLONE = StartingPoint("", "", Origin())
 
 
 def review(record: Record, reporter: Reporter) -> Project:
-    """Before a start: takes up what has changed on disk, if it only narrows or the user agrees."""
+    """Accepts changes to `.sc/` if they only narrow the policy or the user agrees."""
     if record.rescued:
         raise SandcastleError(
             f"{record.name} cannot resume, since its own rules and limits were lost with its record. "
@@ -89,54 +93,138 @@ def _ask_about_change(record: Record, new: ProjectFiles, reporter: Reporter) -> 
 
 
 @dataclass(frozen=True)
-class StartOptions:
-    """What only a new sandbox can be given."""
+class StartPlan:
+    """Whether a start creates a sandbox or resumes one. Nothing changes before `carry_out`."""
 
-    on: str | None = None
-    runtime: RuntimeName | None = None
-    choices: Choices = field(default_factory=Choices)
-    git: CloneOptions | None = field(default_factory=CloneOptions)
-    """None gives it an empty workspace in place of a clone."""
-    run_id: str | None = None
-    """For a one-shot run, whose guard must know the id before anything is made."""
+    repository: Repository
+    name: str | None
+    options: StartOptions
+    existing: Record | None
+    """The sandbox to resume, if there is one."""
+
+    def carry_out(self, reporter: Reporter) -> Record:
+        if not self.existing:
+            return create(self.repository, self.name, self.options, reporter)
+        _check_resumable(self.existing, self.options)
+        leases.set_limits(self.existing, self.options.get("ttl"), self.options.get("budget"))
+        resume(self.existing, reporter)
+        return lookup.reload(self.existing)
+
+
+def plan_start(
+    repository: Repository, name: str | None, options: StartOptions, *, resume_unnamed: bool = False
+) -> StartPlan:
+    """Resumes the repository's sandbox of that name, or else creates one.
+
+    With `resume_unnamed`, no name means the repository's only sandbox, if it is stopped and fits the options.
+    """
+    candidates = [record for record in lookup.sandboxes_of(repository) if not record.one_shot]
+    if name is None and resume_unnamed and len(candidates) == 1 and _is_implied(candidates[0], options):
+        name = candidates[0].name
+    existing = next((record for record in candidates if record.name == name), None)
+    return StartPlan(repository, name, options, existing)
+
+
+def _is_implied(record: Record, options: StartOptions) -> bool:
+    if any(options.get(key) for key in ("template", "dedicated", "from_ref", "branch", "dirty")):
+        return False
+    if _would_move(record, options):
+        return False
+    return connection.state_of(record) == "stopped" or gc.is_abandoned(record)
+
+
+def _would_move(record: Record, options: StartOptions) -> bool:
+    same_host = options.get("on") in (None, record.placement.on)
+    return not same_host or options.get("runtime") not in (None, record.runtime)
+
+
+def _check_resumable(record: Record, options: StartOptions) -> None:
+    name, clone = record.name, clone_options(options)
+    if _would_move(record, options):
+        raise SandcastleError(
+            f"{name} already runs on {record.placement.on} with {record.runtime}, and cannot move. "
+            "Leave those options out to resume it, or choose another name."
+        )
+    newly_dedicated = options.get("dedicated") and not record.placement.dedicated
+    if newly_dedicated or options.get("template") not in (None, record.template):
+        raise SandcastleError(f"{name} exists, and --template and --dedicated are for a new sandbox.")
+    if options.get("from_ref") is not None or clone.dirty or clone.branch not in (None, record.branch):
+        raise SandcastleError(
+            f"{name} already exists, and --from, --branch and --dirty are for a new sandbox. "
+            "Leave them out to resume it, or choose another name."
+        )
+
+
+def retry_policy_updates(repository: Repository, reporter: Reporter) -> None:
+    """Updates the repository's sandboxes that missed a change of policy."""
+    sync_policy.retry_pending(repository, reporter)
+
+
+def check_keywords(options: StartOptions) -> None:
+    """Python does not check the names in `**options`, and a misspelt limit must not be ignored."""
+    if unknown := options.keys() - StartOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+
+def clone_options(options: StartOptions) -> CloneOptions:
+    return CloneOptions(options.get("from_ref"), options.get("branch"), options.get("dirty", False))
 
 
 def create(repository: Repository, name: str | None, options: StartOptions, reporter: Reporter) -> Record:
-    with ExitStack() as turn:
-        record = (
-            _add_unnamed(repository, options, turn, reporter)
-            if name is None
-            else add(repository, name, options, turn, reporter)
-        )
-        resume(record, reporter, turn)
+    """Never resumes: it is an error if the name is taken."""
+    return _create(repository, name, options, clone_options(options), reporter)
+
+
+def fork(source: Record, name: str | None, reporter: Reporter) -> Record:
+    """Creates a sandbox from another's current files, with the same host kind, template and budget."""
+    with connection.reading(source, reporter) as control:
+        clone = CloneOptions(forked=capture(source, control))
+    options = StartOptions(
+        on=source.placement.on,
+        runtime=source.runtime,
+        template=source.template,
+        budget=source.lease.budget,
+        dedicated=source.placement.dedicated,
+    )
+    return _create(Repository(source.working_tree, source.repository), name, options, clone, reporter)
+
+
+def _create(
+    repository: Repository, name: str | None, options: StartOptions, clone: CloneOptions, reporter: Reporter
+) -> Record:
+    with ExitStack() as lock:
+        record = None
+        while record is None:
+            chosen = invent_name({each.name for each in records.load_all()}) if name is None else name
+            try:
+                record = add(repository, chosen, options, clone, lock, reporter)
+            except SandcastleError:
+                # Another start may have just invented the same name. Then invent another.
+                if name is not None or all(each.name != chosen for each in records.load_all()):
+                    raise
+        resume(record, reporter, lock)
     return records.load(record.id)
 
 
-def _add_unnamed(
-    repository: Repository, options: StartOptions, turn: ExitStack, reporter: Reporter
-) -> Record:
-    while True:
-        name = invent_name({record.name for record in records.load_all()})
-        try:
-            return add(repository, name, options, turn, reporter)
-        except SandcastleError:
-            # Another start may have made up the same name just now.
-            if all(record.name != name for record in records.load_all()):
-                raise
-
-
 def add(
-    repository: Repository, name: str, options: StartOptions, turn: ExitStack, reporter: Reporter
+    repository: Repository,
+    name: str,
+    options: StartOptions,
+    clone: CloneOptions | None,
+    lock: ExitStack,
+    reporter: Reporter,
+    run_id: str | None = None,
 ) -> Record:
-    """Makes its record, from which `resume` makes the sandbox.
+    """Saves a new record, from which `resume` makes the sandbox. With no `clone`, its workspace is empty.
 
-    `turn` holds its lock in between. Without that, other commands would take the start for interrupted.
+    `lock` receives the sandbox's lock, without which other commands would take the start for interrupted.
+    `run_id` is for a one-shot run, whose guard must know the id before anything is made.
     """
     check_name(name)
-    start = starting_point(repository, name, options.git, reporter) if options.git else _NO_CLONE
+    start = starting_point(repository, name, clone, reporter) if clone else _NO_CLONE
     record = Record(
-        id=options.run_id or secrets.token_hex(6),
-        one_shot=bool(options.run_id),
+        id=run_id or secrets.token_hex(6),
+        one_shot=bool(run_id),
         name=name,
         created=datetime.now(UTC),
         repository=repository.git_folder,
@@ -144,27 +232,29 @@ def add(
         branch=start.branch,
         base_commit=start.commit,
         git=start.origin,
-        placement=choose_placement(options.on, reporter),
-        runtime=options.runtime or load_user_config().runtime,
+        placement=choose_placement(options.get("on"), reporter),
+        runtime=options.get("runtime") or load_user_config().runtime,
         token=secrets.token_urlsafe(32),
         scripts_due=["setup", "start"],
     )
     project = review(record, reporter)
-    options.choices.apply_to(record, project.config)
+    Choices(
+        options.get("template"), options.get("ttl"), options.get("budget"), options.get("dedicated", False)
+    ).apply_to(record, project.config)
     configuration_for(record, project)  # bad input stops here, with nothing made
     with records.adding():
         if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
             raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
-        turn.enter_context(records.busy(record))
+        lock.enter_context(records.busy(record))
         records.add(record)
     return record
 
 
-def resume(record: Record, reporter: Reporter, turn: ExitStack | None = None) -> Control:
-    """Bring it up from any state. A creation that was interrupted starts over."""
-    with turn or records.busy(record):
+def resume(record: Record, reporter: Reporter, lock: ExitStack | None = None) -> Control:
+    """Starts a sandbox from any state. A creation that was interrupted starts over."""
+    with lock or records.busy(record):
         record = records.load(record.id)
-        refuse_if_half_removed(record)
+        connection.refuse_if_half_removed(record)
         host, is_new = host_of(record), record.state == "creating"
         project = review(record, reporter)
         try:
@@ -179,7 +269,7 @@ def resume(record: Record, reporter: Reporter, turn: ExitStack | None = None) ->
                 control.call(ReservePlaceholders(placeholders=carried, overwrite=True), Placeholders)
             if is_new:
                 with reporter.step("Copying the repository" if record.git.checkouts else "Setting it up"):
-                    clone.seed(record, control, reporter)
+                    seed(record, control, reporter)
                 inventory.record_baseline(record, control)
         except BaseException:
             if is_new:

@@ -1,9 +1,10 @@
-"""The laptop's side of a lease: it reads what a sandbox has spent, and changes its limits."""
+"""Reads what a sandbox has spent, and changes its time limit and budget."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
-from host_agent.api.lease import GetLease, LeaseReport, SetLimits
+from host_agent.api.lease import GetLease, LeaseReport, SetLimits, Terms, span
 from sandcastle.base.errors import SandcastleError
 from sandcastle.client.control import Control
 from sandcastle.connect import connection
@@ -12,9 +13,18 @@ from sandcastle.hosts.registry import host_of
 from sandcastle.state import records
 from sandcastle.state.records import Record
 
+__all__ = ["Terms", "extend", "locked", "span"]
+
+
+@contextlib.contextmanager
+def locked(record: Record, purpose: str) -> Iterator[Record]:
+    """Holds one of the sandbox's locks, and yields its current record."""
+    with records.busy(record, purpose):
+        yield records.load(record.id)
+
 
 def status(record: Record, state: str) -> dict[str, Any]:
-    """Its part of `Sandbox.status`."""
+    """The lease's keys of `Sandbox.status`."""
     host, report = host_of(record), None
     fetched = None  # used as it is, since a full disk may keep it from being remembered
     with contextlib.suppress(SandcastleError):
@@ -61,8 +71,7 @@ def extend(record: Record, ttl: str | None, budget: float | str | None) -> None:
     seconds, dollars = typed_limits(ttl, budget)
     if not (seconds or dollars) or 0 in (seconds, dollars):
         raise SandcastleError("Say what to add, as in `sc extend --ttl 2h` or `sc extend --budget 5`.")
-    with records.busy(record, "lease"):
-        record = records.load(record.id)
+    with locked(record, "lease") as record:
         name, terms = record.name, record.lease
         if dollars and not terms.budget:
             raise SandcastleError(f"{name} has no budget to add to. To set one: sc start {name} --budget 5")
@@ -80,14 +89,13 @@ def extend(record: Record, ttl: str | None, budget: float | str | None) -> None:
 
 
 def set_limits(record: Record, ttl: str | None, budget: float | str | None) -> None:
-    """For `sc start` on a sandbox that exists. They replace its own, now and for later starts."""
+    """Replaces an existing sandbox's limits, now and for later starts."""
     from sandcastle.api.options import typed_limits
 
     seconds, dollars = typed_limits(ttl, budget)
     if seconds is None and dollars is None:
         return
-    with records.busy(record, "lease"):
-        record = records.load(record.id)
+    with locked(record, "lease") as record:
         if control := connection.running(record):
             control.call(SetLimits(seconds_left=seconds, budget=dollars), LeaseReport)
         given = {"ttl_seconds": seconds, "budget": dollars}

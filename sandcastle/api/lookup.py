@@ -1,14 +1,47 @@
-"""Which sandbox a command means."""
+"""Lists sandboxes, and finds the one that a command means."""
 
 from pathlib import Path
 
-from sandcastle.api.repositories import repository_at
+from sandcastle.api.repositories import repository_at, required_repository_at
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.state import history, lost_records, records
 from sandcastle.state.history import Label
-from sandcastle.state.records import Record
+from sandcastle.state.records import Record, check_name
 from sandcastle.state.repository import Repository
+
+__all__ = [
+    "Label",
+    "Record",
+    "Repository",
+    "all_records",
+    "check_name",
+    "find_live_or_removed",
+    "find_record",
+    "names_near",
+    "reload",
+    "repository_at",
+    "required_repository_at",
+    "sandboxes_of",
+]
+
+
+def all_records() -> list[Record]:
+    """The sandboxes of every repository, oldest first."""
+    return records.load_all()
+
+
+def reload(record: Record) -> Record:
+    try:
+        return records.load(record.id)
+    except FileNotFoundError:
+        raise SandcastleError(f"{record.name} has been removed.") from None
+
+
+def names_near(folder: Path) -> set[str]:
+    """The names of the repository's sandboxes, or of all outside a repository. Contacts no host."""
+    repository = Repository.at(folder)
+    return {record.name for record in (sandboxes_of(repository) if repository else all_records())}
 
 
 def sandboxes_of(repository: Repository) -> list[Record]:

@@ -6,14 +6,14 @@ Methods import what they need, since `sc exec` and `sc ls` pay for all that is i
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, cast
+from typing import TYPE_CHECKING, Literal, Self, Unpack, cast
 
-from host_agent.api.launch import WORKSPACE, RuntimeName
+from host_agent.api.launch import WORKSPACE
 from host_agent.api.sandbox import Exec
 from sandcastle.api import lookup
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
-from sandcastle.base.types import LogEntry, Port, Status
+from sandcastle.base.types import LogEntry, Port, StartOptions, Status
 from sandcastle.client.command import Command, Result, check_command
 from sandcastle.connect import connection
 from sandcastle.hosts.registry import host_of
@@ -23,6 +23,8 @@ from sandcastle.state.records import Record
 if TYPE_CHECKING:
     from sandcastle.agents.replies import Reply
     from sandcastle.git.diffs import Diff
+
+__all__ = ["Command", "Result", "Sandbox"]
 
 type _Folder = str | os.PathLike[str]
 
@@ -34,7 +36,7 @@ class Sandbox:
     """
 
     def __init__(self, record: Record, reporter: Reporter) -> None:
-        self._id = record.id
+        self._first_record = record
         self._reporter = reporter
         self.name = record.name
         self.repo = record.repo_name
@@ -47,7 +49,7 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if any(record.id == self._id for record in records.load_all()):
+        if any(record.id == self._first_record.id for record in records.load_all()):
             self.remove()
 
     @classmethod
@@ -56,26 +58,14 @@ class Sandbox:
         name: str | None = None,
         *,
         repo: _Folder = ".",
-        on: str | None = None,
-        runtime: RuntimeName | None = None,
-        template: str | None = None,
-        ttl: str | None = None,
-        budget: float | str | None = None,
-        dedicated: bool = False,
-        from_ref: str | None = None,
-        branch: str | None = None,
-        dirty: bool = False,
         reporter: Reporter = Reporter(),
+        **options: Unpack[StartOptions],
     ) -> Self:
         """Start a new sandbox from the repository's HEAD, or from `from_ref`, or continuing `branch`."""
         from sandcastle.api import creation
-        from sandcastle.api.options import Choices
-        from sandcastle.api.repositories import required_repository_at
-        from sandcastle.git.start_ref import CloneOptions
 
-        repository = required_repository_at(Path(repo).absolute())
-        choices, wishes = Choices(template, ttl, budget, dedicated), CloneOptions(from_ref, branch, dirty)
-        options = creation.StartOptions(on, runtime, choices, wishes)
+        creation.check_keywords(options)
+        repository = lookup.required_repository_at(Path(repo).absolute())
         return cls(creation.create(repository, name, options, reporter), reporter)
 
     @classmethod
@@ -90,10 +80,7 @@ class Sandbox:
 
     @property
     def _record(self) -> Record:
-        try:
-            return records.load(self._id)
-        except FileNotFoundError:
-            raise SandcastleError(f"{self.name} has been removed.") from None
+        return lookup.reload(self._first_record)
 
     def status(self) -> Status:
         """What `sc status --json` prints."""
@@ -202,50 +189,36 @@ class Sandbox:
 
     def pull(self) -> str:
         """Bring its branch to the laptop's repository. Returns the commit."""
-        from sandcastle.git import pull
+        from sandcastle.api import changes
 
-        with connection.reading(self._record, self._reporter) as control:
-            return pull.pull(self._record, control, self._reporter)
+        return changes.pull(self._record, self._reporter)
 
     def diff(self, *, binary: bool = False) -> "Diff":
         """All that has changed since its start, committed or not. `binary` includes binary files' content."""
-        from sandcastle.git import diffs
+        from sandcastle.api import changes
 
-        with connection.reading(self._record, self._reporter) as control:
-            return diffs.diff(self._record, control, self._reporter, binary=binary)
+        return changes.diff(self._record, self._reporter, binary=binary)
 
     def fork(self, name: str | None = None) -> Self:
         """Start a new sandbox from this one's present files, on the same kind of host."""
         from sandcastle.api import creation
-        from sandcastle.api.options import Choices
-        from sandcastle.git import fork
-        from sandcastle.git.start_ref import CloneOptions
-        from sandcastle.state.repository import Repository
 
-        record = self._record
-        with connection.reading(record, self._reporter) as control:
-            wishes = CloneOptions(forked=fork.capture(record, control))
-        choices = Choices(record.template, budget=record.lease.budget, dedicated=record.placement.dedicated)
-        options = creation.StartOptions(record.placement.on, record.runtime, choices, wishes)
-        repository = Repository(record.working_tree, record.repository)
-        return type(self)(creation.create(repository, name, options, self._reporter), self._reporter)
+        return type(self)(creation.fork(self._record, name, self._reporter), self._reporter)
 
     def copy_in(self, source: _Folder, target: str = ".") -> None:
         """Copy a file or folder into it, as `cp -r` would. `target` is relative to the clone.
 
         Here, as in commands and prompts, a secret's value is replaced with its placeholder.
         """
-        from sandcastle.git import copy
+        from sandcastle.api import changes
 
-        with connection.reading(self._record, self._reporter) as control:
-            copy.copy_in(control, os.fspath(source), target, self._reporter)
+        changes.copy_in(self._record, os.fspath(source), target, self._reporter)
 
     def copy_out(self, source: str, target: _Folder = ".") -> None:
         """Copy a file or folder out of it. Nothing is written outside `target`."""
-        from sandcastle.git import copy
+        from sandcastle.api import changes
 
-        with connection.reading(self._record, self._reporter) as control:
-            copy.copy_out(control, source, os.fspath(target), self._reporter)
+        changes.copy_out(self._record, source, os.fspath(target), self._reporter)
 
     def ports(self) -> list[Port]:
         """The `port` of each server that listens in it, and the `url` at which the laptop reaches it."""

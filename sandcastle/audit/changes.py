@@ -9,9 +9,9 @@ from host_agent.api.base import Done
 from sandcastle.audit import log_copy
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
-from sandcastle.base.text import is_sensitive
 from sandcastle.client.control import Control
 from sandcastle.git import diffs
+from sandcastle.git.sensitive import is_sensitive
 from sandcastle.state.records import Record
 
 PATIENCE_SECONDS = 60

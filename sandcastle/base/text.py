@@ -2,9 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
-
-from host_agent.policy.git.ci_files import defines_ci
+from collections.abc import Sequence
 
 
 def some(names: Sequence[str], shown: int = 8) -> str:
@@ -15,30 +13,6 @@ def some(names: Sequence[str], shown: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def sets_policy(path: str) -> bool:
-    return path.partition("/")[0].casefold() == ".sc"
-
-
-def is_sensitive(path: str) -> bool:
-    return sets_policy(path) or defines_ci(path)
-
-
-def policy_warning(changed: Iterable[str]) -> str | None:
-    """A line about `.sc/` and a line about CI, where each has changed."""
-    paths, lines = list(dict.fromkeys(changed)), []
-    if policy := [path for path in paths if sets_policy(path)]:
-        lines.append(
-            f"The sandbox changed {some(policy)}. "
-            "That folder sets what sandboxes may do: read it before you merge."
-        )
-    if ci := [path for path in paths if defines_ci(path)]:
-        lines.append(
-            f"The sandbox changed CI definitions: {some(ci)}. "
-            "CI runs them with the repository's secrets: read them before you push or merge."
-        )
-    return "\n".join(lines) or None
 
 
 def inert(text: str, keep: str = "\n\t") -> str:

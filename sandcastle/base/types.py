@@ -1,6 +1,20 @@
-"""The dictionaries that `Sandbox` returns, which are also what `--json` prints. Keys may be added."""
+"""The dictionaries that `Sandbox` takes and returns. `--json` prints the latter. Keys may be added."""
 
 from typing import Literal, NotRequired, TypedDict
+
+
+class StartOptions(TypedDict, total=False):
+    """The options of a new sandbox: keyword arguments in Python, and flags of `sc start` and `sc run`."""
+
+    on: str | None
+    runtime: Literal["docker", "bubblewrap"] | None
+    template: str | None
+    ttl: str | None
+    budget: float | str | None
+    dedicated: bool
+    from_ref: str | None
+    branch: str | None
+    dirty: bool
 
 
 class Status(TypedDict):

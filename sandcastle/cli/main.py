@@ -5,6 +5,7 @@ import importlib
 import os
 import signal
 import sys
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 import typer
@@ -14,14 +15,13 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import say
 from sandcastle.base.version import VERSION
 from sandcastle.cli import commands, options
-from sandcastle.cli.overview import COMMANDS_BY_JOB, SUMMARIES
-from sandcastle.tui import opening
+from sandcastle.cli.overview import COMMANDS_BY_JOB, GROUPS, SUMMARIES
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(TyperGroup):
-    """Imports only the command that is run."""
+    """Imports only the module of the command that is run."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(SUMMARIES)
@@ -34,8 +34,6 @@ class _Commands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in SUMMARIES and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
             guess = get_close_matches(args[0], SUMMARIES, 1)
             ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean `sc {guess[0]}`?" if guess else ""))
         return super().resolve_command(ctx, args)
@@ -43,7 +41,11 @@ class _Commands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in SUMMARIES:
             return None
-        command = typer.main.get_command(importlib.import_module(f"{commands.__name__}.{cmd_name}").app)
+        group = next((group for group, names in GROUPS.items() if cmd_name in names), None)
+        module = importlib.import_module(f"{commands.__name__}.{group or cmd_name}")
+        command: Any = typer.main.get_command(module.app)
+        if group:
+            return command.commands[cmd_name]
         command.name = cmd_name
         return command
 
@@ -72,10 +74,10 @@ def _root(
     """
     options.leading.sandbox, options.leading.yes = sandbox, yes
     if context.invoked_subcommand is None:
-        if not opening.has_terminal():
+        if not options.has_terminal():
             say(context.get_help())
             raise typer.Exit(2)
-        raise typer.Exit(opening.open_tui(sandbox))
+        raise typer.Exit(options.faces(context).open_tui(sandbox))
 
 
 def _explained(error: Exception) -> str:
@@ -85,16 +87,21 @@ def _explained(error: Exception) -> str:
     return str(error)
 
 
-def main() -> None:
+def run(faces: options.Faces) -> None:
     # Most commands are short, and these three were a quarter of their time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     try:
-        app(prog_name="sc")
+        app(prog_name="sc", obj=faces)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except (SandcastleError, OSError) as error:
         say(f"sc: {_explained(error)}")
         sys.exit(1)
+
+
+def main() -> None:
+    """Delete this once the console scripts name `sandcastle.__main__:main`."""
+    importlib.import_module("sandcastle.__main__").main()

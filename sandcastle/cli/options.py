@@ -1,18 +1,24 @@
-"""The options that several commands take, and their completion."""
+"""The options that several commands take, and their completion.
 
-import contextlib
+`sc --help` loads this module, so it imports the API only when a command needs it.
+"""
+
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import typer
 
 from sandcastle.base.errors import SandcastleError
+from sandcastle.base.types import StartOptions
 from sandcastle.cli.console import Console
 
 if TYPE_CHECKING:
+    from sandcastle.api.lookup import Record
     from sandcastle.api.sandbox import Sandbox
-    from sandcastle.state.records import Record
 
 
 APP_STYLE: dict[str, Any] = {
@@ -24,28 +30,53 @@ _WHICH = "The sandbox. May be left out when the repository has one."
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes to routine questions.")]
 
-On = Annotated[str | None, typer.Option(metavar="HOST", help="local, ec2 or ssh://USER@HOST.")]
-Runtime = Annotated[Literal["docker", "bubblewrap"] | None, typer.Option(help="What confines it.")]
-Template = Annotated[str | None, typer.Option(metavar="NAME", help="A bundle from the config.")]
-Ttl = Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 2h.")]
-Budget = Annotated[str | None, typer.Option(metavar="DOLLARS", help="Stop when this is spent.")]
-Dedicated = Annotated[bool, typer.Option("--dedicated", help="Share no EC2 host.")]
-FromRef = Annotated[str | None, typer.Option("--from", metavar="REF", help="Start there, not at HEAD.")]
-Branch = Annotated[str | None, typer.Option(metavar="NAME|PR", help="Continue this branch or pull request.")]
-Dirty = Annotated[bool, typer.Option("--dirty", help="Carry uncommitted and untracked files.")]
+_START_FLAGS: dict[str, Any] = {
+    "on": typer.Option(metavar="HOST", help="local, ec2 or ssh://USER@HOST."),
+    "runtime": typer.Option(help="What confines it."),
+    "template": typer.Option(metavar="NAME", help="A bundle from the config."),
+    "ttl": typer.Option(metavar="TIME", help="Stop after this long, such as 2h."),
+    "budget": typer.Option(metavar="DOLLARS", help="Stop when this is spent."),
+    "dedicated": typer.Option("--dedicated", help="Share no EC2 host."),
+    "from_ref": typer.Option("--from", metavar="REF", help="Start there, not at HEAD."),
+    "branch": typer.Option(metavar="NAME|PR", help="Continue this branch or pull request."),
+    "dirty": typer.Option("--dirty", help="Carry uncommitted and untracked files."),
+}
+
+
+def with_start_flags[F: Callable[..., None]](command: F) -> F:
+    """Shows Typer one flag for each key of `StartOptions`, in place of the command's `**start_options`.
+
+    The flags are listed before the command's keyword-only parameters.
+    """
+    flags = []
+    for name, kind in get_type_hints(StartOptions).items():
+        typed: Any = str | None if name == "budget" else kind  # the API parses "$5" and "off"
+        flags.append(
+            Parameter(
+                name,
+                Parameter.KEYWORD_ONLY,
+                default=False if kind is bool else None,
+                annotation=Annotated[typed, _START_FLAGS[name]],
+            )
+        )
+    own = signature(command).parameters.values()
+    parameters = [
+        *(each for each in own if each.kind is Parameter.POSITIONAL_OR_KEYWORD),
+        *flags,
+        *(each for each in own if each.kind is Parameter.KEYWORD_ONLY),
+    ]
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
 
 
 def sandbox_names(incomplete: str) -> list[str]:
-    """The repository's own, or outside of one, all. It asks no host."""
     from sandcastle.api import lookup
-    from sandcastle.state import records
-    from sandcastle.state.repository import Repository
 
-    with contextlib.suppress(SandcastleError, OSError):
-        repository = Repository.at(Path.cwd())
-        found = lookup.sandboxes_of(repository) if repository else records.load_all()
-        return sorted({record.name for record in found if record.name.startswith(incomplete)})
-    return []
+    try:
+        return sorted(name for name in lookup.names_near(Path.cwd()) if name.startswith(incomplete))
+    except (SandcastleError, OSError):
+        return []
 
 
 SandboxOption = Annotated[
@@ -66,6 +97,24 @@ class _Leading:
 
 leading = _Leading()
 """Options given before the command's name."""
+
+
+@dataclass(frozen=True)
+class Faces:
+    """The other front ends, which `sandcastle.__main__` supplies."""
+
+    open_tui: Callable[[str | None], int]
+    """Takes the name of a sandbox to show, and returns the exit code."""
+    serve_mcp: Callable[[Path], None]
+
+
+def faces(context: typer.Context) -> Faces:
+    supplied: Faces = context.obj
+    return supplied
+
+
+def has_terminal() -> bool:
+    return all(map(os.isatty, (0, 1, 2))) and os.environ.get("TERM") != "dumb"
 
 
 def new_app(**settings: Any) -> typer.Typer:
@@ -90,9 +139,7 @@ def chosen_sandbox(*given: str | None, yes: bool = False) -> "Sandbox":
 
 
 def chosen_record(*given: str | None) -> "Record":
-    """For commands that the public API does not offer."""
-    from pathlib import Path
-
+    """For workflows that are not methods of `Sandbox`."""
     from sandcastle.api.lookup import find_record
 
     return find_record(chosen_name(*given), Path.cwd())

@@ -51,3 +51,18 @@ COMMANDS_BY_JOB = {
     },
 }
 SUMMARIES = {name: summary for group in COMMANDS_BY_JOB.values() for name, summary in group.items()}
+
+# Modules of `commands/` that hold several commands. Any other command has a module of its own name.
+GROUPS: dict[str, tuple[str, ...]] = {
+    # Set up
+    # Sandboxes
+    "start": ("start", "fork"),
+    "lifecycle": ("ls", "status", "stop", "rm", "extend"),
+    # Work
+    "work": ("exec", "cp"),
+    # Agents
+    # Results
+    "changes": ("diff", "pull"),
+    # Policy
+    # Reach in
+}

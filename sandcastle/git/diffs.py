@@ -8,11 +8,10 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
-from sandcastle.base.text import policy_warning
 from sandcastle.client.command import CommandFailedError
 from sandcastle.client.control import Control
 from sandcastle.git.inside import program
-from sandcastle.git.sensitive import base_of, upstream_branches
+from sandcastle.git.sensitive import base_of, policy_warning, upstream_branches
 from sandcastle.git.survey import ObjectId
 from sandcastle.state.records import Record
 

@@ -9,10 +9,11 @@ from sandcastle.base import storage
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
 from sandcastle.base.reporter import Reporter
-from sandcastle.base.text import counted, policy_warning, some
+from sandcastle.base.text import counted, some
 from sandcastle.client.control import Control
 from sandcastle.git import diffs, fetch, sensitive
 from sandcastle.git.fetch import Keeper
+from sandcastle.git.sensitive import policy_warning
 from sandcastle.git.survey import survey
 from sandcastle.state import records
 from sandcastle.state.records import Record

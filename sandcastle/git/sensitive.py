@@ -4,13 +4,39 @@ A sandbox can forge its refs, so only the user's remotes say which commits are s
 """
 
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
-from sandcastle.base.text import is_sensitive
+from host_agent.policy.git.ci_files import defines_ci
+from sandcastle.base.text import some
 from sandcastle.git import remotes
 from sandcastle.state.base_branch import Base, default_branches, find_base, main_remotes
 from sandcastle.state.records import Record
 from sandcastle.state.repository import GitError, commit_of, git, git_answer, refs_in
+
+
+def sets_policy(path: str) -> bool:
+    return path.partition("/")[0].casefold() == ".sc"
+
+
+def is_sensitive(path: str) -> bool:
+    return sets_policy(path) or defines_ci(path)
+
+
+def policy_warning(changed: Iterable[str]) -> str | None:
+    """A line about `.sc/` and a line about CI, where each has changed."""
+    paths, lines = list(dict.fromkeys(changed)), []
+    if policy := [path for path in paths if sets_policy(path)]:
+        lines.append(
+            f"The sandbox changed {some(policy)}. "
+            "That folder sets what sandboxes may do: read it before you merge."
+        )
+    if ci := [path for path in paths if defines_ci(path)]:
+        lines.append(
+            f"The sandbox changed CI definitions: {some(ci)}. "
+            "CI runs them with the repository's secrets: read them before you push or merge."
+        )
+    return "\n".join(lines) or None
 
 
 def base_of(record: Record) -> Base:

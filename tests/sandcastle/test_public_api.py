@@ -2,17 +2,20 @@
 
 import dataclasses
 import inspect
+import operator
 import re
 import subprocess
 import sys
 import typing
 from pathlib import Path
 
+import pytest
+
 import sandcastle
 from tests.lab.supplies import CHECKOUT
 
 # Reachable, and for sandcastle's own use.
-INTERNAL = {"Reporter.watching", "Reporter.attended", "Reporter.confirm_in_person"}
+INTERNAL = {"Reporter.attended", "Reporter.confirm_in_person"}
 
 
 def plain(text):
@@ -20,11 +23,26 @@ def plain(text):
     return re.sub(r"Optional\[(Literal\[.*?\])\]", r"\1 | None", text)  # as newer Pythons print it
 
 
+def signature_of(function):
+    """With `**options` written out as the keyword arguments that it stands for."""
+    shape = inspect.signature(function)
+    if "options" not in shape.parameters:
+        return plain(shape)
+    *others, reporter, options = shape.parameters.values()
+    keywords = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=False if kind is bool else None, annotation=kind
+        )
+        for name, kind in typing.get_type_hints(*typing.get_args(options.annotation)).items()
+    ]
+    return plain(shape.replace(parameters=[*others, *keywords, reporter]))
+
+
 def surface():
     for name in sandcastle.__all__:
         exported = getattr(sandcastle, name)
         if inspect.isfunction(exported):
-            yield name, plain(inspect.signature(exported))
+            yield name, signature_of(exported)
             continue
         yield name, ""
         if typing.is_typeddict(exported) or dataclasses.is_dataclass(exported):
@@ -35,12 +53,18 @@ def surface():
         for member in vars(exported):
             is_public = not member.startswith("_") or member in ("__enter__", "__exit__", "__iter__")
             if is_public and f"{name}.{member}" not in INTERNAL:
-                yield f"{name}.{member}", plain(inspect.signature(getattr(exported, member)))
+                yield f"{name}.{member}", signature_of(getattr(exported, member))
 
 
 def test_the_public_names_and_signatures_are_the_promised_ones():
     promised = Path(__file__).with_name("public_api.txt").read_text().splitlines()
     assert [name + shape for name, shape in surface()] == promised
+
+
+@pytest.mark.parametrize("name", ["Sandbox.create", "run"])
+def test_a_misspelt_start_option_is_refused(name):
+    with pytest.raises(TypeError, match="budgte"):
+        operator.attrgetter(name)(sandcastle)(budgte=5)
 
 
 def test_the_docs_name_each():

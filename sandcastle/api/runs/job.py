@@ -15,6 +15,7 @@ from sandcastle.api.runs.events import FILES_LOST, TIMED_OUT, RunResult
 from sandcastle.api.runs.follow import Follower, Listener
 from sandcastle.api.runs.scripts import Script
 from sandcastle.api.runs.sessions import PastRun, Session
+from sandcastle.api.watching import watching
 from sandcastle.audit import log_copy
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
@@ -44,11 +45,11 @@ class Job:
     listener: Listener
     reporter: Reporter
 
-    def carry_out(self, record: Record, turn: contextlib.ExitStack) -> RunResult:
+    def carry_out(self, record: Record, lock: contextlib.ExitStack) -> RunResult:
         log = log_copy.path_of(record)
         files = outputs.Outputs(self.output, self.session, log.with_name("output"))
         try:
-            control = creation.resume(record, self.reporter, turn)
+            control = creation.resume(record, self.reporter, lock)
             argv = scripts.command_line(control, self.script, self.argv, self.reporter)
             files.hand_in(control, self.reporter)
         except SandcastleError:
@@ -79,7 +80,7 @@ class Job:
         if self.cancel.is_set():
             return _CANCELLED, "cancel"
         try:
-            with self.reporter.watching(record, control):
+            with watching(self.reporter, record):
                 code, stopped_for = self._follow(control, Exec(argv=argv, env=_VARIABLES | dict(self.env)))
         except SandcastleError:
             if limit := _limit_reached(record):

@@ -7,10 +7,9 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Unpack
 
-from host_agent.api.launch import RuntimeName
 from sandcastle.api import creation
-from sandcastle.api.options import Choices
 from sandcastle.api.runs import claims, guard, outputs, removal, sessions
 from sandcastle.api.runs.events import FILES_LOST, RunResult
 from sandcastle.api.runs.follow import Listener
@@ -19,9 +18,12 @@ from sandcastle.api.runs.scripts import read_script
 from sandcastle.api.runs.sessions import open_session
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
+from sandcastle.base.types import StartOptions
 from sandcastle.client.command import check_command
 from sandcastle.git.start_ref import CloneOptions
 from sandcastle.state.repository import Repository
+
+__all__ = ["run"]
 
 type _Path = str | os.PathLike[str]
 
@@ -38,22 +40,15 @@ def run(
     cancel: threading.Event | None = None,
     on_event: Listener | None = None,
     repo: _Path = ".",
-    on: str | None = None,
-    runtime: RuntimeName | None = None,
-    template: str | None = None,
-    ttl: str | None = None,
-    budget: float | str | None = None,
-    dedicated: bool = False,
-    from_ref: str | None = None,
-    branch: str | None = None,
-    dirty: bool = False,
     reporter: Reporter = Reporter(),
+    **options: Unpack[StartOptions],
 ) -> RunResult:
     """Run a command, or a script with `argv` as its arguments, in a sandbox that is then removed.
 
     `on_event` gets each `Output` and `Progress`, in the calling thread. `timeout` is in seconds, from the
     command's start. Another thread can end the run by setting `cancel`. The rest is as for `Sandbox.create`.
     """
+    creation.check_keywords(options)
     check_command(argv, env, stdin)
     if not argv and script is None:
         raise SandcastleError("Say what to run: `sc run -- COMMAND` or `sc run --script FILE`.")
@@ -64,8 +59,8 @@ def run(
         raise SandcastleError("The output folder's name is empty. For the current one, write a dot.")
     if destination := None if output is None else Path(output).absolute():
         outputs.check_destination(destination)
-    folder, wishes = Path(repo).absolute(), CloneOptions(from_ref, branch, dirty)
-    repository = _repository(folder, wishes, reporter)
+    folder, requested = Path(repo).absolute(), creation.clone_options(options)
+    repository = _repository(folder, requested, reporter)
     job = Job(
         argv=argv,
         script=checked_script,
@@ -79,14 +74,15 @@ def run(
         reporter=reporter,
     )
     sandbox_id = secrets.token_hex(6)
-    clone = wishes if wishes != CloneOptions() or _has_commits(repository) else None
-    options = creation.StartOptions(on, runtime, Choices(template, ttl, budget, dedicated), clone, sandbox_id)
+    clone = requested if requested != CloneOptions() or _has_commits(repository) else None
     guard.sweep()
     with guard.guarded(sandbox_id):
         try:
-            with ExitStack() as turn:
-                record = creation.add(repository, f"run-{sandbox_id[:6]}", options, turn, reporter)
-                result = job.carry_out(record, turn)
+            with ExitStack() as lock:
+                record = creation.add(
+                    repository, f"run-{sandbox_id[:6]}", options, clone, lock, reporter, sandbox_id
+                )
+                result = job.carry_out(record, lock)
         finally:
             unsaved = _remove(sandbox_id, reporter)
     if not unsaved:
@@ -95,12 +91,12 @@ def run(
     return dataclasses.replace(result, exit_code=result.exit_code or FILES_LOST, left_out=left_out)
 
 
-def _repository(folder: Path, wishes: CloneOptions, reporter: Reporter) -> Repository:
+def _repository(folder: Path, requested: CloneOptions, reporter: Reporter) -> Repository:
     if not folder.is_dir():
         raise SandcastleError(f"There is no folder {folder}.")
     repository = sessions.repository_for(folder)
     if repository == sessions.no_repository():
-        if wishes != CloneOptions():
+        if requested != CloneOptions():
             raise SandcastleError(f"--from, --branch and --dirty need a repository, and {folder} is in none.")
         if (folder / ".sc").is_dir():
             reporter.note(".sc/ counts only in a git repository, so it is not read. `git init` makes one.")

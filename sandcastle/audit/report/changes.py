@@ -3,7 +3,8 @@
 from host_agent.policy.git.ci_files import defines_ci
 from sandcastle.audit.log_copy import Entry
 from sandcastle.audit.report.model import Evidence, Line, Section
-from sandcastle.base.text import counted, sets_policy
+from sandcastle.base.text import counted
+from sandcastle.git.sensitive import sets_policy
 
 
 class Work:

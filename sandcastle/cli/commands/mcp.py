@@ -11,6 +11,7 @@ app = options.new_app()
 
 @app.command()
 def mcp(
+    context: typer.Context,
     project: Annotated[
         Path,
         typer.Option(metavar="DIR", help="The project's folder, if not this one.", show_default=False),
@@ -25,11 +26,6 @@ def mcp(
       sc mcp
       sc mcp --project ~/code/shop
     """
-    from sandcastle.mcp.project import ServedProject
-
-    served = ServedProject.at(project)
-    from sandcastle.mcp.server import serve
-
     if options.console().attended:
         say("Waiting for an MCP client. To set one up: claude mcp add sandcastle -- sc mcp")
-    serve(served)
+    options.faces(context).serve_mcp(project)

@@ -1,12 +1,14 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
+from sandcastle.api.runs import runner
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import say
-from sandcastle.cli import options
+from sandcastle.base.types import StartOptions
+from sandcastle.cli import options, run_view
 
 OWN_FAILURE = 125
 
@@ -14,6 +16,7 @@ app = options.new_app()
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
+@options.with_start_flags
 def run(
     argv: Annotated[
         list[str] | None, typer.Argument(metavar="-- COMMAND|ARGUMENTS...", show_default=False)
@@ -36,16 +39,9 @@ def run(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print output, progress and the result as lines of JSON.")
     ] = False,
-    on: options.On = None,
-    runtime: options.Runtime = None,
-    template: options.Template = None,
-    ttl: options.Ttl = None,
-    budget: options.Budget = None,
-    dedicated: options.Dedicated = False,
-    from_ref: options.FromRef = None,
-    branch: options.Branch = None,
-    dirty: options.Dirty = False,
+    *,
     yes: options.Yes = False,
+    **start_options: Unpack[StartOptions],
 ) -> None:
     """Run a command or a script in a fresh sandbox, and then remove it.
 
@@ -58,9 +54,6 @@ def run(
       sc run -- make test
       sc run --script totals.py --output results -- --month 11
     """
-    from sandcastle.api.runs import runner
-    from sandcastle.cli import run_view
-
     try:
         if name := options.chosen_name():
             raise SandcastleError(
@@ -81,16 +74,8 @@ def run(
                 stdin=b"" if typed else run_view.piped_input(),
                 timeout=run_view.seconds_in(timeout),
                 on_event=view.show,
-                on=on,
-                runtime=runtime,
-                template=template,
-                ttl=ttl,
-                budget=budget,
-                dedicated=dedicated,
-                from_ref=from_ref,
-                branch=branch,
-                dirty=dirty,
                 reporter=view,
+                **start_options,
             )
             view.conclude(result)
     except BrokenPipeError:

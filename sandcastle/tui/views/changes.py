@@ -5,7 +5,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import OptionList
 
-from sandcastle.base.text import counted, policy_warning
+from sandcastle.api.changes import policy_warning
+from sandcastle.base.text import counted
 from sandcastle.tui.drawing.entries import diff_line
 from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.state.changes import FileChange, by_file

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from textual.binding import Binding
 from textual.content import Content
 
-from sandcastle.cli import lease_text
+from sandcastle.api import status_text
 from sandcastle.tui.drawing.lines import one_line
 from sandcastle.tui.state.sandbox import Box
 from sandcastle.tui.state.sandbox_list import Fleet
@@ -70,8 +70,8 @@ def standing(box: Box) -> tuple[str, str, str]:
 def time_and_money(box: Box) -> str:
     if "cost" not in box.status:
         return ""
-    left = lease_text.time_left(box.status)
-    return " · ".join([*([f"{left} left"] if left else []), lease_text.cost(box.status)])
+    left = status_text.time_left(box.status)
+    return " · ".join([*([f"{left} left"] if left else []), status_text.cost(box.status)])
 
 
 def _card(box: Box) -> Content:

@@ -4,7 +4,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from sandcastle.cli import lease_text
+from sandcastle.api import status_text
 from sandcastle.tui.state.jobs import Jobs
 from sandcastle.tui.state.sandbox import Box, ViewName
 from sandcastle.tui.state.sandbox_list import Fleet
@@ -95,5 +95,5 @@ def _notice(box: Box) -> str:
             return f"{box.name} is being removed."
     if box.status.get("stopped_for") == "terminated":
         return str(box.status["warning"])
-    state = lease_text.state({"stopped_for": None} | box.status)
+    state = status_text.state({"stopped_for": None} | box.status)
     return f"{box.name} is {state}. Ctrl+G and then s starts it."

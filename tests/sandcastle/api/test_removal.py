@@ -41,7 +41,7 @@ owner = pkgutil.resolve_name(owner)
 step = getattr(owner, name)
 setattr(owner, name, lambda *a, **k: (step(*a, **k), os.kill(os.getpid(), signal.SIGKILL)))
 sys.argv[1:] = ["rm", "box"]
-from sandcastle.cli.main import main
+from sandcastle.__main__ import main
 main()
 """
 

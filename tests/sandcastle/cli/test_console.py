@@ -6,7 +6,7 @@ import pytest
 
 from sandcastle.api.sandbox import Sandbox
 from sandcastle.base.errors import SandcastleError
-from sandcastle.cli.commands.rm import rm
+from sandcastle.cli.commands.lifecycle import rm
 
 
 @pytest.mark.parametrize("fails", [False, True])

@@ -1,3 +1,5 @@
+"""`sc diff` and `sc pull`."""
+
 import dataclasses
 import os
 import sys
@@ -67,3 +69,14 @@ def _show_patch(patch: str) -> None:
 
 def _wants_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+@app.command()
+def pull(sandbox: options.SandboxOption = None, yes: options.Yes = False) -> None:
+    """Bring the sandbox's branch into this repository.
+
+    \b
+    Examples:
+      sc pull -s fix
+    """
+    options.chosen_sandbox(sandbox, yes=yes).pull()

@@ -1,9 +1,11 @@
-"""Time and money from `Sandbox.status`, for people."""
+"""Formats the state, time left and cost in `Sandbox.status` as text."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from host_agent.api.lease import span
+
+__all__ = ["ESTIMATES", "cost", "disk", "state", "summary", "time_left"]
 
 ESTIMATES = "Costs are estimates at list prices."
 _REASONS = {
