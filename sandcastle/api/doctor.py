@@ -1,39 +1,23 @@
-"""What `sc doctor` looks at. Each check makes nothing, and returns what it found or raises the fix."""
+"""`sc doctor`. Each check creates nothing, and returns what it found or raises with the fix."""
 
 import re
 import shutil
 import ssl
-import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
+from host_agent.util.files import SHIPPED
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder, user_config_file
 from sandcastle.config.user import load_user_config
-from sandcastle.hosts.ec2.orphans import aws_may_be_in_use
-from sandcastle.hosts.local import run_host_agent
-from sandcastle.hosts.ssh.host import check_ssh_host
+from sandcastle.hosts.kind import Finding, run_check
+from sandcastle.hosts.registry import all_kinds, fallback_host, kind_of
 from sandcastle.policy.project_files import ProjectFiles
 from sandcastle.state.repository import Repository, git
 
-_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+__all__ = ["Finding", "findings", "iam_policy"]
+
 _OLDEST_GIT = (2, 33)  # for `rev-list --no-commit-header`
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    result: Literal["ok", "note", "problem"]
-    detail: str
-
-
-def _finding(name: str, check: Callable[[], str], *, needed: bool = True) -> Finding:
-    try:
-        return Finding(name, "ok", check())
-    except (SandcastleError, OSError) as error:
-        return Finding(name, "problem" if needed else "note", str(error))
 
 
 def _git() -> str:
@@ -62,56 +46,35 @@ def _config() -> str:
     return str(user_config_file()) if user_config_file().exists() else "the defaults"
 
 
-def _room() -> str:
+def _disk_space() -> str:
     free_gb = shutil.disk_usage(state_folder()).free / 2**30
     if free_gb < 1:
         raise SandcastleError(f"Under 1 GB is free for {state_folder()}. Make room there.")
     return f"{free_gb:.0f} GB free in {state_folder()}"
 
 
-def _runtime(name: str) -> str:
-    b"".join(run_host_agent(["check", name], b""))
-    return "works"
-
-
-def _this_machine(wanted: str | None, *, needed: bool) -> Iterator[Finding]:
-    if sys.platform != "linux":
-        fix = "A sandbox needs a Linux host. Use --on ec2 or --on ssh://USER@HOST."
-        yield Finding("local", "problem" if needed else "note", fix)
-        return
-    runtimes = [_finding(name, lambda: _runtime(name)) for name in ("docker", "bubblewrap")]  # noqa: B023
-    usable = any(each.result == "ok" and wanted in (None, each.check) for each in runtimes)
-    for each in runtimes:
-        excused = each.result == "problem" and (usable or not needed)
-        yield Finding(each.check, "note", each.detail) if excused else each
-    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
-        yield Finding(
-            "apparmor",
-            "note",
-            "AppArmor restricts user namespaces here, as on Ubuntu 24.04. bubblewrap then works only with "
-            "a profile that grants `userns` to bwrap. Docker is not affected.",
-        )
-
-
 def findings(on: str | None) -> Iterator[Finding]:
-    """What the host that `sc start` would use does not need is at worst a note."""
-    yield _finding("git", _git)
-    yield _finding("disk", _room)
-    yield (config := _finding("config", _config))
+    """Only what this host needs can be a problem. By default it is the host that `sc start` would use."""
+    yield run_check("git", _git)
+    yield run_check("disk", _disk_space)
+    config = run_check("config", _config)
+    yield config
     if config.result != "ok":
         return
     user = load_user_config()
-    on = on or user.host or "local"
-    yield _finding("https", _certificates, needed=on == "ec2")
-    yield from _this_machine(user.runtime, needed=on == "local")
-    if on not in ("local", "ec2"):
-        yield _finding("ssh", lambda: check_ssh_host(on, user.runtime))
-    if on == "ec2" or aws_may_be_in_use():
-        from sandcastle.hosts.ec2.dry_run import DryRun
+    on = on or user.host or fallback_host()
+    try:
+        chosen = kind_of(on)
+    except SandcastleError as error:
+        yield Finding("host", "problem", str(error))
+        return
+    yield run_check("https", _certificates, needed=chosen.needs_https)
+    kinds = all_kinds().values()
+    this_machine = [kind for kind in kinds if kind.is_this_machine]
+    for kind in dict.fromkeys([*this_machine, chosen, *kinds]):
+        yield from kind.checks(on if kind is chosen else None, user.runtime)
 
-        for name, check in DryRun().steps():
-            yield (finding := _finding(name, check, needed=on == "ec2"))
-            if finding.result != "ok":
-                return
-    else:
-        yield Finding("aws login", "note", "AWS is not set up. Only --on ec2 needs it.")
+
+def iam_policy() -> str:
+    """The permissions that launching EC2 hosts takes, as JSON."""
+    return (SHIPPED / "infra/iam-policy.json").read_text().rstrip()

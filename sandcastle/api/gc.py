@@ -1,165 +1,174 @@
-"""What sandcastle made that no sandbox uses, and how each is removed."""
+"""`sc gc`: restores lost records, and removes interrupted sandboxes and what no sandbox uses."""
 
-import fcntl
 import functools
+import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from datetime import UTC, datetime
 
+from sandcastle.api import removal
 from sandcastle.api.runs import claims
+from sandcastle.api.runs import removal as run_removal
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
 from sandcastle.base.reporter import Reporter
-from sandcastle.hosts.ec2.orphans import Orphan
-from sandcastle.hosts.ec2.prices import disk_monthly
-from sandcastle.state import lost_records, machines, records
-from sandcastle.state.machines import Machine
-from sandcastle.state.records import Record
+from sandcastle.hosts.kind import GcItem, GcSearch
+from sandcastle.hosts.registry import all_kinds, host_of
+from sandcastle.state import history, lost_records, records
+from sandcastle.state.lost_records import LostSandbox, newer_records
+from sandcastle.state.records import Placement, Record, is_abandoned
 
-LOST_SANDBOX = "lost sandbox"
+__all__ = [
+    "GcItem",
+    "GcSearch",
+    "collect",
+    "find_garbage",
+    "is_abandoned",
+    "lost_sandboxes",
+    "newer_records",
+    "unused_resources",
+]
 
-
-@dataclass(frozen=True)
-class Leftover:
-    id: str
-    kind: str
-    repo: str
-    region: str | None
-    detail: str
-    may_hold_work: bool
-    remove: Callable[[], None]
-    """For a lost sandbox, this restores its record."""
-
-    def __str__(self) -> str:
-        place = ", ".join(filter(None, [self.repo, self.region]))
-        return f"{self.kind.capitalize()} {self.id} ({place}): {self.detail}"
-
-    def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "remove"}
+_LOST_SANDBOX = "lost sandbox"
 
 
-def is_abandoned(record: Record) -> bool:
-    """Its first start did not finish, and none is at work on it."""
-    with (state_folder("sandboxes") / f"{record.id}.lifecycle.lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return records.load(record.id).state == "creating"
-        except (BlockingIOError, FileNotFoundError):
-            return False
+def find_garbage(reporter: Reporter) -> GcSearch:
+    """Searches everywhere, and changes nothing."""
+    found = GcSearch(lost_sandboxes(reporter) + _interrupted_sandboxes(reporter))
+    for kind in all_kinds().values():
+        search = kind.find_unused(reporter, thorough=True)
+        found.items += search.items
+        found.failed |= search.failed
+    return found
+
+
+def unused_resources(reporter: Reporter) -> list[GcItem]:
+    """The quick search that `sc ls` makes for hosts that have no sandbox."""
+    return [
+        item for kind in all_kinds().values() for item in kind.find_unused(reporter, thorough=False).items
+    ]
+
+
+def collect(item: GcItem, reporter: Reporter, *, force: bool) -> None:
+    """Removes or restores it, if the user agrees. Discarding work takes `force` or a person's answer."""
+    if item.kind == _LOST_SANDBOX:
+        if reporter.confirm("Restore its record?"):
+            item.clean_up()
+        else:
+            reporter.note("Left as it is. -y restores its record.")
+        return
+    if item.may_hold_work and not force:
+        agreed = reporter.confirm_in_person("Terminate it, and discard any work on its disk?")
+    else:
+        agreed = reporter.confirm("Remove it?")
+    if agreed:
+        with reporter.step(f"Removing {item.id}"):
+            item.clean_up()
+    elif item.may_hold_work:
+        reporter.note("Kept. It may hold work, which --force discards.")
+    else:
+        reporter.note("Kept. -y removes it.")
 
 
 def _remove_unfinished(record: Record) -> None:
-    from sandcastle.api import removal
-
     if is_abandoned(record):
         removal.remove(record, Reporter(), force=False)
 
 
 def _remove_run(record: Record, reporter: Reporter) -> None:
-    from sandcastle.api.runs import removal
-
     with claims.claimed(record.id):
         if claims.record_of(record.id):
-            removal.remove(record, reporter)
+            run_removal.remove(record, reporter)
 
 
-def interrupted_sandboxes(reporter: Reporter) -> list[Leftover]:
-    def leftover(record: Record, what: str, remove: Callable[[Record], None]) -> Leftover:
-        return Leftover(
+def _interrupted_sandboxes(reporter: Reporter) -> list[GcItem]:
+    def item(record: Record, what: str, remove: Callable[[Record], None]) -> GcItem:
+        return GcItem(
             id=record.name,
             kind="sandbox",
             repo=record.repo_name,
             region=None,
             detail=f"its {what} on {record.placement.on} was interrupted",
             may_hold_work=False,  # what a run has gets saved
-            remove=functools.partial(remove, record),
+            clean_up=functools.partial(remove, record),
         )
 
     starts = [each for each in records.load_all() if each.state == "creating" and is_abandoned(each)]
     runs = [each for each in claims.abandoned_runs() if each.state != "creating"]
     return [
-        *(leftover(each, "start", _remove_unfinished) for each in starts),
-        *(leftover(each, "run", lambda record: _remove_run(record, reporter)) for each in runs),
+        *(item(each, "start", _remove_unfinished) for each in starts),
+        *(item(each, "run", lambda record: _remove_run(record, reporter)) for each in runs),
     ]
 
 
-def lost_sandboxes(reporter: Reporter) -> list[Leftover]:
+def lost_sandboxes(reporter: Reporter) -> list[GcItem]:
     return [
-        Leftover(
+        GcItem(
             id=lost.name,
-            kind=LOST_SANDBOX,
+            kind=_LOST_SANDBOX,
             repo=records.repo_name(lost.repository) if lost.repository else "repository unknown",
             region=None,
             detail="its record is missing or damaged"
             if lost.repository
             else "it has no record here, and may belong to a machine that uses this one over SSH",
             may_hold_work=True,
-            remove=functools.partial(_restore, lost, reporter),
+            clean_up=functools.partial(_restore, lost, reporter),
         )
         for lost in lost_records.find_lost()
     ]
 
 
-def _restore(lost: lost_records.LostSandbox, reporter: Reporter) -> None:
+def _restore(lost: LostSandbox, reporter: Reporter) -> None:
     if lost.repository or reporter.confirm_in_person("Stop it, and take it over?"):
-        lost_records.restore(lost, reporter)
+        _restore_record(lost, reporter)
     else:
         reporter.note("It was left alone. To take it over, run `sc gc` on a terminal.")
 
 
-def _is_used(machine: Machine) -> bool:
-    """A sandbox whose record is lost still counts, since its work can be saved."""
-    return bool(machine.sandboxes) or any(r.placement.machine == machine.id for r in records.load_all())
-
-
-def _terminate(machine: Machine) -> None:
-    from sandcastle.hosts.ec2 import instances
-    from sandcastle.hosts.ec2.account import Account
-
-    with machines.editing(machine):
-        if _is_used(machine):  # a sandbox has joined it since
+def _restore_record(lost: LostSandbox, reporter: Reporter) -> None:
+    """A backup restores it fully. Without one the sandbox is stopped, and its work can only be saved."""
+    record = lost.backup or _rebuild(lost, reporter)
+    with records.adding():
+        if not lost_records.is_lost(lost.id):
             return
-        machine.retired = True
-    with machines.busy(machine):
-        instances.terminate(Account.of(machine), machine)
+        if any((r.repository, r.name) == (record.repository, record.name) for r in records.load_all()):
+            record.name = f"{record.name[:20].rstrip('-')}-{record.id[:6]}"
+        # It has missed every change of policy since it was lost.
+        record.policy_pending = record.state == "running"
+        records.add(record)
+    if record.rescued:
+        reporter.note(f"{record.name} is stopped. `sc rm {record.name}` saves its work and removes it.")
+    else:
+        reporter.note(f"{record.name} is back.")
 
 
-def unused_hosts() -> list[Leftover]:
-    return [
-        Leftover(
-            id=machine.instance or machine.id,
-            kind="host",
-            repo=machine.repo_name,
-            region=machine.region,
-            detail=f"it has no sandbox; its disk costs ~${disk_monthly(machine.disk_gb):.2f}/month",
-            may_hold_work=False,
-            remove=functools.partial(_terminate, machine),
-        )
-        for machine in machines.load_all()
-        if not _is_used(machine)
-    ]
+def _rebuild(lost: LostSandbox, reporter: Reporter) -> Record:
+    label = history.label_of(lost.id)
+    repository = lost.repository or state_folder() / "unknown-repository" / ".git"
+    record = Record(
+        id=lost.id,
+        name=lost.name,
+        created=label.created if label else datetime.now(UTC),
+        repository=repository,
+        working_tree=repository.parent,
+        branch=f"sc/{lost.name}",
+        base_commit=label.base_commit if label else "",
+        placement=_placement_of(lost),
+        # The old token is needed only while it runs.
+        token=secrets.token_urlsafe(32),
+        state="stopped",
+        rescued=True,
+    )
+    if (host := host_of(record)).is_on():
+        host.ask_agent("down", reporter)
+    return record
 
 
-def of_stray(stray: Orphan) -> Leftover:
-    def remove() -> None:
-        from sandcastle.hosts.ec2 import firewall, instances
-        from sandcastle.hosts.ec2.account import Account
-
-        account = Account(stray.profile, stray.region)
-        if stray.state:
-            instances.terminate_tagged(account, account.owner, stray.machine)
-        elif instances.tagged(account, account.owner, stray.machine):  # another laptop was launching it
-            raise SandcastleError(f"{stray.id} has a host now, so it was kept.")
-        else:
-            firewall.delete_groups(account, account.owner, stray.machine)
-
-    what = f"a {stray.state} {stray.instance_type}, " if stray.state else ""
-    return Leftover(
-        id=stray.id,
-        kind="host" if stray.state else "security group",
-        repo=stray.repo,
-        region=stray.region,
-        detail=f"{what}made by {stray.launched_from}, with no record on this machine",
-        may_hold_work=stray.state is not None,
-        remove=remove,
+def _placement_of(lost: LostSandbox) -> Placement:
+    for kind in all_kinds().values():
+        if placement := kind.recover_placement(lost.id):
+            return placement
+    raise SandcastleError(
+        f"Nothing here says where {lost.name} runs. If it is on an SSH host, put that host's address in "
+        f'{records.record_path(lost.id)}, as "ssh://USER@HOST" with the quotes, and run `sc gc` again. '
+        "If it is gone, delete that file."
     )

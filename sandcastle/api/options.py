@@ -1,17 +1,71 @@
-"""Settles a new sandbox's lease and size from its flags, its template and both configs."""
+"""Describes hosts and their costs, and resolves a new sandbox's lease and size from flags and config."""
 
 from dataclasses import dataclass
 
+from host_agent.api.launch import RuntimeName
 from host_agent.api.lease import Terms
 from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
 from sandcastle.config.lease import LeaseConfig, parse_dollars, parse_duration
 from sandcastle.config.project import Bundle, ProjectConfig, Template
 from sandcastle.config.user import load_user_config
+from sandcastle.hosts.registry import all_kinds, choose_placement, host_names, host_of, host_usage, kind_of
 from sandcastle.secrets.store import bindings_for
 from sandcastle.state.records import Record
 
-_EC2_TTL = LeaseConfig.model_validate({"ttl": "12h"})
+__all__ = [
+    "Choices",
+    "HostDescription",
+    "ProjectConfig",
+    "Template",
+    "Terms",
+    "configured_terms",
+    "default_host",
+    "describe_host",
+    "host_is_on",
+    "host_names",
+    "host_usage",
+    "hourly_price",
+    "price_quote",
+    "typed_limits",
+]
+
 _TERMS = {"idle": "idle_seconds", "ttl": "ttl_seconds"}
+
+
+@dataclass(frozen=True)
+class HostDescription:
+    title: str
+    """Completes "It would run on ..."."""
+    costs_money: bool
+    is_this_machine: bool
+
+
+def describe_host(on: str) -> HostDescription:
+    kind = kind_of(on)
+    return HostDescription(kind.title, kind.costs_money, kind.is_this_machine)
+
+
+def default_host() -> str:
+    """Where a sandbox goes without `--on`. Asks the user nothing."""
+    return choose_placement(None, Reporter()).on
+
+
+def price_quote(on: str, template: Template) -> str:
+    """A sentence on where a new sandbox would run, and at what price. It may call the provider."""
+    kind = kind_of(on)
+    if quote := kind.quote(template):
+        return f"It would run on {kind.title}, where {quote}."
+    return f"It would run on {kind.title}{', which is billed' if kind.costs_money else ''}."
+
+
+def hourly_price(record: Record) -> float:
+    """In dollars, for the sandbox's whole host. Zero if it is free, or the price is unknown."""
+    return host_of(record).hourly_price
+
+
+def host_is_on(record: Record) -> bool:
+    return host_of(record).is_on()
 
 
 def typed_limits(ttl: str | None, budget: float | str | None) -> tuple[float | None, float | None]:
@@ -31,13 +85,8 @@ class Choices:
 
     def apply_to(self, record: Record, project: ProjectConfig) -> None:
         """Before the record is first saved."""
-        user, on_ec2 = load_user_config(), record.placement.on == "ec2"
-        if self.dedicated and not on_ec2:
-            raise SandcastleError("--dedicated is for EC2. Add --on ec2, or leave it out.")
-        if on_ec2:
-            if record.runtime not in ("docker", user.runtime):
-                raise SandcastleError("EC2 hosts run Docker. Leave --runtime out.")
-            record.runtime = "docker"
+        user = load_user_config()
+        self._fit_to_host(record, user.runtime)
         template = self.find(user.templates | project.templates)
         if missing := set(template.secrets or ()) - bindings_for(record.repository).keys():
             raise SandcastleError(
@@ -52,6 +101,20 @@ class Choices:
         record.placement.dedicated = self.dedicated or template.dedicated
         record.placement.instance_type, record.placement.disk_gb = template.instance_type, template.disk_gb
 
+    def _fit_to_host(self, record: Record, default_runtime: RuntimeName | None) -> None:
+        kind = kind_of(record.placement.on)
+        if self.dedicated and not kind.supports_dedicated:
+            able = {form: each for form, each in all_kinds().items() if each.supports_dedicated}
+            titles = " or ".join(each.title for each in able.values())
+            raise SandcastleError(
+                f"--dedicated is for {titles}. Add --on {' or '.join(able)}, or leave it out."
+            )
+        if kind.runtimes and record.runtime not in kind.runtimes:
+            if record.runtime != default_runtime:
+                names = " or ".join(name.capitalize() for name in kind.runtimes)
+                raise SandcastleError(f"{kind.title} hosts run {names}. Leave --runtime out.")
+            record.runtime = kind.runtimes[0]
+
     def find(self, templates: dict[str, Template]) -> Template:
         if self.template is None:
             return Template()
@@ -65,7 +128,7 @@ class Choices:
 
 
 def configured_terms(template: Template, project: ProjectConfig, on: str, *flags: LeaseConfig) -> Terms:
-    defaults = [load_user_config().lease, *[_EC2_TTL] * (on == "ec2")]
+    defaults = [load_user_config().lease, kind_of(on).default_lease]
     return terms_from([*flags, template.lease, project.lease, *defaults])
 
 

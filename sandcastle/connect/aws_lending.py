@@ -1,10 +1,10 @@
 """Has the daemon start lending, so that it goes on after this command."""
 
-import os
-
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
+from sandcastle.client import daemon
 from sandcastle.config.user import load_user_config
+from sandcastle.hosts.registry import kind_of
 from sandcastle.policy.aws_profiles import lent_profiles
 from sandcastle.state.records import Record
 
@@ -14,10 +14,8 @@ def lend_aws(record: Record, reporter: Reporter) -> None:
     config = load_user_config().aws
     if not (profiles := lent_profiles(config, record)):
         return
-    from sandcastle.client import daemon
-
-    launcher = config.profile or os.environ.get("AWS_PROFILE") or "default"
-    if record.placement.on == "ec2" and any(profile.name == launcher for profile in profiles):
+    launcher = kind_of(record.placement.on).aws_profile()
+    if any(profile.name == launcher for profile in profiles):
         reporter.note(
             f"The lent AWS profile {launcher} also launches your hosts. A role with fewer rights is safer."
         )

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from host_agent.api.base import Done
 from host_agent.api.settings import Configure, Secret
-from sandcastle.api.lookup import sandboxes_of
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
@@ -17,7 +16,7 @@ from sandcastle.policy.build import configuration_for
 from sandcastle.secrets.redaction import redact_configuration
 from sandcastle.secrets.store import bindings_for
 from sandcastle.state import history, lost_records, records
-from sandcastle.state.records import Record
+from sandcastle.state.records import Record, sandboxes_of
 from sandcastle.state.repository import Repository
 
 _AT_ONCE = 16

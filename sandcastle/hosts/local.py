@@ -1,13 +1,25 @@
+"""The `local` host: this machine, which must run Linux."""
+
 import contextlib
+import functools
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from host_agent.api.launch import RuntimeName
 from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.paths import state_folder
 from sandcastle.base.processes import start_host_agent
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.command import CommandFailedError
 from sandcastle.client.host import Host
+from sandcastle.hosts.kind import Finding, HostKind, run_check
+from sandcastle.hosts.registry import other_hosts
+from sandcastle.state.records import Placement, Record
+
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_NEEDS_LINUX = "A sandbox needs a Linux host."
 
 
 def run_host_agent(arguments: list[str], stdin: bytes) -> Iterator[bytes]:
@@ -25,9 +37,8 @@ def run_host_agent(arguments: list[str], stdin: bytes) -> Iterator[bytes]:
 class LocalHost(Host):
     def acquire(self, reporter: Reporter) -> None:
         if sys.platform != "linux":
-            raise SandcastleError(
-                "A sandbox needs a Linux host. Use one of:\n  sc start --on ec2\n  sc start --on ssh://USER@HOST"
-            )
+            commands = "".join(f"\n  sc start {option}" for option in other_hosts())
+            raise SandcastleError(f"{_NEEDS_LINUX} Use one of:{commands}")
 
     def dial(self, address: str, port: int) -> socket.socket:
         try:
@@ -39,3 +50,46 @@ class LocalHost(Host):
 
     def agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
         return run_host_agent(arguments, stdin)
+
+
+def _check_runtime(name: str) -> str:
+    b"".join(run_host_agent(["check", name], b""))
+    return "works"
+
+
+class LocalKind(HostKind):
+    title = "this machine"
+    costs_money = False
+    is_this_machine = True
+
+    def host(self, record: Record) -> Host:
+        return LocalHost(record)
+
+    def checks(self, on: str | None, runtime: RuntimeName | None) -> Iterator[Finding]:
+        if sys.platform != "linux":
+            fix = f"{_NEEDS_LINUX} Use {' or '.join(other_hosts())}."
+            yield Finding("local", "problem" if on else "note", fix)
+            return
+        runtimes = [
+            run_check(name, functools.partial(_check_runtime, name)) for name in ("docker", "bubblewrap")
+        ]
+        usable = any(each.result == "ok" and runtime in (None, each.check) for each in runtimes)
+        for each in runtimes:
+            excused = each.result == "problem" and (usable or not on)
+            yield Finding(each.check, "note", each.detail) if excused else each
+        if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+            yield Finding(
+                "apparmor",
+                "note",
+                "AppArmor restricts user namespaces here, as on Ubuntu 24.04. bubblewrap then works only "
+                "with a profile that grants `userns` to bwrap. Docker is not affected.",
+            )
+
+    def sandbox_ids(self) -> Iterable[str]:
+        return [path.parent.name for path in state_folder().glob("hosted/*/launch.json")]
+
+    def recover_placement(self, sandbox_id: str) -> Placement | None:
+        return Placement(on="local") if (state_folder() / "hosted" / sandbox_id).exists() else None
+
+
+KIND = LocalKind()

@@ -1,6 +1,7 @@
 """The laptop's record of each sandbox: one file each, in the state folder."""
 
 import contextlib
+import fcntl
 import random
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -21,6 +22,7 @@ from sandcastle.base.paths import state_folder
 from sandcastle.config.project import Bundle
 from sandcastle.config.remote_urls import remote_repository
 from sandcastle.state.base_branch import Base
+from sandcastle.state.repository import Repository
 
 _MAX_LENGTH = 40
 _VALID = re.compile(rf"[a-z0-9](?:[a-z0-9-]{{0,{_MAX_LENGTH - 2}}}[a-z0-9])?")
@@ -86,7 +88,7 @@ class RemovedError(SandcastleError, FileNotFoundError):
 
 class Placement(BaseModel, extra="allow"):
     on: str
-    """`local`, `ec2` or an `ssh://` address."""
+    """The value of `--on`."""
     machine: str | None = None
     """Which of the user's EC2 hosts."""
     dedicated: bool = False
@@ -147,6 +149,10 @@ def _path(sandbox_id: str, suffix: str = "json") -> Path:
     return state_folder("sandboxes") / f"{sandbox_id}.{suffix}"
 
 
+def record_path(sandbox_id: str) -> Path:
+    return _path(sandbox_id)
+
+
 def backup_path(sandbox_id: str) -> Path:
     """Apart from the records, so that it outlives the loss of their folder."""
     return state_folder("history") / sandbox_id / "record.json"
@@ -171,6 +177,10 @@ def load_all() -> list[Record]:
         with contextlib.suppress(SandcastleError):
             found.append(load(sandbox_id))
     return sorted(found, key=lambda record: record.created)
+
+
+def sandboxes_of(repository: Repository) -> list[Record]:
+    return [record for record in load_all() if record.repository == repository.git_folder]
 
 
 @contextlib.contextmanager
@@ -206,6 +216,16 @@ def delete(record: Record) -> None:
         backup_path(record.id).unlink(missing_ok=True)
         for path in state_folder("sandboxes").glob(f"{record.id}.*"):
             path.unlink()
+
+
+def is_abandoned(record: Record) -> bool:
+    """Whether its first start did not finish, and no command is still working on it."""
+    with _path(record.id, "lifecycle.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return load(record.id).state == "creating"
+        except (BlockingIOError, FileNotFoundError):
+            return False
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.api import doctor as checks
 from sandcastle.base.text import show, show_json
 from sandcastle.cli import options
 
@@ -25,14 +26,11 @@ def doctor(
       sc doctor --on ec2
       sc doctor --iam-policy
     """
-    from host_agent.util.files import SHIPPED
-    from sandcastle.api.doctor import findings
-
     if iam_policy:
-        show((SHIPPED / "infra/iam-policy.json").read_text().rstrip())
+        show(checks.iam_policy())
         return
     found = []
-    for each in findings(on):
+    for each in checks.findings(on):
         found.append(each)
         if not as_json:
             show(f"{_MARKS[each.result]} {each.check:12} {textwrap.indent(each.detail, ' ' * 15).lstrip()}")

@@ -1,5 +1,6 @@
 """Finds, by their tags, the user's hosts of which this laptop has no record."""
 
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,10 +13,13 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder, user_config_file
 from sandcastle.base.reporter import Reporter
 from sandcastle.config.parsing import read_text
+from sandcastle.config.user import load_user_config
 from sandcastle.state import machines
 
 if TYPE_CHECKING:
     from sandcastle.hosts.ec2.account import Account
+
+_AWS_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE")
 
 type Place = tuple[str | None, str]
 """A profile and a region."""
@@ -34,7 +38,7 @@ class Orphan(BaseModel, defer_build=True):
 
 
 class _Seen(storage.Stored):
-    """Where there were strays at the last look. With no such file, the state is new or was lost."""
+    """Where there were orphans at the last search. With no such file, the state is new or was lost."""
 
     places: list[Place] = []
 
@@ -47,7 +51,7 @@ def _in(account: "Account", owner: str) -> list[Orphan]:
     from sandcastle.hosts.ec2 import firewall, instances
     from sandcastle.hosts.ec2.account import LAPTOP_TAG, MACHINE_TAG, REPO_TAG
 
-    def stray(tags: dict[str, str], **what: str) -> Orphan:
+    def orphan(tags: dict[str, str], **what: str) -> Orphan:
         return Orphan(
             machine=tags.get(MACHINE_TAG, ""),
             profile=account.profile,
@@ -58,7 +62,7 @@ def _in(account: "Account", owner: str) -> list[Orphan]:
         )
 
     found = [
-        stray(instances.tags_of(each), id=each["GroupId"]) for each in firewall.groups_of(account, owner)
+        orphan(instances.tags_of(each), id=each["GroupId"]) for each in firewall.groups_of(account, owner)
     ]
     for each in instances.tagged(account, owner):
         what = {
@@ -66,7 +70,7 @@ def _in(account: "Account", owner: str) -> list[Orphan]:
             "state": each["State"]["Name"],
             "instance_type": each["InstanceType"],
         }
-        found.append(stray(instances.tags_of(each), **what))
+        found.append(orphan(instances.tags_of(each), **what))
     # Read last: a record is saved before its instance is made, so one being launched now is among these.
     known = {machine.id for machine in machines.load_all()}
     by_machine = {each.machine: each for each in found if each.machine and each.machine not in known}
@@ -119,14 +123,16 @@ def where_likely(reporter: Reporter) -> list[Orphan]:
 
 def _config_names_ec2() -> bool:
     if not re.search("ec2|aws", read_text(user_config_file())):
-        return False  # the config's models are slow to import, and every `sc ls` comes here
-    from sandcastle.config.user import load_user_config
-
+        return False  # so that a mistake elsewhere in the config does not fail `sc ls`
     config = load_user_config()
     return config.host == "ec2" or "aws" in config.model_fields_set
 
 
-def aws_may_be_in_use() -> bool:
-    from sandcastle.hosts.ec2.offer import aws_is_set_up
+def aws_is_set_up() -> bool:
+    """A cheap check, which reads no credential."""
+    files = (Path.home() / ".aws" / name for name in ("config", "credentials"))
+    return any(os.environ.get(name) for name in _AWS_VARIABLES) or any(file.exists() for file in files)
 
+
+def aws_may_be_in_use() -> bool:
     return _config_names_ec2() or aws_is_set_up() or bool(machines.load_all())

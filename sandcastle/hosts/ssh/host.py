@@ -1,14 +1,20 @@
+"""The `ssh://` host: a Linux machine of the user's own."""
+
+import re
 import socket
 from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
+from host_agent.api.launch import RuntimeName
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client import daemon
 from sandcastle.client.command import CommandFailedError, checked_output
 from sandcastle.client.daemon import SshTarget
 from sandcastle.client.host import Host
+from sandcastle.hosts.kind import Finding, HostKind, run_check
 from sandcastle.hosts.ssh import installation
+from sandcastle.state.records import Placement, Record, record_path
 
 
 def parse_ssh_address(address: str) -> SshTarget:
@@ -43,7 +49,7 @@ def _require_lingering(target: SshTarget) -> None:
             )
 
 
-def check_ssh_host(address: str, runtime: str | None) -> str:
+def _check_host(address: str, runtime: str | None) -> str:
     """For `sc doctor`. It installs nothing."""
     target = parse_ssh_address(address)
     _require_lingering(target)
@@ -83,3 +89,30 @@ class SshHost(Host):
                     self.output(command, archive, f"The host agent could not be installed on {self.label}")
                 )
             yield from self.output(argv, stdin)
+
+
+class SshKind(HostKind):
+    title = "an SSH host"
+    costs_money = False
+
+    def host(self, record: Record) -> Host:
+        return SshHost(record)
+
+    def validate(self, on: str) -> None:
+        parse_ssh_address(on)
+
+    def checks(self, on: str | None, runtime: RuntimeName | None) -> Iterator[Finding]:
+        if on:
+            yield run_check("ssh", lambda: _check_host(on, runtime))
+
+    def recover_placement(self, sandbox_id: str) -> Placement | None:
+        """From any address that is left in its damaged record."""
+        try:
+            text = record_path(sandbox_id).read_text(errors="replace")
+        except FileNotFoundError:
+            return None
+        address = re.search(r'"(ssh://[^"\s]+)"', text)
+        return Placement(on=address[1]) if address else None
+
+
+KIND = SshKind()
