@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from host_agent.api.launch import RuntimeName
 from host_agent.api.lease import Terms
+from host_agent.catalog.runtimes import RuntimeName
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.config.lease import LeaseConfig, parse_dollars, parse_duration

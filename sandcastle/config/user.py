@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, IPvAnyNetwork
 
 from host_agent.api.base import Strict
-from host_agent.api.launch import DEFAULT_BASE_IMAGE, RuntimeName
+from host_agent.api.launch import DEFAULT_BASE_IMAGE
 from host_agent.api.mcp import ServerName
+from host_agent.catalog.runtimes import RuntimeName
 from host_agent.policy.deploy.token_limits import parse_token_route
 from sandcastle.base.paths import user_config_file
 from sandcastle.config.agents import AgentsConfig

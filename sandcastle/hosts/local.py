@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from host_agent.api.launch import RuntimeName
+from host_agent.catalog.runtimes import RUNTIME_NAMES, RuntimeName
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.paths import state_folder
 from sandcastle.base.processes import start_host_agent
@@ -70,9 +70,7 @@ class LocalKind(HostKind):
             fix = f"{_NEEDS_LINUX} Use {' or '.join(other_hosts())}."
             yield Finding("local", "problem" if on else "note", fix)
             return
-        runtimes = [
-            run_check(name, functools.partial(_check_runtime, name)) for name in ("docker", "bubblewrap")
-        ]
+        runtimes = [run_check(name, functools.partial(_check_runtime, name)) for name in RUNTIME_NAMES]
         usable = any(each.result == "ok" and runtime in (None, each.check) for each in runtimes)
         for each in runtimes:
             excused = each.result == "problem" and (usable or not on)

@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Iterable, Iterator
 
-from host_agent.api.launch import RuntimeName
+from host_agent.catalog.runtimes import RuntimeName
 from sandcastle.base import storage
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder, user_config_file

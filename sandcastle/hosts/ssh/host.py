@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
-from host_agent.api.launch import RuntimeName
+from host_agent.catalog.runtimes import RUNTIMES, RuntimeName, runtime_kind
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client import daemon
@@ -31,13 +31,10 @@ def parse_ssh_address(address: str) -> SshTarget:
 _LOSES_MEMORY_AT_LOGOUT = """logind=org.freedesktop.login1
 [ "$(id -u)" -ge 1000 ] && [ "$(loginctl show-user "$(id -u)" -p Linger)" = Linger=no ] &&
     busctl get-property $logind /org/freedesktop/login1 $logind.Manager RemoveIPC | grep -q true"""
-_HAS_WHAT_IT_NEEDS = """for python in python3 python3.14 python3.13 python3.12 ""; do
+_HAS_PYTHON = """for python in python3 python3.14 python3.13 python3.12 ""; do
     "$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && break
 done
-[ -n "$python" ] || { echo "it needs Python 3.12 or later with venv" >&2; exit 1; }
-[ "$1" != bubblewrap ] && docker info >/dev/null 2>&1 && echo docker && exit
-[ "$1" != docker ] && bwrap --unshare-all --ro-bind / / true >&2 && echo bubblewrap && exit
-echo "it needs a working ${1:-Docker engine or bubblewrap}" >&2; exit 1"""
+[ -n "$python" ] || { echo "it needs Python 3.12 or later with venv" >&2; exit 1; }"""
 
 
 def _require_lingering(target: SshTarget) -> None:
@@ -53,7 +50,10 @@ def _check_host(address: str, runtime: str | None) -> str:
     """For `sc doctor`. It installs nothing."""
     target = parse_ssh_address(address)
     _require_lingering(target)
-    command = daemon.run(target, ["sh", "-c", _HAS_WHAT_IT_NEEDS, "sh", runtime or ""])
+    kinds = [runtime_kind(runtime)] if runtime else RUNTIMES
+    probes = [f"{kind.probe} && echo {kind.name} && exit" for kind in kinds]
+    failure = f"echo 'it needs a working {' or '.join(kind.name for kind in kinds)}' >&2; exit 1"
+    command = daemon.run(target, ["sh", "-c", "\n".join([_HAS_PYTHON, *probes, failure])])
     found = b"".join(checked_output(command, f"{target.host} cannot run a sandbox")).decode(errors="replace")
     return f"{target.host} has Python and {found.split()[-1]}"
 
