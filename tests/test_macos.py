@@ -38,9 +38,8 @@ def as_on_a_mac(laptop, *arguments):
     """Only our own code is told so, since libraries would look for the system's frameworks."""
     script = """import sys, types
 from sandcastle.cli.main import main
-from sandcastle.api import doctor
 from sandcastle.hosts import local
-doctor.sys = local.sys = types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
+local.sys = types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
 main()"""
     return laptop.run(sys.executable, "-c", script, *arguments, check=False)
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from host_agent.api.placeholders import Placeholders, ReservePlaceholders
 from sandcastle.agents import dotfiles
 from sandcastle.api import gc, leases, lookup
-from sandcastle.api.options import Choices
+from sandcastle.api.options import apply_options
 from sandcastle.api.setup_scripts import finish_start
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
@@ -238,9 +238,7 @@ def add(
         scripts_due=["setup", "start"],
     )
     project = review(record, reporter)
-    Choices(
-        options.get("template"), options.get("ttl"), options.get("budget"), options.get("dedicated", False)
-    ).apply_to(record, project.config)
+    apply_options(options, record, project.config)
     configuration_for(record, project)  # bad input stops here, with nothing made
     with records.adding():
         if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):

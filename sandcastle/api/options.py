@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from host_agent.api.lease import Terms
-from host_agent.catalog.runtimes import RuntimeName
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
+from sandcastle.base.types import StartOptions
 from sandcastle.config.lease import LeaseConfig, parse_dollars, parse_duration
 from sandcastle.config.project import Bundle, ProjectConfig, Template
 from sandcastle.config.user import load_user_config
@@ -22,6 +22,7 @@ __all__ = [
     "configured_terms",
     "default_host",
     "describe_host",
+    "find_template",
     "host_is_on",
     "host_names",
     "host_usage",
@@ -76,55 +77,52 @@ def typed_limits(ttl: str | None, budget: float | str | None) -> tuple[float | N
         raise SandcastleError(str(error)) from None
 
 
+def apply_options(options: StartOptions, record: Record, project: ProjectConfig) -> None:
+    """Fills in a new record, before it is first saved."""
+    user, name, dedicated = load_user_config(), options.get("template"), options.get("dedicated", False)
+    kind = kind_of(record.placement.on)
+    if dedicated and not kind.supports_dedicated:
+        able = {form: each for form, each in all_kinds().items() if each.supports_dedicated}
+        titles, forms = " or ".join(each.title for each in able.values()), " or ".join(able)
+        raise SandcastleError(f"--dedicated is for {titles}. Add --on {forms}, or leave it out.")
+    if kind.runtimes and record.runtime not in kind.runtimes:
+        if record.runtime != user.runtime:  # the config's default gives way, but a flag does not
+            names = " or ".join(runtime.capitalize() for runtime in kind.runtimes)
+            raise SandcastleError(f"{kind.title} hosts run {names}. Leave --runtime out.")
+        record.runtime = kind.runtimes[0]  # type: ignore[assignment]
+    template = find_template(name, user.templates | project.templates)
+    if missing := set(template.secrets or ()) - bindings_for(record.repository).keys():
+        raise SandcastleError(f"The template {name} needs a secret. Run: sc secret set {min(missing)}")
+    ttl, budget = typed_limits(options.get("ttl"), options.get("budget"))
+    flags = LeaseConfig.model_construct(ttl=ttl, budget=budget)
+    record.lease = configured_terms(template, project, record.placement.on, flags)
+    record.rules = [*record.rules, *template.rules]
+    record.template = name
+    record.bundle = Bundle.model_validate(template.model_dump(include=set(Bundle.model_fields)))
+    record.placement.dedicated = dedicated or template.dedicated
+    record.placement.instance_type, record.placement.disk_gb = template.instance_type, template.disk_gb
+
+
+def find_template(name: str | None, templates: dict[str, Template]) -> Template:
+    if name is None:
+        return Template()
+    if name not in templates:
+        known = f"There are: {', '.join(sorted(templates))}." if templates else "None is defined."
+        raise SandcastleError(
+            f"There is no template named {name}. {known} "
+            "A template is a [templates.NAME] table in .sc/config.toml or in your sandcastle config."
+        )
+    return templates[name]
+
+
 @dataclass(frozen=True)
 class Choices:
     template: str | None = None
     ttl: str | None = None
     budget: float | str | None = None
-    dedicated: bool = False
-
-    def apply_to(self, record: Record, project: ProjectConfig) -> None:
-        """Before the record is first saved."""
-        user = load_user_config()
-        self._fit_to_host(record, user.runtime)
-        template = self.find(user.templates | project.templates)
-        if missing := set(template.secrets or ()) - bindings_for(record.repository).keys():
-            raise SandcastleError(
-                f"The template {self.template} needs a secret. Run: sc secret set {min(missing)}"
-            )
-        ttl, budget = typed_limits(self.ttl, self.budget)
-        flags = LeaseConfig.model_construct(ttl=ttl, budget=budget)
-        record.lease = configured_terms(template, project, record.placement.on, flags)
-        record.rules = [*record.rules, *template.rules]
-        record.template = self.template
-        record.bundle = Bundle.model_validate(template.model_dump(include=set(Bundle.model_fields)))
-        record.placement.dedicated = self.dedicated or template.dedicated
-        record.placement.instance_type, record.placement.disk_gb = template.instance_type, template.disk_gb
-
-    def _fit_to_host(self, record: Record, default_runtime: RuntimeName | None) -> None:
-        kind = kind_of(record.placement.on)
-        if self.dedicated and not kind.supports_dedicated:
-            able = {form: each for form, each in all_kinds().items() if each.supports_dedicated}
-            titles = " or ".join(each.title for each in able.values())
-            raise SandcastleError(
-                f"--dedicated is for {titles}. Add --on {' or '.join(able)}, or leave it out."
-            )
-        if kind.runtimes and record.runtime not in kind.runtimes:
-            if record.runtime != default_runtime:
-                names = " or ".join(name.capitalize() for name in kind.runtimes)
-                raise SandcastleError(f"{kind.title} hosts run {names}. Leave --runtime out.")
-            record.runtime = kind.runtimes[0]
 
     def find(self, templates: dict[str, Template]) -> Template:
-        if self.template is None:
-            return Template()
-        if self.template not in templates:
-            known = f"There are: {', '.join(sorted(templates))}." if templates else "None is defined."
-            raise SandcastleError(
-                f"There is no template named {self.template}. {known} "
-                "A template is a [templates.NAME] table in .sc/config.toml or in your sandcastle config."
-            )
-        return templates[self.template]
+        return find_template(self.template, templates)
 
 
 def configured_terms(template: Template, project: ProjectConfig, on: str, *flags: LeaseConfig) -> Terms:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import socket
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from host_agent.catalog.runtimes import RUNTIME_NAMES, RuntimeName
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.paths import state_folder
-from sandcastle.base.processes import start_host_agent
+from sandcastle.base.processes import python_module
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.command import CommandFailedError
 from sandcastle.client.host import Host
@@ -23,11 +24,14 @@ _NEEDS_LINUX = "A sandbox needs a Linux host."
 
 
 def run_host_agent(arguments: list[str], stdin: bytes) -> Iterator[bytes]:
-    agent, opening = start_host_agent(arguments)
-    with agent:
+    command, environment = python_module("host_agent")
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [*command, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
+    ) as agent:
         assert agent.stdin and agent.stdout and agent.stderr
         with contextlib.suppress(BrokenPipeError), agent.stdin:  # if it has failed, it says why below
-            agent.stdin.write(opening + stdin)
+            agent.stdin.write(stdin)
         yield from agent.stdout
         errors = agent.stderr.read().decode(errors="replace").strip()
     if agent.returncode:

@@ -11,8 +11,6 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import say, show, show_json, show_table
 from sandcastle.cli import options
 from sandcastle.cli.console import ResultsConsole
-from sandcastle.hosts.ec2 import orphans
-from sandcastle.state import lost_records
 
 _FORMATTED_KEYS = {
     *("seconds_left", "idle_limit_seconds", "stopped_for", "warning", "budget", "cost", "host_cost"),
@@ -65,11 +63,11 @@ def ls(as_json: options.Json = False) -> None:
         say("\n".join([*(each["warning"] for each in statuses if each["warning"]), status_text.ESTIMATES]))
     elif not lost:
         say("There are no sandboxes. `sc start` in a git repository makes one.")
-    for message in lost_records.newer_records():
+    for message in gc.newer_records():
         say(message)
     for each in lost:
         (say if as_json else show)(f"{each}. `sc gc` restores it.")
-    unused = [*gc.unused_hosts(), *map(gc.of_stray, orphans.where_likely(options.console()))]
+    unused = gc.unused_resources(options.console())
     for each in unused:
         (say if as_json else show)(f"{each}. `sc gc` removes it.")
 

@@ -5,12 +5,12 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from sandcastle.api import gc, leases
+from sandcastle.api import leases
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.connect import connection
 from sandcastle.hosts import spending
-from sandcastle.hosts.ec2 import account, firewall, instances, launch, orphans
+from sandcastle.hosts.ec2 import account, firewall, instances, kind, launch, orphans
 from sandcastle.hosts.ec2.host import Ec2Host
 from sandcastle.state import machines
 from sandcastle.state.records import Placement, Record
@@ -109,10 +109,10 @@ def test_a_yes_to_a_bare_group_never_ends_a_host_that_came_since(aws, monkeypatc
     monkeypatch.setattr(instances, "tagged", lambda *_: hosts)
     monkeypatch.setattr(firewall, "groups_of", lambda *_: [{"GroupId": "sg-1"}])
     with pytest.raises(SandcastleError, match="kept"):
-        gc.of_stray(stray()).remove()
+        kind._orphan_item(stray()).clean_up()
     assert not aws.ec2.mock_calls
     hosts.clear()
-    gc.of_stray(stray()).remove()
+    kind._orphan_item(stray()).clean_up()
     aws.ec2.delete_security_group.assert_called_once_with(GroupId="sg-1")
 
 
