@@ -1,4 +1,4 @@
-"""What `sc init` and `sc allow --for` propose. No file is replaced, so each can be run again."""
+"""Proposes a `.sc/` folder, and the rules that a package manager needs. No existing file is replaced."""
 
 import json
 import shutil
@@ -24,11 +24,13 @@ from sandcastle.registries.package_managers import TOOLS
 from sandcastle.secrets.store import bindings_for
 from sandcastle.state.repository import Repository
 
+__all__ = ["confirmed_rules_for", "initialize"]
+
 _HEADING = f"# What sandboxes may reach, beside the agents' APIs and GitHub.\n# {GRAMMAR}"
 _GH_COMMAND = "gh auth token"
 
 
-class NothingLearnedError(SandcastleError):
+class NoRegistryFoundError(SandcastleError):
     pass
 
 
@@ -39,8 +41,8 @@ def _running_sandbox(repository: Repository) -> Control | None:
     return None
 
 
-def propose(tool: str, repository: Repository, reporter: Reporter) -> list[Rule]:
-    """The rules that are missing. They have been shown, and the caller asks."""
+def _propose(tool: str, repository: Repository, reporter: Reporter) -> list[Rule]:
+    """Show and return the rules that the package manager needs and lacks."""
     if tool not in TOOLS:
         raise SandcastleError(f"`{tool}` is not a tool that sandcastle knows. It knows: {', '.join(TOOLS)}.")
     policy = policy_of(repository.git_folder, accepted.expected_files(repository).parse().rules)
@@ -55,7 +57,7 @@ def propose(tool: str, repository: Repository, reporter: Reporter) -> list[Rule]
     learned = learn(tool, repository, sandbox, reporter, is_open)
     if not learned:
         asked = "here or in the sandbox" if sandbox else "here, and no sandbox is running"
-        raise NothingLearnedError(
+        raise NoRegistryFoundError(
             f"No file of this repository names a registry for {tool}, and {tool} named none {asked}. "
             "Try again where it is installed, or run it in the sandbox and see `sc log --denied`."
         )
@@ -69,6 +71,15 @@ def propose(tool: str, repository: Repository, reporter: Reporter) -> list[Rule]
     return list(missing)
 
 
+def confirmed_rules_for(tool: str, repository: Repository, reporter: Reporter) -> list[Rule]:
+    """The rules that a package manager lacks. Raises unless the user agrees to add them."""
+    rules = _propose(tool, repository, reporter)
+    if rules and not reporter.confirm("Add these lines?"):
+        hint = "" if reporter.attended else " -y adds them."
+        raise SandcastleError(f"Nothing was added.{hint}")
+    return rules
+
+
 def initialize(repository: Repository, reporter: Reporter) -> None:
     tree = repository.working_tree
     accepted.checked_files(repository)
@@ -80,11 +91,11 @@ def initialize(repository: Repository, reporter: Reporter) -> None:
     installers = installers_for(tree)
     for installer in installers:
         try:
-            rules = propose(installer.tool, repository, reporter)
-        except NothingLearnedError:
+            rules = _propose(installer.tool, repository, reporter)
+        except NoRegistryFoundError:
             reporter.note(f"Once a sandbox is running, find its registry: sc allow --for {installer.tool}")
             continue
-        if rules and _agrees(f"Add these lines to {ALLOWLIST}?", reporter):
+        if rules and _confirm_write(f"Add these lines to {ALLOWLIST}?", reporter):
             edit.write_rules(repository, rules, reporter, installer.tool)
     if commands := [command for installer in installers for command in installer.commands]:
         _offer_file(repository, "setup", ["#!/bin/bash", "set -euo pipefail", "", *commands], reporter)
@@ -107,7 +118,7 @@ def _next_step(repository: Repository) -> str:
     return 'sc prompt "TASK"' if existing else "sc start"
 
 
-def _agrees(question: str, reporter: Reporter) -> bool:
+def _confirm_write(question: str, reporter: Reporter) -> bool:
     agreed = reporter.confirm(question)
     if not agreed and not reporter.attended:
         reporter.note("Not written. -y writes it.")
@@ -126,7 +137,7 @@ def _offer_root_allowlist(repository: Repository, reporter: Reporter) -> None:
         reporter.note("\n  ".join(["allowlist.txt, at the repository's root, has:", *map(str, missing)]))
         question = f"Copy it to {ALLOWLIST}?"
         if not accepted.ledger_of(repository).used:
-            if not _agrees(question, reporter):
+            if not _confirm_write(question, reporter):
                 return
         elif not reporter.confirm_in_person(question):  # by now an agent may have written it
             reporter.note("Not copied. After the first use, that takes a yes on a terminal, and not -y.")
@@ -146,7 +157,7 @@ def _offer_file(
         reporter.note(f"{name} is already there, and stays as it is.")
         return
     reporter.note("\n  ".join([f"{name} could be:", *lines]))
-    if _agrees(f"Write {name}?", reporter):
+    if _confirm_write(f"Write {name}?", reporter):
         edit.create_file(repository, key, "\n".join(lines) + "\n")
         reporter.note(f"Wrote {name}.")
 

@@ -1,10 +1,12 @@
-"""Brings the laptop's copy of a log up to date, with a fresh account of the clone, and reports on it."""
+"""Builds a report on a sandbox, after updating the laptop's copy of its log."""
 
 from sandcastle.audit import log_copy
 from sandcastle.audit.changes import record_changes
 from sandcastle.audit.report.build import build
+from sandcastle.audit.report.markdown import as_markdown
 from sandcastle.audit.report.model import Report
-from sandcastle.audit.report.statements import Statement
+from sandcastle.audit.report.statements import MOST_BYTES as MAX_CLAIMS_BYTES
+from sandcastle.audit.report.statements import Statement, read_statements
 from sandcastle.audit.verification import copy_chain
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
@@ -14,6 +16,16 @@ from sandcastle.state import history
 from sandcastle.state.history import Label
 from sandcastle.state.records import Record
 
+__all__ = [
+    "MAX_CLAIMS_BYTES",
+    "Report",
+    "Statement",
+    "as_html",
+    "as_markdown",
+    "read_statements",
+    "report_on",
+]
+
 
 def report_on(sandbox: Record | Label, statements: list[Statement], reporter: Reporter) -> Report:
     is_current = isinstance(sandbox, Record) and _refresh(sandbox, reporter)
@@ -22,8 +34,14 @@ def report_on(sandbox: Record | Label, statements: list[Statement], reporter: Re
     return build(sandbox.name, chain, statements, has_clone=has_clone, is_current=is_current)
 
 
+def as_html(report: Report) -> str:
+    from sandcastle.audit.report.page import as_page  # jinja2 is slow to import
+
+    return as_page(report)
+
+
 def _refresh(record: Record, reporter: Reporter) -> bool:
-    """Whatever fails here becomes a gap in the report."""
+    """Returns whether the copy is now current. A failure here becomes a gap in the report."""
     try:
         if record.base_commit:
             with connection.reading(record, reporter) as control:

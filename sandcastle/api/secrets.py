@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, TypedDict
 
 from host_agent.api.mcp import owner_of
 from host_agent.policy.parser import parse_rule
@@ -14,9 +15,46 @@ from sandcastle.policy import accepted, edit
 from sandcastle.policy.rules import policy_of
 from sandcastle.secrets import store
 from sandcastle.secrets.env_file import parse_env, secret_names
-from sandcastle.secrets.names import WELL_KNOWN, check_name, usable_value
+from sandcastle.secrets.names import MAX_LENGTH, WELL_KNOWN, check_name, is_name, usable_value
 from sandcastle.secrets.store import Binding, Variable
 from sandcastle.state.repository import GitError, Repository, git
+
+__all__ = [
+    "MAX_LENGTH",
+    "ListedSecret",
+    "confirm_domains",
+    "import_env",
+    "is_name",
+    "list_secrets",
+    "remove_secret",
+    "set_secret",
+]
+
+
+class ListedSecret(TypedDict):
+    """A secret without its value, or with the source `plain`, a variable that agents can read."""
+
+    name: str
+    scope: Literal["repository", "global"]
+    source: Literal["stored", "command", "env", "plain"]
+    domains: list[str]
+    in_url: bool
+
+
+def list_secrets(repository: Repository | None) -> list[ListedSecret]:
+    """The repository's secrets and variables and the global ones, sorted by name."""
+    scope = repository.git_folder if repository else None
+    entries = store.variables_for(scope) | store.bindings_for(scope)
+    return [_listed(entries[name]) for name in sorted(entries)]
+
+
+def _listed(entry: Binding | Variable) -> ListedSecret:
+    scope: Literal["repository", "global"] = "repository" if entry.repository else "global"
+    listed = ListedSecret(name=entry.name, scope=scope, source="plain", domains=[], in_url=False)
+    if isinstance(entry, Binding):
+        listed["source"] = "command" if entry.command else "env" if entry.variable else "stored"
+        listed["domains"], listed["in_url"] = entry.domains, entry.in_url
+    return listed
 
 
 def set_secret(
@@ -31,7 +69,7 @@ def set_secret(
     in_url: bool = False,
 ) -> None:
     """For one repository, or with None for all. With no `domains`, it keeps those that the name has."""
-    binding, wanted = destination(name, repository, domains)
+    binding, wanted = _new_binding(name, repository, domains)
     binding.in_url |= in_url
     binding.command, binding.variable = command, variable
     binding.value = None if value is None else usable_value(name, value)
@@ -43,7 +81,7 @@ def confirm_domains(
     name: str, repository: Repository | None, domains: Sequence[str], reporter: Reporter
 ) -> list[str]:
     """The domains to set. One that the secret has now is dropped only if the user agrees."""
-    binding, _ = destination(name, repository, domains)
+    binding, _ = _new_binding(name, repository, domains)
     earlier = store.bindings_for(binding.repository).get(name)
     dropped = [domain for domain in earlier.domains if domain not in binding.domains] if earlier else []
     if not dropped:
@@ -61,7 +99,7 @@ def confirm_domains(
     )
 
 
-def destination(
+def _new_binding(
     name: str, repository: Repository | None, domains: Sequence[str] = ()
 ) -> tuple[Binding, list[Rule]]:
     """A binding with no value yet, and the rules that would let the secret be used."""
@@ -130,7 +168,7 @@ def save_and_tell(
     store.save(*entries)
     for binding in bindings:
         reporter.note(
-            f"{binding.name} is set for {_whom(repository)}, and goes to {', '.join(binding.domains)}."
+            f"{binding.name} is set for {_scope_name(repository)}, and goes to {', '.join(binding.domains)}."
         )
     sync_policy.sync_all(repository, reporter, fetch=[binding.name for binding in bindings])
 
@@ -140,14 +178,14 @@ def remove_secret(name: str, repository: Repository | None, reporter: Reporter) 
     if not store.remove(name, repository.git_folder if repository else None):
         is_global = name in store.bindings_for(None) or name in store.variables_for(None)
         hint = f"It is global: sc secret rm --global {name}" if is_global else "See `sc secret ls`."
-        raise SandcastleError(f"{name} is not set for {_whom(repository)}. {hint}")
-    reporter.note(f"{name} is removed for {_whom(repository)}.")
+        raise SandcastleError(f"{name} is not set for {_scope_name(repository)}. {hint}")
+    reporter.note(f"{name} is removed for {_scope_name(repository)}.")
     if name in store.bindings_for(None):
         reporter.note(f"The global {name} takes its place.")
     sync_policy.sync_all(repository, reporter, fetch=[name])
 
 
-def _whom(repository: Repository | None) -> str:
+def _scope_name(repository: Repository | None) -> str:
     return "this repository" if repository else "all repositories"
 
 
@@ -168,7 +206,7 @@ def import_env(file: Path, repository: Repository | None, reporter: Reporter) ->
     refusals = []
     for entry in (entry for entry in entries if entry.name in secret):
         try:
-            binding, rules = destination(entry.name, repository)
+            binding, rules = _new_binding(entry.name, repository)
             binding.value = usable_value(entry.name, entry.value)
         except SandcastleError as error:
             refusals.append(f"{file}:{entry.line}: {error}")

@@ -1,4 +1,4 @@
-"""Puts a sandbox's held requests to the person at the terminal, while other work goes on."""
+"""Asks at the terminal about a sandbox's held requests, while other work goes on."""
 
 import contextlib
 import os
@@ -6,16 +6,13 @@ import select
 import sys
 import termios
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from host_agent.api.approvals import Question
-from sandcastle.api import approvals
-from sandcastle.api.approvals import Choice
+from sandcastle.api.approvals import Choice, HeldRequests, Question, choices_for
+from sandcastle.api.lookup import Record
 from sandcastle.base.errors import SandcastleError
+from sandcastle.base.reporter import Reporter
 from sandcastle.base.text import inert, say
-from sandcastle.cli.console import Console
-from sandcastle.client.control import Control
-from sandcastle.state.records import Record
 
 _LABELS: dict[Choice, str] = {
     "once": "[o]nce",
@@ -25,22 +22,28 @@ _LABELS: dict[Choice, str] = {
 }
 _POLL_SECONDS = 0.1
 
+type _HoldOutput = Callable[[], contextlib.AbstractContextManager[None]]
+
 
 @contextlib.contextmanager
-def watching(record: Record, control: Control, console: Console) -> Iterator[None]:
-    """Does nothing unless a person is there. The caller must leave stdin alone meanwhile."""
-    if not console.attended or not _in_foreground():
+def watching(record: Record, reporter: Reporter, hold_output: _HoldOutput) -> Iterator[None]:
+    """Does nothing without a person at the terminal. The caller must not read stdin meanwhile.
+
+    `hold_output` keeps other threads from writing over a question.
+    """
+    if not reporter.attended or not _in_foreground():
         yield
         return
-    with approvals.watch(control) as updates:
-        asker = _Asker(record, control, console, next(updates))
-        threading.Thread(target=asker.follow, args=(updates,), daemon=True).start()
-        asking = threading.Thread(target=asker.ask_each, daemon=True)
+    held = HeldRequests.of(record)
+    with held.watch() as updates:
+        prompter = _Prompter(held, reporter, hold_output, next(updates))
+        threading.Thread(target=prompter.follow, args=(updates,), daemon=True).start()
+        asking = threading.Thread(target=prompter.ask_each, daemon=True)
         asking.start()
         try:
             yield
         finally:
-            asker.ended.set()
+            prompter.ended.set()
             asking.join()
 
 
@@ -51,11 +54,13 @@ def _in_foreground() -> bool:
         return False
 
 
-class _Asker:
-    def __init__(self, record: Record, control: Control, console: Console, questions: list[Question]) -> None:
-        self._record = record
-        self._control = control
-        self._console = console
+class _Prompter:
+    def __init__(
+        self, held: HeldRequests, reporter: Reporter, hold_output: _HoldOutput, questions: list[Question]
+    ) -> None:
+        self._held = held
+        self._reporter = reporter
+        self._hold_output = hold_output
         self._open = questions
         self.ended = threading.Event()
 
@@ -66,27 +71,27 @@ class _Asker:
         self.ended.set()
 
     def ask_each(self) -> None:
-        settled = set[int]()
+        answered = set[int]()
         while not self.ended.wait(_POLL_SECONDS):
-            if question := next((each for each in self._open if each.id not in settled), None):
-                with self._console.undisturbed():
+            if question := next((each for each in self._open if each.id not in answered), None):
+                with self._hold_output():
                     try:
                         if choice := self._ask(question):
-                            approvals.answer(self._record, self._control, question, choice, self._console)
-                        settled.add(question.id)
+                            self._held.answer(question, choice, self._reporter)
+                        answered.add(question.id)
                     except (SandcastleError, OSError) as error:
                         say(f"sc: {error}")
 
     def _ask(self, question: Question) -> Choice | None:
-        choices = approvals.choices_for(question)
+        choices = choices_for(question)
         termios.tcflush(0, termios.TCIFLUSH)  # what was typed earlier is no answer to this
-        say(f"\n{self._record.name} is waiting to reach {question.domain}")
+        say(f"\n{self._held.sandbox_name} is waiting to reach {question.domain}")
         say(f"  {inert(question.request, keep='')}\n  {inert(question.reason, keep='')}")
         if question.missing_rule:
             say(f"  The rule to remember would be: {question.missing_rule}")
         while True:
             print(
-                f"Allow it? {', '.join(map(_LABELS.__getitem__, choices))}: ",
+                f"Allow it? {', '.join(_LABELS[choice] for choice in choices)}: ",
                 end="",
                 file=sys.stderr,
                 flush=True,

@@ -12,8 +12,7 @@ from sandcastle.base.reporter import Reporter
 from sandcastle.base.text import inert, say
 
 if TYPE_CHECKING:
-    from sandcastle.client.control import Control
-    from sandcastle.state.records import Record
+    from sandcastle.api.lookup import Record
 
 _CLEAR_LINE = "\r\x1b[K"
 _terminal = threading.RLock()
@@ -48,10 +47,10 @@ class Console(Reporter):
         self._inner_seconds += seconds
         say(f"✓ {title} ({seconds:.1f} s)")
 
-    def watching(self, record: "Record", control: "Control") -> contextlib.AbstractContextManager[None]:
-        from sandcastle.cli.approval_prompts import watching
+    def watching(self, record: "Record") -> contextlib.AbstractContextManager[None]:
+        from sandcastle.cli.approval_prompts import watching  # it loads the API, which `sc --help` avoids
 
-        return watching(record, control, self)
+        return watching(record, self, self.undisturbed)
 
     @contextlib.contextmanager
     def undisturbed(self) -> Iterator[None]:

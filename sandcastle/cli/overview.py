@@ -64,5 +64,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     # Results
     "changes": ("diff", "pull"),
     # Policy
+    "rules": ("init", "allow", "deny"),
     # Reach in
+    "ports": ("ports", "open", "forward"),
 }

@@ -2,6 +2,7 @@
 
 from host_agent.api.launch import HOME
 from host_agent.api.sandbox import Exec
+from host_agent.catalog.runtimes import has_image
 from host_agent.util.files import SHIPPED
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
@@ -19,12 +20,11 @@ def set_up(record: Record, reporter: Reporter) -> str:
     """Returns the name to give ssh."""
     control = connection.connect(record, reporter)
     if not control.run("sh", "-c", _HAS_SSHD, cwd="/"):
-        where = (
-            "Install openssh-server on its host, whose programs it uses"
-            if record.runtime == "bubblewrap"
-            else 'Add "openssh-server" to `packages` in .sc/config.toml'
-        )
-        raise SandcastleError(f"{record.name} has no sshd. {where}, or use `sc code --web`.")
+        if has_image(record.runtime):
+            fix = 'Add "openssh-server" to `packages` in .sc/config.toml'
+        else:
+            fix = "Install openssh-server on its host, whose programs it uses"
+        raise SandcastleError(f"{record.name} has no sshd. {fix}, or use `sc code --web`.")
     alias, folder = ssh_entry.add(record), ssh_entry.folder_of(record)
     login_key, host_key = (folder / "key.pub").read_text(), (folder / "host_key").read_bytes()
     control.run("sh", "-ec", _PLACE_KEYS, "sh", login_key, stdin=host_key, cwd=HOME)

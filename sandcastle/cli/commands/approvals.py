@@ -1,14 +1,10 @@
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from sandcastle.base.errors import SandcastleError
+from sandcastle.api.approvals import Choice, HeldRequests, Question
 from sandcastle.base.text import say, show_json, show_table
 from sandcastle.cli import options
-
-if TYPE_CHECKING:
-    from host_agent.api.approvals import Question
-    from sandcastle.api.approvals import Choice
 
 app = options.new_app(help="Decide requests that the gateway is holding.", no_args_is_help=True)
 
@@ -30,21 +26,18 @@ def list_waiting(
     Examples:
       sc approvals ls --follow
     """
-    from sandcastle.api import approvals
-    from sandcastle.connect import connection
-
-    control = connection.connect(options.chosen_record(sandbox))
+    held = HeldRequests.of(options.chosen_record(sandbox))
     if not follow:
-        _print(approvals.waiting(control), as_json=as_json, one_line=False)
+        _print(held.waiting(), as_json=as_json, one_line=False)
         return
-    with approvals.watch(control) as updates:
+    with held.watch() as updates:
         for questions in updates:
             _print(questions, as_json=as_json, one_line=True)
 
 
-def _print(questions: "list[Question]", *, as_json: bool, one_line: bool) -> None:
+def _print(questions: list[Question], *, as_json: bool, one_line: bool) -> None:
     if as_json:
-        show_json([_described(question) for question in questions], one_line=one_line)
+        show_json([_as_json(question) for question in questions], one_line=one_line)
     elif questions:
         rows = [(q.id, q.domain, q.request, f"{q.seconds_left} s", q.reason) for q in questions]
         show_table([("ID", "DOMAIN", "REQUEST", "LEFT", "REASON"), *rows])
@@ -52,7 +45,7 @@ def _print(questions: "list[Question]", *, as_json: bool, one_line: bool) -> Non
         say("Nothing is waiting.")
 
 
-def _described(question: "Question") -> dict[str, Any]:
+def _as_json(question: Question) -> dict[str, Any]:
     shown = question.model_dump(include={"id", "domain", "request", "reason", "waiting", "seconds_left"})
     return shown | {"rule": question.missing_rule}
 
@@ -87,16 +80,8 @@ def deny(number: _Id, sandbox: options.SandboxOption = None, yes: options.Yes = 
     _decide(number, "no", sandbox)
 
 
-def _decide(number: int, choice: "Choice", sandbox: str | None) -> None:
-    from sandcastle.api import approvals
-    from sandcastle.connect import connection
-
-    record = options.chosen_record(sandbox)
-    control = connection.connect(record)
-    question = next((each for each in approvals.waiting(control) if each.id == number), None)
-    if not question:
-        raise SandcastleError(
-            f"No request {number} is waiting: it may have timed out. See `sc approvals ls`."
-        )
-    approvals.answer(record, control, question, choice, options.console())
+def _decide(number: int, choice: Choice, sandbox: str | None) -> None:
+    held = HeldRequests.of(options.chosen_record(sandbox))
+    question = held.find(number)
+    held.answer(question, choice, options.console())
     say(f"{'Refused' if choice == 'no' else 'Approved'}: {question.request} at {question.domain}")

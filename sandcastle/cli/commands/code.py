@@ -1,14 +1,11 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from sandcastle.api import editors
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import say, show
 from sandcastle.cli import options
-
-if TYPE_CHECKING:
-    from sandcastle.base.reporter import Reporter
-    from sandcastle.state.records import Record
 
 app = options.new_app()
 
@@ -38,59 +35,24 @@ def code(
       sc code fix --web
       sc code --ssh --remove
     """
-    from sandcastle.config.user import load_user_config
-
-    asked = [way for way, wanted in {"tunnel": tunnel, "ssh": ssh, "web": web}.items() if wanted]
+    flags: dict[editors.EditorKind, bool] = {"tunnel": tunnel, "ssh": ssh, "web": web}
+    asked = [kind for kind, given in flags.items() if given]
     if len(asked) > 1:
         raise SandcastleError("Choose one of --tunnel, --ssh and --web.")
-    way = asked[0] if asked else load_user_config().editor
+    kind = asked[0] if asked else editors.default_editor()
     record, console = options.chosen_record(name, sandbox), options.console()
     if remove:
-        _remove(way, record, console)
-    elif way == "web":
-        _in_browser(record, console, launch=not no_open)
-    elif way == "ssh":
-        _over_ssh(record, console, launch=not no_open)
-    else:
-        _through_tunnel(record, console, launch=not no_open, accept_licence=accept_license)
-
-
-def _in_browser(record: "Record", console: "Reporter", *, launch: bool) -> None:
-    from sandcastle.editors import web
-    from sandcastle.ports.urls import open_in_browser
-
-    show(link := web.start(record, console))
-    if launch and not open_in_browser(link):
-        say("No browser was found. Open the link yourself, or set BROWSER.")
-
-
-def _over_ssh(record: "Record", console: "Reporter", *, launch: bool) -> None:
-    from sandcastle.editors import desktop, ssh
-
-    show(alias := ssh.set_up(record, console))
-    say(f"`ssh {alias}` now works, as do scp, rsync and editors. The clone is at /workspace.")
-    say(
-        "A desktop editor trusts its remote end, so a hostile sandbox could run code here; --web avoids that."
-    )
-    if launch:
-        desktop.open_remote(f"ssh-remote+{alias}")
-
-
-def _through_tunnel(record: "Record", console: "Reporter", *, launch: bool, accept_licence: bool) -> None:
-    from sandcastle.editors import desktop, tunnel
-
-    name = tunnel.start(record, console, accept_licence=accept_licence)
-    show(f"https://vscode.dev/tunnel/{name}/workspace")
-    if launch:
-        desktop.open_remote(f"tunnel+{name}")
-
-
-def _remove(way: str, record: "Record", console: "Reporter") -> None:
-    from sandcastle.editors import ssh_entry, tunnel, web
-
-    if way == "web":
-        web.stop(record, console)
-    elif way == "tunnel":
-        tunnel.remove(record, console)
-    else:
-        say("The SSH entry is removed." if ssh_entry.remove(record) else f"{record.name} has no SSH entry.")
+        editors.remove_editor(record, kind, console)
+        return
+    editor = editors.start_editor(record, kind, console, accept_license=accept_license)
+    show(editor.address)
+    if kind == "ssh":
+        say(f"`ssh {editor.address}` now works, as do scp, rsync and editors. The clone is at /workspace.")
+        say(
+            "A desktop editor trusts its remote end, so a hostile sandbox could run code here; "
+            "--web avoids that."
+        )
+    if not no_open:
+        opened = editor.launch()
+        if kind == "web" and not opened:
+            say("No browser was found. Open the link yourself, or set BROWSER.")

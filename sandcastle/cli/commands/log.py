@@ -1,16 +1,14 @@
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from sandcastle.base.errors import SandcastleError, UnreachableError
-from sandcastle.base.text import inert, say, show, show_json
+from sandcastle.api.log import Chain, Entry, read_log, subject_of, verify_log
+from sandcastle.api.lookup import find_live_or_removed
+from sandcastle.base.errors import SandcastleError
+from sandcastle.base.text import inert, show, show_json
 from sandcastle.cli import options
-
-if TYPE_CHECKING:
-    from sandcastle.state.history import Label
-    from sandcastle.state.records import Record
 
 _FAULTS_SHOWN = 20
 _DETAILS = ("from_server", "call", "outcome", "input_tokens", "output_tokens", "dollars", "error")
@@ -34,57 +32,26 @@ def log(
       sc log --denied -f
       sc log --verify
     """
-    from sandcastle.api.lookup import find_live_or_removed
-    from sandcastle.audit import log_copy
-    from sandcastle.connect.connection import running
-    from sandcastle.state import history
-    from sandcastle.state.records import Record
-
     if verify and (follow or denied):
         raise SandcastleError("--verify checks the whole log once. Leave out --follow and --denied.")
-    console, control = options.console(), None
+    console = options.console()
     chosen = find_live_or_removed(options.chosen_name(sandbox), Path.cwd(), console)
     if verify:
-        _verify(chosen, as_json)
+        chains = verify_log(chosen, console)
+        _show_chains(chains, as_json=as_json)
+        if any(chain.faults for chain in chains.values()):
+            raise SandcastleError(f"The log of {chosen.name} is not as it was written.")
         return
-    if isinstance(chosen, Record) and _catch_up(chosen):
-        control = running(chosen) if follow else None
-    elif not history.has_whole_log(chosen.id):
-        say("This is the laptop's copy. Any records that its host wrote later are not here.")
-    for entry in log_copy.entries(chosen, control, console):
+    for entry in read_log(chosen, console, follow=follow):
         if denied and entry["verdict"] != "deny":
             continue
         if as_json:
             show_json(entry, one_line=True)
         else:
-            show(inert(_describe(dict(entry)), keep=""))
+            show(inert(_describe(entry), keep=""))
 
 
-def _catch_up(record: "Record") -> bool:
-    """Whether its host could be asked."""
-    from sandcastle.audit import log_copy
-    from sandcastle.hosts.registry import host_of
-
-    try:
-        if (is_on := (host := host_of(record)).is_on()) and not log_copy.catch_up(host):
-            say("The host's log has been wound back, so its new records are not here. See `sc log --verify`.")
-    except UnreachableError as error:
-        say(str(error))
-        return False
-    return is_on
-
-
-def _verify(chosen: "Record | Label", as_json: bool) -> None:
-    from sandcastle.audit import verification
-    from sandcastle.hosts.registry import host_of
-    from sandcastle.state.records import Record
-
-    if isinstance(chosen, Record) and (host := host_of(chosen)).is_on():
-        chains = verification.check_both(host)
-    else:
-        chains = {"laptop": verification.copy_chain(chosen).check()}
-        if isinstance(chosen, Record):
-            say("Its host is powered off, so only the laptop's copy is checked.")
+def _show_chains(chains: dict[str, Chain], *, as_json: bool) -> None:
     if as_json:
         show_json(
             {
@@ -92,20 +59,17 @@ def _verify(chosen: "Record | Label", as_json: bool) -> None:
                 for where, each in chains.items()
             }
         )
-    for where, chain in {} if as_json else chains.items():
+        return
+    for where, chain in chains.items():
         if not chain.faults:
             show(f"ok    on the {where}: {chain.last.id:,} records, ending in {chain.last.hash or 'no hash'}")
         for fault in chain.faults[:_FAULTS_SHOWN]:
             show(f"FAIL  on the {where}: {fault.text}")
         if more := len(chain.faults[_FAULTS_SHOWN:]):
             show(f"FAIL  on the {where}: {more:,} more faults, which --json lists")
-    if any(chain.faults for chain in chains.values()):
-        raise SandcastleError(f"The log of {chosen.name} is not as it was written.")
 
 
-def _describe(entry: dict[str, Any]) -> str:
-    from sandcastle.audit.report.calls import subject_of
-
+def _describe(entry: Entry) -> str:
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%b %d %H:%M:%S")
     remarks = [entry["reason"]]
     remarks += [f"used {secret}" for secret in entry.get("secrets", ())]

@@ -1,4 +1,12 @@
-from sandcastle.base.text import say, show_json, show_table
+"""`sc ports`, `sc open` and `sc forward`."""
+
+import contextlib
+from typing import Annotated
+
+import typer
+
+from sandcastle.api.ports import forward_ports, open_in_browser, parse_forward, url_of_port
+from sandcastle.base.text import say, show, show_json, show_table
 from sandcastle.cli import options
 
 app = options.new_app()
@@ -24,3 +32,49 @@ def ports(
         say(f"If a name does not resolve: `sc forward {port} -s {chosen.name}`, then http://localhost:{port}")
     else:
         say(f"Nothing is listening in {chosen.name}.")
+
+
+@app.command("open")
+def open_port(
+    port: Annotated[int, typer.Argument(min=1, max=65535, metavar="PORT", help="The port in the sandbox.")],
+    sandbox: options.SandboxOption = None,
+) -> None:
+    """Open one of a sandbox's servers in the browser.
+
+    \b
+    Examples:
+      sc open 3000
+    """
+    record = options.chosen_record(sandbox)
+    url = url_of_port(record, port, options.console())
+    show(url)
+    say(f"If the name does not resolve: `sc forward {port} -s {record.name}`, then http://localhost:{port}")
+    if not open_in_browser(url):
+        say("No browser was found. Open the address yourself, or set BROWSER.")
+
+
+@app.command()
+def forward(
+    ports: Annotated[
+        list[str],
+        typer.Argument(metavar="PORT[:LOCAL]...", help="The port in the sandbox, and the one to open here."),
+    ],
+    sandbox: options.SandboxOption = None,
+) -> None:
+    """Forward ports of localhost to a sandbox as plain TCP, until Ctrl-C.
+
+    \b
+    Examples:
+      sc forward 5432
+      sc forward 3000 8000:18000
+    """
+    forwards = list(dict.fromkeys(map(parse_forward, ports)))
+    record = options.chosen_record(sandbox)
+
+    def show_forwards() -> None:
+        for inner, local in forwards:
+            show(f"localhost:{local} leads to port {inner} in {record.name}")
+        say("Ctrl-C ends it.")
+
+    with contextlib.suppress(KeyboardInterrupt):
+        forward_ports(record, forwards, options.console(), show_forwards)

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from sandcastle.api import report as reports
+from sandcastle.api.lookup import find_live_or_removed
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import show_json
 from sandcastle.cli import options
@@ -29,31 +31,24 @@ def report(
       sc report -s fix-login --claims summary.md
       sc report --html > report.html
     """
-    from sandcastle.api.lookup import find_live_or_removed
-    from sandcastle.api.report import report_on
-    from sandcastle.audit.report.markdown import as_markdown
-    from sandcastle.audit.report.statements import MOST_BYTES, read_statements
-
     if as_html and as_json:
         raise SandcastleError("Choose --html or --json, not both.")
-    statements = [] if claims is None else read_statements(_start_of(claims, MOST_BYTES + 1), claims)
+    statements = [] if claims is None else _read_claims(claims)
     console = options.console(yes)
-    found = report_on(
-        find_live_or_removed(options.chosen_name(sandbox), Path.cwd(), console), statements, console
-    )
+    chosen = find_live_or_removed(options.chosen_name(sandbox), Path.cwd(), console)
+    found = reports.report_on(chosen, statements, console)
     if as_json:
         show_json(found.as_json())
     elif as_html:
-        from sandcastle.audit.report.page import as_page
-
-        sys.stdout.buffer.write(as_page(found).encode())
+        sys.stdout.buffer.write(reports.as_html(found).encode())
     else:
-        sys.stdout.buffer.write(as_markdown(found).encode())
+        sys.stdout.buffer.write(reports.as_markdown(found).encode())
 
 
-def _start_of(file: str, size: int) -> bytes:
+def _read_claims(file: str) -> list[reports.Statement]:
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
-            return source.read(size)
+            content = source.read(reports.MAX_CLAIMS_BYTES + 1)
     except OSError as error:
         raise SandcastleError(f"{file} cannot be read: {error.strerror}.") from None
+    return reports.read_statements(content, file)

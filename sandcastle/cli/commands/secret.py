@@ -1,23 +1,22 @@
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
+from sandcastle.api import secrets
+from sandcastle.api.lookup import Repository, repository_at
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import say, show_json, show_table
 from sandcastle.cli import options
 from sandcastle.cli.policy_options import chosen_repository
-
-if TYPE_CHECKING:
-    from sandcastle.state.repository import Repository
 
 app = options.new_app(help="Secrets that a sandbox can use but not read.", no_args_is_help=True)
 
 _Global = Annotated[bool, typer.Option("--global", help="For all repositories.")]
 
 
-def _scope(everywhere: bool, sandbox: str | None) -> "Repository | None":
+def _scope(everywhere: bool, sandbox: str | None) -> Repository | None:
     try:
         return None if everywhere else chosen_repository(sandbox)
     except SandcastleError as error:
@@ -53,14 +52,11 @@ def set_secret(
       sc secret set STRIPE_KEY --domain api.stripe.com
       sc secret set GH_TOKEN --from-command 'gh auth token'
     """
-    from sandcastle.api import secrets
-    from sandcastle.secrets import names
-
     if context.args:
         raise SandcastleError("Give the name alone. The value is read from a prompt or stdin.")
     if from_command is not None and from_env is not None:
         raise SandcastleError("Give --from-command or --from-env, not both.")
-    if from_env is not None and not names.is_name(from_env):
+    if from_env is not None and not secrets.is_name(from_env):
         raise SandcastleError("--from-env takes the variable's name, with no $ before it.")
     repository = _scope(everywhere, sandbox)
     console = options.console(yes)
@@ -70,7 +66,7 @@ def set_secret(
     elif sys.stdin.isatty():
         value = typer.prompt(name, hide_input=True, err=True)
     else:
-        value = sys.stdin.buffer.read(8 * names.MAX_LENGTH).decode(errors="replace")
+        value = sys.stdin.buffer.read(8 * secrets.MAX_LENGTH).decode(errors="replace")
     secrets.set_secret(
         name,
         repository,
@@ -96,9 +92,7 @@ def import_file(
     Examples:
       sc secret import .env
     """
-    from sandcastle.api.secrets import import_env
-
-    import_env(file, _scope(everywhere, sandbox), options.console(yes))
+    secrets.import_env(file, _scope(everywhere, sandbox), options.console(yes))
 
 
 @app.command("ls")
@@ -111,21 +105,8 @@ def list_secrets(
     Examples:
       sc secret ls
     """
-    from sandcastle.api.repositories import repository_at
-    from sandcastle.secrets import store
-
     outside = not options.chosen_name(sandbox) and not repository_at(Path.cwd())
-    repository = _scope(everywhere or outside, sandbox)
-    scope = repository.git_folder if repository else None
-    rows: list[dict[str, Any]] = []
-    for entry in (store.variables_for(scope) | store.bindings_for(scope)).values():
-        row = {"name": entry.name, "scope": "repository" if entry.repository else "global"}
-        if isinstance(entry, store.Binding):
-            source = "command" if entry.command else "env" if entry.variable else "stored"
-            rows.append({**row, "source": source, "domains": entry.domains, "in_url": entry.in_url})
-        else:
-            rows.append({**row, "source": "plain", "domains": [], "in_url": False})
-    rows.sort(key=lambda row: row["name"])
+    rows = secrets.list_secrets(_scope(everywhere or outside, sandbox))
     if as_json:
         show_json(rows)
     elif rows:
@@ -135,8 +116,11 @@ def list_secrets(
         say("There are no secrets. `sc secret set NAME` adds one.")
 
 
-def _goes_to(row: dict[str, Any]) -> str:
-    return ", ".join(row["domains"]) + " (in URLs too)" * bool(row["in_url"]) or "(agents can read it)"
+def _goes_to(row: secrets.ListedSecret) -> str:
+    if not row["domains"]:
+        return "(agents can read it)"
+    domains = ", ".join(row["domains"])
+    return f"{domains} (in URLs too)" if row["in_url"] else domains
 
 
 @app.command("rm")
@@ -152,6 +136,4 @@ def remove(
     Examples:
       sc secret rm STRIPE_KEY
     """
-    from sandcastle.api.secrets import remove_secret
-
-    remove_secret(name, _scope(everywhere, sandbox), options.console(yes))
+    secrets.remove_secret(name, _scope(everywhere, sandbox), options.console(yes))

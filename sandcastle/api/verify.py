@@ -1,11 +1,11 @@
-"""Runs every check, and gathers what the agent can do."""
+"""Checks a sandbox's promises from inside it, and lists what its agent can do."""
 
 import contextlib
 import dataclasses
 from dataclasses import dataclass
 
-from host_agent.api.launch import RuntimeName
 from host_agent.api.mcp import Program
+from host_agent.catalog.runtimes import runtime_kind
 from sandcastle.base.reporter import Reporter
 from sandcastle.config.user import load_user_config
 from sandcastle.connect import connection, sync_policy
@@ -17,12 +17,8 @@ from sandcastle.state.records import Record
 from sandcastle.verify import checks
 from sandcastle.verify.trial import Finding, Trial
 
-_NOT_ENFORCED: dict[RuntimeName | None, list[str]] = {
-    "bubblewrap": [
-        "bubblewrap limits CPU only where systemd gives it a cgroup",
-        "the agent can read the host's /usr, and the parts of /etc that programs need",
-    ]
-}
+__all__ = ["Finding", "Verification", "verify"]
+
 _NEVER_ENFORCED = [
     "the sandbox shares the host's kernel",
     "an allowed domain can be sent data, even by a read-only request",
@@ -30,7 +26,7 @@ _NEVER_ENFORCED = [
 
 
 @dataclass(frozen=True)
-class Report:
+class Verification:
     findings: list[Finding]
     rules: list[str]
     secrets: dict[str, list[str]]
@@ -52,7 +48,7 @@ def _check(trial: Trial) -> list[Finding]:
     return [dataclasses.replace(finding, server=trial.server) for finding in findings]
 
 
-def verify(record: Record, reporter: Reporter) -> Report:
+def verify(record: Record, reporter: Reporter) -> Verification:
     control = connection.connect(record, reporter)
     with contextlib.closing(Trial(record, control)) as trial:
         findings = _check(trial)
@@ -68,7 +64,7 @@ def verify(record: Record, reporter: Reporter) -> Report:
     )
     bindings = bindings_for(record.repository).values()
     lent = lent_profiles(load_user_config().aws, record)
-    return Report(
+    return Verification(
         findings,
         rules=list(dict.fromkeys(map(str, policy.rules))),
         secrets={
@@ -76,6 +72,6 @@ def verify(record: Record, reporter: Reporter) -> Report:
         }
         | {f"the AWS profile {each.name}": ["AWS's endpoints"] for each in lent},
         writable=writable,
-        not_enforced=[*_NOT_ENFORCED.get(record.runtime, []), *_NEVER_ENFORCED],
+        not_enforced=[*runtime_kind(record.runtime).not_enforced, *_NEVER_ENFORCED],
         server_rules={name: program.rules for name, program in programs.items()},
     )
