@@ -1,12 +1,11 @@
 """`python -m host_agent ACTION ID`, which the laptop runs on the host.
 
-`log` prints the audit log and `spending` the ledger. `check` takes a runtime's name for an id, and prints
-nothing. The others print `LaunchEvent`s. A failure is told on stderr.
+`log` prints the audit log and `spending` the costs so far. `check` takes a runtime's name for an id,
+and prints nothing. The others print `LaunchEvent`s. A failure is reported on stderr.
 """
 
 import argparse
 import errno
-import gc
 import os
 import sys
 
@@ -36,19 +35,17 @@ def main() -> None:
     parser.add_argument("--after", type=int, default=0, help="the last record that `log` may leave out")
     arguments = parser.parse_args()
     os.umask(0o022)  # the sandbox's user must be able to read what is mounted for it
-    gc.disable()  # what is imported stays for good. A host agent turns it on once it is ready
     try:
         if arguments.action == "log":
             _print_log(Layout(arguments.id), arguments.after)
         else:
-            from host_agent.server.actions import perform  # slow to import, and `log` needs none of it
+            from host_agent.server.actions import perform  # loads pydantic, which `log` does not need
 
             perform(arguments.action, arguments.id)
     except HostError as error:
         sys.exit(str(error))
     except OSError as error:
         sys.exit(_explain(error))
-    gc.freeze()  # spares the collection at exit
 
 
 if __name__ == "__main__":

@@ -34,8 +34,8 @@ class Launch(Strict):
     format: Literal[1] = 1
     name: str
     token: str = Field(repr=False)
-    runtime: RuntimeName | None = None
-    """None picks Docker if its engine answers, and otherwise bubblewrap."""
+    runtime: str | None = None
+    """A name in `catalog/runtimes.py`. None picks the first that works on the host."""
     image: Image = Image()
     resources: Resources = Resources()
     lease: Terms = Terms()
@@ -50,7 +50,7 @@ class LaunchEvent(Reply):
     step: str | None = None
     note: str | None = None
     port: int | None = None
-    runtime: RuntimeName | None = None
+    runtime: str | None = None
     offline: bool = False
     stranded: bool = False
     fresh: bool = False

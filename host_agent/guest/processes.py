@@ -14,16 +14,20 @@ import termios
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
-from host_agent.api.sandbox import Exec, TerminalSize
+from host_agent.api.base import Frame
+from host_agent.api.launch import Launch
+from host_agent.api.sandbox import Exec, Exited, Steer, TerminalSize
+from host_agent.control.server import Caller
 from host_agent.guest.link import GuestLink
-from host_agent.runtimes.base import Runtime
+from host_agent.store.layout import Layout
 from host_agent.util.descriptors import read_waiting, readable, write_all
 from host_agent.util.errors import HostError
 
 # How long output may trail the exit, when a background child still holds the pipe.
-_STRAGGLER_GRACE = 0.5
-_TERMINAL_HOLDS = 1024 * 1024  # at most
+_TRAILING_OUTPUT_SECONDS = 0.5
+_MAX_TERMINAL_BUFFER = 1024 * 1024
 _LOGIN = ["bash", "--login", "-c", 'exec -- "$@"', "sc"]
 
 
@@ -36,7 +40,7 @@ class Process:
         self.exit_code: asyncio.Future[int]
         self.send_signal: Callable[[int], None]
         (stdin, self._stdin), (self.stdout, stdout), (self.stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
-        self.far_ends = [stdin, stdout, stderr]
+        self.child_ends = [stdin, stdout, stderr]
         for fd in (self._stdin, self.stdout, self.stderr):
             os.set_blocking(fd, False)
             os.fchmod(fd, 0o666)  # so that the sandbox's user can open /dev/stdout
@@ -48,7 +52,7 @@ class Process:
             raise HostError("The sandbox did not hand over a terminal.")
         ended, ending = os.pipe()
         self._end_terminal = self._cleanup.enter_context(os.fdopen(ending, "wb", 0)).close
-        for ends in ((self.far_ends[0], terminal, ended), (terminal, self.far_ends[1], ended)):
+        for ends in ((self.child_ends[0], terminal, ended), (terminal, self.child_ends[1], ended)):
             threading.Thread(target=_copy, args=[os.dup(each) for each in ends], daemon=True).start()
         os.close(ended)
 
@@ -89,7 +93,7 @@ class Process:
 
     async def _overdue(self) -> None:
         await asyncio.wait([self.exit_code])
-        await asyncio.sleep(_STRAGGLER_GRACE)
+        await asyncio.sleep(_TRAILING_OUTPUT_SECONDS)
         if self._end_terminal:
             self._end_terminal()
             await asyncio.Future()  # its thread ends the stream, after all that the terminal holds
@@ -121,7 +125,7 @@ def _discard_until_end(fd: int) -> None:
 
 def _copy(source: int, sink: int, ended: int) -> None:
     """Once the pipe `ended` is closed, it copies only what is already waiting."""
-    poll, room = select.poll(), _TERMINAL_HOLDS
+    poll, room = select.poll(), _MAX_TERMINAL_BUFFER
     poll.register(source, select.POLLIN)
     poll.register(sink, 0)  # wakes only when the reader has gone
     poll.register(ended, 0)
@@ -132,7 +136,8 @@ def _copy(source: int, sink: int, ended: int) -> None:
                 break
             writer.write(data)
             writer.flush()
-            room -= len(data) if ended in ready else 0
+            if ended in ready:
+                room -= len(data)
     os.close(ended)
 
 
@@ -143,8 +148,19 @@ class Captured:
     stderr: bytes
 
 
+class RunsAsRoot(Protocol):
+    """The part of a runtime that commands need."""
+
+    layout: Layout
+    launch: Launch
+
+    def as_root(self, argv: list[str], env: dict[str, str], cwd: str, *, tty: bool) -> list[str]: ...
+
+
 class Processes:
-    def __init__(self, guest: GuestLink, runtime: Runtime, environment: Callable[[], dict[str, str]]) -> None:
+    def __init__(
+        self, guest: GuestLink, runtime: RunsAsRoot, environment: Callable[[], dict[str, str]]
+    ) -> None:
         self._guest = guest
         self._runtime = runtime
         self._environment = environment
@@ -158,7 +174,7 @@ class Processes:
                 start = self._start_as_root if command.root else self._start_in_guest
                 process.exit_code = asyncio.ensure_future(await start(command, process))
             finally:
-                for fd in process.far_ends:
+                for fd in process.child_ends:
                     os.close(fd)
             try:
                 yield process
@@ -169,30 +185,20 @@ class Processes:
             process.close()
 
     async def _start_in_guest(self, command: Exec, process: Process) -> Awaitable[int]:
-        request = {
-            "op": "spawn",
-            "argv": [*_LOGIN, *command.argv] if command.login else command.argv,
-            "env": self._environment() | command.env,
-            "cwd": command.cwd,
-            "tty": command.tty,
-        }
+        argv = [*_LOGIN, *command.argv] if command.login else command.argv
+        environment = self._environment() | command.env
         with self._explaining_limits():
-            conversation, _, terminal = await self._guest.ask(
-                request, *([] if command.tty else process.far_ends)
+            spawned = await self._guest.spawn(
+                argv, environment, command.cwd, command.tty or process.child_ends
             )
-        process.on_close(conversation.close)
-        process.send_signal = lambda number: conversation.tell({"signal": number})
-        if terminal is not None:
-            process.attach_terminal(terminal)
+        process.on_close(spawned.close)
+        process.send_signal = spawned.send_signal
+        if spawned.terminal is not None:
+            process.attach_terminal(spawned.terminal)
 
         async def exit_code() -> int:
             with self._explaining_limits():
-                message, fd = await conversation.answer()
-            if fd is not None:
-                os.close(fd)
-            if not isinstance(code := message.get("exit"), int):
-                raise HostError("The sandbox did not say how the command ended.")
-            return code % 256
+                return await spawned.wait()
 
         return exit_code()
 
@@ -202,9 +208,9 @@ class Processes:
             yield
         except HostError as error:
             if reason := self._runtime.layout.read_stop_reason():
-                cause = reason[1].partition("\n")[0]  # the rest is untrue of a start that is then undone
+                cause = reason[1].partition("\n")[0]  # the fix does not apply if the start is rolled back
                 raise HostError(f"{cause} See: sc status {self._runtime.launch.name}") from None
-            if f"[Errno {errno.EAGAIN}]" not in str(error):  # the guest's word for a failed fork
+            if f"[Errno {errno.EAGAIN}]" not in str(error):  # how the guest reports a failed fork
                 raise
             name, limit = self._runtime.launch.name, self._runtime.launch.resources.processes
             raise HostError(
@@ -215,7 +221,7 @@ class Processes:
     async def _start_as_root(self, command: Exec, process: Process) -> Awaitable[int]:
         environment = self._environment() | command.env
         argv = self._runtime.as_root(command.argv, environment, command.cwd, tty=bool(command.tty))
-        stdio = process.far_ends
+        stdio = process.child_ends
         with contextlib.ExitStack() as stack:
             if command.tty:
                 terminal, inner = os.openpty()
@@ -267,3 +273,38 @@ class Processes:
             raise group.exceptions[0] from None
         except TimeoutError:
             raise HostError(f"`{argv[0]}` did not finish in the sandbox within {timeout:g} s.") from None
+
+
+async def run_for_caller(processes: Processes, command: Exec, caller: Caller) -> Exited:
+    """Serves an `Exec` call."""
+    async with processes.spawn(command) as process, asyncio.TaskGroup() as tasks:
+        inputs = tasks.create_task(_forward_input(process, caller))
+        outputs = [
+            tasks.create_task(_forward_output(process, process.stdout, Frame.STDOUT, caller)),
+            tasks.create_task(_forward_output(process, process.stderr, Frame.STDERR, caller)),
+        ]
+        code = await asyncio.shield(process.exit_code)
+        await asyncio.wait(outputs)
+        inputs.cancel()
+    return Exited(code=code)
+
+
+async def _forward_output(process: Process, fd: int, kind: Frame, caller: Caller) -> None:
+    async with contextlib.aclosing(process.output(fd)) as chunks:
+        async for chunk in chunks:
+            await caller.send(kind, chunk)
+
+
+async def _forward_input(process: Process, caller: Caller) -> None:
+    while True:
+        kind, payload = await caller.receive()
+        if kind is Frame.MESSAGE:
+            steer = Steer.model_validate_json(payload)
+            if steer.signal:
+                process.send_signal(steer.signal)
+            if steer.resize:
+                process.resize(steer.resize)
+        elif payload:
+            await process.write(payload)
+        else:
+            process.close_stdin()

@@ -14,8 +14,8 @@ from host_agent.api.sandbox import Connected, Destination, GetConnection, ListPo
 from host_agent.control.server import Caller
 from host_agent.gateway.dns import POOL
 from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.guest.link import GuestConnection
 from host_agent.guest.processes import Processes
-from host_agent.guest.sockets import InnerSocket
 from host_agent.policy.decision import WEB_PORTS
 from host_agent.store.layout import GATEWAY_ADDRESS
 from host_agent.util.errors import HostError
@@ -60,11 +60,11 @@ async def find_servers(processes: Processes) -> dict[int, str]:
 class PortService:
     def __init__(self, sandbox: RunningSandbox) -> None:
         self._sandbox = sandbox
-        self._lines = threading.Semaphore(_MAX_CONNECTIONS)
+        self._free_slots = threading.Semaphore(_MAX_CONNECTIONS)
         self._last_traffic = -math.inf
 
     def in_use(self) -> bool:
-        """Bytes count. A connection that a forgotten tab merely holds open does not."""
+        """Only traffic counts, and not an idle connection that a forgotten tab holds open."""
         return time.monotonic() - self._last_traffic < _RECENT_SECONDS
 
     async def list_ports(self, call: ListPorts, caller: Caller) -> Ports:
@@ -73,35 +73,35 @@ class PortService:
     async def connect(self, call: GetConnection, caller: Caller) -> Connected | Done:
         if not (inner := await self._dial(call.to)):
             return Connected(listening=False)
-        if not self._lines.acquire(blocking=False):
+        if not self._free_slots.acquire(blocking=False):
             inner.close()
             raise HostError(f"{_MAX_CONNECTIONS} connections to the sandbox's ports are open already.")
         try:
             await caller.reply(Connected(listening=True))
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._carry_in(caller, inner))
-                tasks.create_task(self._carry_out(inner, caller))
+                tasks.create_task(self._forward_in(caller, inner))
+                tasks.create_task(self._forward_out(inner, caller))
         finally:
-            inner.close(then=self._lines.release)
+            inner.close(then=self._free_slots.release)
         return Done()
 
-    async def _dial(self, to: Destination) -> InnerSocket | None:
+    async def _dial(self, to: Destination) -> GuestConnection | None:
         guest = self._sandbox.guest
         if to == "editor":
-            return await InnerSocket.dial(guest, EDITOR_SOCKET, None)
+            return await guest.dial(EDITOR_SOCKET, None)
         for usual in ("127.0.0.1", "::1"):
-            if not is_gateway(ip_address(usual), to) and (inner := await InnerSocket.dial(guest, usual, to)):
+            if not is_gateway(ip_address(usual), to) and (inner := await guest.dial(usual, to)):
                 return inner
         address = (await find_servers(self._sandbox.processes)).get(to)
-        return await InnerSocket.dial(guest, address, to) if address else None
+        return await guest.dial(address, to) if address else None
 
-    async def _carry_in(self, caller: Caller, inner: InnerSocket) -> None:
+    async def _forward_in(self, caller: Caller, inner: GuestConnection) -> None:
         while data := (await caller.receive())[1]:
             self._last_traffic = time.monotonic()
             await inner.write(data)
         inner.end_writing()
 
-    async def _carry_out(self, inner: InnerSocket, caller: Caller) -> None:
+    async def _forward_out(self, inner: GuestConnection, caller: Caller) -> None:
         while data := await inner.read():
             self._last_traffic = time.monotonic()
             await caller.send(Frame.STDOUT, data)
@@ -110,7 +110,7 @@ class PortService:
 
 
 def attach_ports(sandbox: RunningSandbox) -> None:
-    switchboard = PortService(sandbox)
-    sandbox.control.handle(ListPorts, switchboard.list_ports)
-    sandbox.control.handle(GetConnection, switchboard.connect)
-    sandbox.busy_checks.append(switchboard.in_use)
+    service = PortService(sandbox)
+    sandbox.control.handle(ListPorts, service.list_ports)
+    sandbox.control.handle(GetConnection, service.connect)
+    sandbox.busy_checks.append(service.in_use)

@@ -1,11 +1,17 @@
+"""The interface that every runtime implements."""
+
 import abc
+import asyncio
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from host_agent.api.launch import HOME, WORKSPACE, Launch, LaunchEvent
+from host_agent.catalog.runtimes import RUNTIMES
+from host_agent.guest.link import GuestLink
 from host_agent.store.layout import PUBLIC_MOUNT, Layout
 from host_agent.store.usage import DiskUsage, total_memory
+from host_agent.util.errors import HostError
 
 type Report = Callable[[LaunchEvent], None]
 
@@ -15,6 +21,7 @@ SHARED_MEMORY_BYTES = 2**30  # browsers and databases need more than Docker's de
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 LASTING_FOLDERS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "var-tmp": "/var/tmp"}
 """By the name under which a runtime keeps each. They last as long as the sandbox does."""
+_GUEST_START_TIMEOUT = 30
 
 
 class Runtime(abc.ABC):
@@ -32,9 +39,30 @@ class Runtime(abc.ABC):
     def check(self) -> None:
         """Raise HostError, with the fix, if this runtime cannot work on this machine."""
 
+    def check_thoroughly(self) -> None:
+        """For `sc doctor`: also the checks that are too slow for every start."""
+        self.check()
+
+    @staticmethod
     @abc.abstractmethod
-    def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
-        """Start the guest, with the files that it had before. `meanwhile` may be run during a wait."""
+    def left_files_in(layout: Layout) -> bool:
+        """Whether the sandbox's folder shows that this runtime started it."""
+
+    @abc.abstractmethod
+    def start(self, report: Report) -> None:
+        """Start the guest, with the files that it had before."""
+
+    @abc.abstractmethod
+    async def open_link(self) -> GuestLink:
+        """Wait for the running guest. A host agent that restarts after a crash calls this again."""
+
+    async def connect(self) -> GuestLink:
+        """`open_link`, with a timeout."""
+        try:
+            async with asyncio.timeout(_GUEST_START_TIMEOUT):
+                return await self.open_link()
+        except TimeoutError:
+            raise HostError(f"The sandbox did not start: {self.diagnostics()}") from None
 
     @abc.abstractmethod
     def running(self) -> bool: ...
@@ -49,7 +77,7 @@ class Runtime(abc.ABC):
 
     @abc.abstractmethod
     def paused(self) -> AbstractContextManager[None]:
-        """Holds its processes still, if it is running."""
+        """Freezes the sandbox's processes, if it is running."""
 
     @abc.abstractmethod
     def storage(self) -> dict[Path, Callable[[], DiskUsage]]:
@@ -67,6 +95,10 @@ class Runtime(abc.ABC):
     def diagnostics(self) -> str:
         """What the guest printed, for when it does not answer."""
 
-    @abc.abstractmethod
     def as_root(self, argv: list[str], env: dict[str, str], cwd: str, *, tty: bool) -> list[str]:
-        """The host command that runs `argv` as the sandbox's root."""
+        """The host command that runs `argv` as root in the sandbox. A kind with `has_root` overrides it."""
+        others = " or ".join(kind.name for kind in RUNTIMES if kind.has_root)
+        raise HostError(
+            f"A {self.launch.runtime} sandbox has no root. "
+            f"Install the package on the machine, or start a sandbox with --runtime {others}."
+        )

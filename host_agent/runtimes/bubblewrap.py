@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from host_agent.api.launch import HOME, Image, LaunchEvent
+from host_agent.guest.descriptor_link import DescriptorLink
+from host_agent.guest.link import GuestLink
 from host_agent.runtimes import systemd_scope
 from host_agent.runtimes.base import (
     GUEST_ARGUMENTS,
@@ -22,7 +24,7 @@ from host_agent.runtimes.base import (
 )
 from host_agent.runtimes.bubblewrap_entry import STAND_IN_FOR_ROOT
 from host_agent.store import usage
-from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT
+from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT, Layout
 from host_agent.util.errors import HostError
 from host_agent.util.files import write_atomically
 from host_agent.util.pidfile import TrackedProcess
@@ -61,14 +63,30 @@ class Bubblewrap(Runtime):
 
     def check(self) -> None:
         missing = [tool for tool in ("python3", "bash", "git") if not shutil.which(tool, path=SYSTEM_PATH)]
-        missing += [] if shutil.which("bwrap") else ["bubblewrap"]
+        if not shutil.which("bwrap"):
+            missing.append("bubblewrap")
         if missing:
             raise HostError(
                 f"The bubblewrap runtime needs {', '.join(missing)} on the host. "
                 f"On Debian or Ubuntu: sudo apt install {' '.join(missing)}"
             )
 
-    def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
+    def check_thoroughly(self) -> None:
+        """Only a real start shows that namespaces are missing."""
+        self.check()
+        trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+        result = subprocess.run(trial, capture_output=True, text=True)
+        if result.returncode:
+            raise HostError(
+                f"bubblewrap cannot make its namespaces: {result.stderr.strip()}\n"
+                "Allow unprivileged user namespaces on this machine, or use Docker."
+            )
+
+    @staticmethod
+    def left_files_in(layout: Layout) -> bool:
+        return (layout.root / usage.RUNTIME_FILES).exists()
+
+    def start(self, report: Report) -> None:
         for name, content in OWN_ETC_FILES.items():
             write_atomically(self.layout.public / name, content, 0o644)
         writable = {self._files / name: folder for name, folder in LASTING_FOLDERS.items()}
@@ -82,15 +100,18 @@ class Bubblewrap(Runtime):
         pid = self._spawn_with_limits(binds)
         self._guest.track(pid)
         if not self.launch.offline:
-            for note in self._unmet_wishes(self.launch.image, pid):
+            for note in self._unsupported_options(self.launch.image, pid):
                 report(LaunchEvent(note=note))
+
+    async def open_link(self) -> GuestLink:
+        return await DescriptorLink.accept(self.layout.public)
 
     def _spawn_with_limits(self, binds: list[tuple[str, str, str]]) -> int:
         cpus = self.launch.resources.cpus
         for scope in systemd_scope.command_prefixes(self.launch.name, self.memory_limit_mb, cpus):
             with contextlib.suppress(HostError):
                 return self._spawn(binds, scope)
-        return self._spawn(binds, [])  # the guard's floor has to do
+        return self._spawn(binds, [])  # the resource guard still protects the host
 
     def _spawn(self, binds: list[tuple[str, str, str]], scope: list[str]) -> int:
         info_out, info_in = os.pipe()
@@ -143,7 +164,7 @@ class Bubblewrap(Runtime):
             options += ["--symlink", f"{PUBLIC_MOUNT}/{target}", f"/etc/{name}"]
         return options
 
-    def _unmet_wishes(self, image: Image, pid: int) -> list[str]:
+    def _unsupported_options(self, image: Image, pid: int) -> list[str]:
         notes = []
         if not image.standard_tools:
             notes.append(f"bubblewrap uses this machine's programs, not the image {image.base}.")
@@ -207,12 +228,6 @@ class Bubblewrap(Runtime):
             return "its guest no longer answers"
         os.set_blocking(self._process.stderr.fileno(), False)
         return (self._process.stderr.read(2000) or b"").decode(errors="replace").strip()
-
-    def as_root(self, argv: list[str], env: dict[str, str], cwd: str, *, tty: bool) -> list[str]:
-        raise HostError(
-            "A bubblewrap sandbox has no root: it uses this machine's programs. "
-            "Install the package on the machine, or start a sandbox with --runtime docker."
-        )
 
 
 def _resume(pid: int) -> None:

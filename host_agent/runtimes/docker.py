@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from host_agent.api.launch import Launch, LaunchEvent
+from host_agent.guest.descriptor_link import DescriptorLink
+from host_agent.guest.link import GuestLink
 from host_agent.runtimes.base import (
     GUEST_ARGUMENTS,
     LASTING_FOLDERS,
@@ -22,7 +24,7 @@ from host_agent.runtimes.base import (
 from host_agent.runtimes.docker_cli import docker, ensure_image
 from host_agent.runtimes.docker_files import RESCUED, carry_over
 from host_agent.store import usage
-from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT
+from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT, Layout
 from host_agent.util.errors import HostError
 
 # What apt needs under `sc exec --root`. The sandbox's user starts with none and can gain none.
@@ -59,11 +61,18 @@ class Docker(Runtime):
         if "name=seccomp" not in protections or "unconfined" in protections:
             raise HostError("This Docker engine has seccomp off. Turn it on, or use --runtime bubblewrap.")
 
-    def start(self, report: Report, meanwhile: Callable[[], object] = lambda: None) -> None:
+    @staticmethod
+    def left_files_in(layout: Layout) -> bool:
+        return (layout.public / "guest.py").exists()
+
+    def start(self, report: Report) -> None:
         existing = self._container('{{.Label "sandcastle.options"}}')
         if not (existing and self.launch.offline):
             self._prepare_container(existing, report)
-        docker("start", self._name, meanwhile=meanwhile)
+        docker("start", self._name)
+
+    async def open_link(self) -> GuestLink:
+        return await DescriptorLink.accept(self.layout.public)
 
     def _prepare_container(self, existing: str, report: Report) -> None:
         if existing and self._has_first_image() and self._is_first_release_container():

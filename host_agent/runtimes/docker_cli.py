@@ -4,7 +4,6 @@ import hashlib
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
 
 from host_agent.api.launch import Launch, LaunchEvent
 from host_agent.runtimes.base import Report
@@ -16,25 +15,21 @@ from host_agent.util.files import SHIPPED, locked
 _SOURCES = [SHIPPED / "container/Dockerfile", SHIPPED / "container/profile.sh"]
 
 
-def docker(
-    *arguments: str, timeout: float | None = 120, meanwhile: Callable[[], object] = lambda: None
-) -> str:
+def docker(*arguments: str, timeout: float | None = 120) -> str:
     """Run the Docker client, which knows the user's contexts and registry logins."""
-    pipe = subprocess.PIPE
     try:
-        client = subprocess.Popen(
-            ["docker", *arguments], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, errors="replace"
+        client = subprocess.run(
+            ["docker", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=timeout,
         )
     except FileNotFoundError:
         raise HostError("Docker is not installed on the host.") from None
-    with client:
-        try:
-            meanwhile()
-            output, errors = client.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            raise HostError(f"`docker {arguments[0]}` did not answer in {timeout} s.") from None
-        finally:
-            client.kill()
+    except subprocess.TimeoutExpired:
+        raise HostError(f"`docker {arguments[0]}` did not answer in {timeout} s.") from None
+    output, errors = client.stdout, client.stderr
     if client.returncode:
         last_lines = (output + errors).strip().splitlines()[-12:]
         raise HostError(f"`docker {arguments[0]}` failed: " + "\n".join(last_lines))

@@ -1,26 +1,41 @@
-from host_agent.api.launch import Launch, RuntimeName
+"""Loads the runtimes that `catalog/runtimes.py` lists, and chooses among them."""
+
+import contextlib
+import pkgutil
+
+from host_agent.api.launch import Launch
+from host_agent.catalog.runtimes import RUNTIMES, RuntimeKind, runtime_kind
 from host_agent.runtimes.base import Runtime
-from host_agent.runtimes.bubblewrap import Bubblewrap
-from host_agent.runtimes.docker import Docker
 from host_agent.store.layout import Layout
-from host_agent.store.usage import RUNTIME_FILES
 from host_agent.util.errors import HostError
 
 
-def default_runtime(layout: Layout, launch: Launch) -> RuntimeName:
-    try:
-        Docker(layout, launch).check()
-    except HostError:
-        return "bubblewrap"
-    return "docker"
+def _implementation(kind: RuntimeKind) -> type[Runtime]:
+    loaded: type[Runtime] = pkgutil.resolve_name(kind.implementation)
+    return loaded
 
 
 def runtime_of(layout: Layout, launch: Launch) -> Runtime:
-    return (Docker if launch.runtime == "docker" else Bubblewrap)(layout, launch)
+    try:
+        kind = runtime_kind(launch.runtime)
+    except ValueError as error:
+        raise HostError(str(error)) from None
+    return _implementation(kind)(layout, launch)
 
 
-def runtime_used(layout: Layout) -> RuntimeName | None:
-    """Judged by the files that a start leaves, for when the launch settings are lost."""
-    if (layout.root / RUNTIME_FILES).exists():
-        return "bubblewrap"
-    return "docker" if (layout.public / "guest.py").exists() else None
+def default_runtime(layout: Layout, launch: Launch) -> str:
+    """The first that works here, or else the last, whose check then says what to install."""
+    *preferred, last = RUNTIMES
+    for kind in preferred:
+        with contextlib.suppress(HostError):
+            _implementation(kind)(layout, launch).check()
+            return kind.name
+    return last.name
+
+
+def runtime_used(layout: Layout) -> str | None:
+    """For when the launch settings are lost. The first runtime leaves no file of its own, so it goes last."""
+    for kind in reversed(RUNTIMES):
+        if _implementation(kind).left_files_in(layout):
+            return kind.name
+    return None

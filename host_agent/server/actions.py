@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import sys
 
 from pydantic import ValidationError
@@ -10,7 +9,6 @@ from pydantic import ValidationError
 from host_agent.api.launch import Launch, LaunchEvent
 from host_agent.runtimes.registry import runtime_of
 from host_agent.server import lifecycle
-from host_agent.server.supervisor import import_agent
 from host_agent.store.layout import Layout, state_folder
 from host_agent.store.lease import Ledger
 from host_agent.util.errors import HostError
@@ -33,26 +31,12 @@ def _act(action: str, layout: Layout) -> LaunchEvent:
     return LaunchEvent()
 
 
-def _check(runtime: str) -> None:
-    """Starts the real thing where that is cheap, since only then do missing namespaces show."""
-    launch = Launch.model_validate({"name": "check", "token": "", "runtime": runtime})
-    runtime_of(Layout("0" * 12), launch).check()
-    if runtime == "bubblewrap":
-        trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
-        if (result := subprocess.run(trial, capture_output=True, text=True)).returncode:
-            raise HostError(
-                f"bubblewrap cannot make its namespaces: {result.stderr.strip()}\n"
-                "Allow unprivileged user namespaces on this machine, or use Docker."
-            )
-
-
 def perform(action: str, subject: str) -> None:
     if (action, subject) == ("up", "-"):  # the laptop is still working out what to start
-        import_agent(offline=False)
         subject = sys.stdin.buffer.readline().decode().strip()
     try:
         if action == "check":
-            _check(subject)
+            runtime_of(Layout("0" * 12), Launch(name="check", token="", runtime=subject)).check_thoroughly()
         elif action == "spending":
             print(Ledger(Layout(subject)).spent.model_dump_json())
         else:

@@ -1,4 +1,4 @@
-"""Runs a command in the sandbox for a caller, and opens the canary that `sc verify` aims at."""
+"""The canary for `sc verify`: a file and a server on the host, which the sandbox must fail to reach."""
 
 import asyncio
 import contextlib
@@ -6,49 +6,14 @@ import secrets
 import socket
 from typing import NoReturn
 
-from host_agent.api.base import Frame
-from host_agent.api.sandbox import Canary, Exec, Exited, OpenCanary, Steer
+from host_agent.api.sandbox import Canary, OpenCanary
 from host_agent.control.server import Caller
-from host_agent.guest.processes import Process, Processes
+from host_agent.guest.processes import run_for_caller as run_for_caller
 from host_agent.store.layout import Layout
 
 _MAX_SEEN = 100
 _MAX_BYTES = 8192
 _REPLY = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
-
-
-async def run_for_caller(processes: Processes, command: Exec, caller: Caller) -> Exited:
-    async with processes.spawn(command) as process, asyncio.TaskGroup() as tasks:
-        steering = tasks.create_task(_take_input(process, caller))
-        outputs = [
-            tasks.create_task(_pass_output(process, process.stdout, Frame.STDOUT, caller)),
-            tasks.create_task(_pass_output(process, process.stderr, Frame.STDERR, caller)),
-        ]
-        code = await asyncio.shield(process.exit_code)
-        await asyncio.wait(outputs)
-        steering.cancel()
-    return Exited(code=code)
-
-
-async def _pass_output(process: Process, fd: int, kind: Frame, caller: Caller) -> None:
-    async with contextlib.aclosing(process.output(fd)) as chunks:
-        async for chunk in chunks:
-            await caller.send(kind, chunk)
-
-
-async def _take_input(process: Process, caller: Caller) -> None:
-    while True:
-        kind, payload = await caller.receive()
-        if kind is Frame.MESSAGE:
-            steer = Steer.model_validate_json(payload)
-            if steer.signal:
-                process.send_signal(steer.signal)
-            if steer.resize:
-                process.resize(steer.resize)
-        elif payload:
-            await process.write(payload)
-        else:
-            process.close_stdin()
 
 
 async def open_canary(layout: Layout, call: OpenCanary, caller: Caller) -> NoReturn:

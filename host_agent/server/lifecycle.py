@@ -16,7 +16,6 @@ from host_agent.runtimes.registry import default_runtime, runtime_of, runtime_us
 from host_agent.runtimes.server_layout import destroy_servers, kill_servers
 from host_agent.server.supervisor import (
     agent_of,
-    import_agent,
     start_in_background,
     stopper_of,
     supervisor_of,
@@ -115,7 +114,7 @@ def _start_guest(layout: Layout, launch: Launch, runtime: Runtime, report: Repor
     layout.stop_reason.unlink(missing_ok=True)
     try:
         files.publish(layout, launch)
-        runtime.start(report, meanwhile=lambda: import_agent(offline=launch.offline))
+        runtime.start(report)
     except BaseException:
         lease.end_run(layout)
         raise

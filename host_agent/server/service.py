@@ -17,13 +17,10 @@ from host_agent.control.server import Caller, ControlServer
 from host_agent.gateway import placeholders
 from host_agent.guest import files
 from host_agent.guest.link import GuestLink
-from host_agent.guest.processes import Processes
+from host_agent.guest.processes import Processes, run_for_caller
 from host_agent.runtimes.base import Runtime
-from host_agent.server.calls import run_for_caller
 from host_agent.store.layout import Layout
-from host_agent.util.errors import HostError
 
-_GUEST_START_SECONDS = 30
 _GUEST_STOP_SECONDS = 7
 # A sandbox that was opened only to be read stops by itself if its reader dies.
 _OFFLINE_IDLE_SECONDS = 120
@@ -42,19 +39,16 @@ class Service:
     ) -> None:
         """Returns when the sandbox has stopped, or should."""
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stop.set)
-        try:
-            guest = await GuestLink.accept(self._layout.public, _GUEST_START_SECONDS)
-        except TimeoutError:
-            raise HostError(f"The sandbox did not start: {self._runtime.diagnostics()}") from None
+        guest = await self._runtime.connect()
         guest.lost.add_done_callback(lambda _: self._stop.set())
         async with contextlib.AsyncExitStack() as running:
-            await (
-                self._serve_offline(guest, running) if self._launch.offline else self._serve(guest, running)
-            )
+            if self._launch.offline:
+                await self._serve_offline(guest, running)
+            else:
+                await self._serve(guest, running)
             placeholders.serve(self._control, self._layout)
             await self._control.start(listener)
-            gc.freeze()
-            gc.enable()
+            gc.freeze()  # keeps the imported modules out of collections, which pause every connection
             ready()
             await self._stop.wait()
             stopping()
@@ -62,9 +56,8 @@ class Service:
         await guest.shut_down(_GUEST_STOP_SECONDS)
 
     async def _serve(self, guest: GuestLink, running: contextlib.AsyncExitStack) -> None:
-        from host_agent.server.online import (
-            bring_online,  # slow to import, and an offline start needs none of it
-        )
+        # It loads mitmproxy, which an offline start does not need.
+        from host_agent.server.online import bring_online
 
         await bring_online(
             self._layout, self._launch, self._runtime, guest, self._control, running, self._stop.set

@@ -1,7 +1,6 @@
 """Keeps the host agent running in the background for as long as its sandbox does."""
 
 import contextlib
-import importlib
 import logging
 import os
 import resource
@@ -39,17 +38,6 @@ def agent_of(layout: Layout) -> TrackedProcess:
 def stopper_of(layout: Layout) -> TrackedProcess:
     """Once a stop has begun, the process whose exit completes it."""
     return TrackedProcess(layout.volatile / "stopper.pid")
-
-
-def import_agent(*, offline: bool) -> None:
-    """Ahead of need. Never on a thread: one that has loaded OpenSSL can leave it locked across a fork."""
-    with contextlib.suppress(Exception):  # the host agent meets it again, and reports it
-        for name in (
-            "uvloop",
-            "host_agent.server.service",
-            *(() if offline else ("host_agent.server.online",)),
-        ):
-            importlib.import_module(name)
 
 
 def start_in_background(
@@ -134,7 +122,7 @@ def _guard_until_exit(guard: Guard, agent: int) -> int:
 def _run_agent(
     layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, announce: int | None
 ) -> NoReturn:
-    def tell(outcome: bytes) -> None:
+    def report(outcome: bytes) -> None:
         nonlocal announce
         if announce is not None:
             with contextlib.suppress(BrokenPipeError):
@@ -147,6 +135,8 @@ def _run_agent(
 
     status = 1
     try:
+        # Imported after the fork: `state` and `down` load this module too, and need none of the gateway.
+        # Never preload these on a thread, which can leave OpenSSL locked in the child.
         import uvloop
 
         from host_agent.server.service import Service
@@ -156,12 +146,12 @@ def _run_agent(
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         # Not `uvloop.run`, which would wait for connections that the sandbox may never close.
         uvloop.new_event_loop().run_until_complete(
-            Service(layout, launch, runtime).run(listener, lambda: tell(_READY), stopping)
+            Service(layout, launch, runtime).run(listener, lambda: report(_READY), stopping)
         )
         status = 0
     except Exception as error:
         logging.exception("The host agent failed")
         status = 1 if announce is None else 0  # one that never started is not tried again
-        tell((str(error) if isinstance(error, HostError) else f"The host agent failed: {error!r}").encode())
+        report((str(error) if isinstance(error, HostError) else f"The host agent failed: {error!r}").encode())
     finally:
         os._exit(status)

@@ -23,12 +23,11 @@ from pydantic import BaseModel
 
 import host_agent
 import sandcastle
-from host_agent.server.supervisor import import_agent
 from sandcastle.cli.main import app
 from tests.lab import forking
 
 _LEFT_OUT = ("__main__", "tui", "worker", "inside", "conda_install")
-_IMPORTED_AT_FIRST_USE = ("encodings.idna", "importlib.resources.readers")
+_IMPORTED_AT_FIRST_USE = ("uvloop", "encodings.idna", "importlib.resources.readers")
 
 
 def _build(model):
@@ -131,7 +130,6 @@ def main():
     subprocess.Popen = forking.Popen
     _import_all(sandcastle)
     _import_all(host_agent)
-    import_agent(offline=False)
     for name in _IMPORTED_AT_FIRST_USE:
         importlib.import_module(name)
     typer.main.get_command(app)  # which imports the rest of typer

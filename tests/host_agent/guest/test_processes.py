@@ -14,7 +14,7 @@ def test_a_slow_reader_gets_all_that_a_terminal_held_at_the_exit(monkeypatch):
     async def read():
         process = processes.Process()
         process.attach_terminal(terminal)
-        for end in process.far_ends:
+        for end in process.child_ends:
             os.close(end)
         process.exit_code, shown = asyncio.Future(), b""
         async for chunk in process.output(process.stdout):
