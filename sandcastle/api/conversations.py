@@ -84,7 +84,7 @@ class _RequestWatch:
             self.close()
             self._control = self._agents.control
             with contextlib.suppress(UnreachableError):
-                self._stack.enter_context(watching(self._reporter, self._record))
+                self._stack.enter_context(watching(self._reporter, self._record, self._control))
 
     def close(self) -> None:
         self._stack.close()

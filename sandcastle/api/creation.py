@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from host_agent.api.placeholders import Placeholders, ReservePlaceholders
+from host_agent.catalog.runtimes import RUNTIME_NAMES, runtime_kind
 from sandcastle.agents import dotfiles
 from sandcastle.api import gc, leases, lookup
 from sandcastle.api.options import apply_options
@@ -40,7 +41,7 @@ from sandcastle.state import records
 from sandcastle.state.records import Origin, Record, check_name, invent_name
 from sandcastle.state.repository import Repository
 
-__all__ = ["StartPlan", "check_name", "create", "fork", "plan_start", "retry_policy_updates"]
+__all__ = ["RUNTIME_NAMES", "StartPlan", "check_name", "create", "fork", "plan_start", "retry_policy_updates"]
 
 _NO_CLONE = StartingPoint("", "", Origin())
 
@@ -221,6 +222,7 @@ def add(
     `run_id` is for a one-shot run, whose guard must know the id before anything is made.
     """
     check_name(name)
+    _check_runtime(options.get("runtime"))
     start = starting_point(repository, name, clone, reporter) if clone else _NO_CLONE
     record = Record(
         id=run_id or secrets.token_hex(6),
@@ -246,6 +248,14 @@ def add(
         lock.enter_context(records.busy(record))
         records.add(record)
     return record
+
+
+def _check_runtime(name: str | None) -> None:
+    try:
+        if name is not None:
+            runtime_kind(name)
+    except ValueError as error:
+        raise SandcastleError(str(error)) from None
 
 
 def resume(record: Record, reporter: Reporter, lock: ExitStack | None = None) -> Control:

@@ -18,6 +18,7 @@ __all__ = [
     "check_name",
     "find_live_or_removed",
     "find_record",
+    "find_repository",
     "names_near",
     "reload",
     "repository_at",
@@ -74,6 +75,14 @@ def find_record(name: str | None, folder: Path) -> Record:
         others = f"This repository has: {_names(own)}." if own else "`sc ls` lists them."
         raise SandcastleError(f"There is no sandbox named {name}. {others}")
     return named[0]
+
+
+def find_repository(name: str | None, folder: Path) -> Repository:
+    """The named sandbox's repository, or else the one at the folder."""
+    if name is None:
+        return required_repository_at(folder)
+    record = find_record(name, folder)
+    return Repository(record.working_tree, record.repository)
 
 
 def _refuse_if_lost(name: str | None, repository: Repository | None) -> None:

@@ -1,28 +1,22 @@
-"""The Python API. The command line is a thin face on it.
-
-Methods import what they need, since `sc exec` and `sc ls` pay for all that is imported here.
-"""
+"""`Sandbox`, the public class. Each method calls one workflow in a neighbouring module."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, Unpack, cast
+from typing import Literal, Self, Unpack, cast
 
 from host_agent.api.launch import WORKSPACE
-from host_agent.api.sandbox import Exec
-from sandcastle.api import lookup
-from sandcastle.base.errors import SandcastleError
+from sandcastle.api import changes, commands, conversations, creation, leases, lookup, removal
+from sandcastle.api.changes import Diff
+from sandcastle.api.conversations import Reply
+from sandcastle.api.log import read_log
+from sandcastle.api.ports import served_urls
+from sandcastle.api.status import status_of
 from sandcastle.base.reporter import Reporter
 from sandcastle.base.types import LogEntry, Port, StartOptions, Status
-from sandcastle.client.command import Command, Result, check_command
-from sandcastle.connect import connection
-from sandcastle.hosts.registry import host_of
+from sandcastle.client.command import Command, Result
 from sandcastle.state import records
 from sandcastle.state.records import Record
-
-if TYPE_CHECKING:
-    from sandcastle.agents.replies import Reply
-    from sandcastle.git.diffs import Diff
 
 __all__ = ["Command", "Result", "Sandbox"]
 
@@ -62,8 +56,6 @@ class Sandbox:
         **options: Unpack[StartOptions],
     ) -> Self:
         """Start a new sandbox from the repository's HEAD, or from `from_ref`, or continuing `branch`."""
-        from sandcastle.api import creation
-
         creation.check_keywords(options)
         repository = lookup.required_repository_at(Path(repo).absolute())
         return cls(creation.create(repository, name, options, reporter), reporter)
@@ -75,7 +67,7 @@ class Sandbox:
 
     @classmethod
     def all(cls) -> list[Self]:
-        """Of every repository, oldest first."""
+        """The sandboxes of every repository, oldest first."""
         return [cls(record, Reporter()) for record in records.load_all()]
 
     @property
@@ -84,40 +76,18 @@ class Sandbox:
 
     def status(self) -> Status:
         """What `sc status --json` prints."""
-        from sandcastle.api import leases
-
-        record = self._record
-        state = connection.state_of(record)
-        status = {
-            "name": record.name,
-            "repo": record.repo_name,
-            "state": state,
-            "agent": record.agent,
-            "branch": record.branch,
-            "host": host_of(record).label,
-            "runtime": record.runtime,
-            "path": str(record.working_tree),
-            "created": record.created.isoformat(timespec="seconds"),
-            **leases.status(record, state),
-        }
-        return cast(Status, status)
+        return status_of(self._record)
 
     def start(self) -> None:
         """Resume it, with its files as they were. Harmless if it is running."""
-        from sandcastle.api import creation
-
         creation.resume(self._record, self._reporter)
 
     def extend(self, *, ttl: str | None = None, budget: float | str | None = None) -> None:
         """Add time, such as `2h`, or dollars."""
-        from sandcastle.api import leases
-
         leases.extend(self._record, ttl, budget)
 
     def stop(self) -> None:
         """End its processes, and keep its files."""
-        from sandcastle.api import removal
-
         removal.stop(self._record, self._reporter)
 
     def remove(self, *, force: bool = False, save_all: bool = False) -> None:
@@ -125,8 +95,6 @@ class Sandbox:
 
         Files outside git are saved up to 1 GB, or with `save_all` whatever their size.
         """
-        from sandcastle.api import removal
-
         removal.remove(self._record, self._reporter, force=force, save_all=save_all)
 
     def spawn(
@@ -139,13 +107,7 @@ class Sandbox:
         root: bool = False,
     ) -> Command:
         """Start a command in a login environment. `tty` gives it a terminal of so many rows and columns."""
-        from sandcastle.secrets.redacted_command import spawn_redacted
-
-        check_command(argv, env)
-        if not argv:
-            raise SandcastleError("The command is empty. Say what to run.")
-        command = Exec(argv=list(argv), env=dict(env or {}), cwd=cwd, tty=tty, root=root)
-        return spawn_redacted(connection.connect(self._record, self._reporter), command, self._reporter)
+        return commands.spawn(self._record, argv, self._reporter, env=env, cwd=cwd, tty=tty, root=root)
 
     def exec(
         self,
@@ -156,10 +118,7 @@ class Sandbox:
         cwd: str = WORKSPACE,
     ) -> Result:
         """Run a command to its end."""
-        check_command(argv, env, stdin)
-        with self.spawn(argv, env=env, cwd=cwd) as command:
-            command.feed(stdin)
-            return command.result()
+        return commands.run_to_end(self._record, argv, self._reporter, stdin=stdin, env=env, cwd=cwd)
 
     def prompt(
         self,
@@ -169,40 +128,29 @@ class Sandbox:
         new: bool = False,
         model: str | None = None,
         timeout: float | None = None,
-    ) -> "Reply":
+    ) -> Reply:
         """Send a message to an agent, and wait for its reply. It continues the latest conversation.
 
         After `timeout` seconds the outcome is `working`, and the agent goes on. Zero returns at once.
         """
-        from sandcastle.agents import conversations, replies
+        return conversations.prompt(
+            self._record, self._reporter, text, agent=agent, new=new, model=model, timeout=timeout
+        )
 
-        agents = conversations.Agents(self._record, self._reporter)
-        return replies.reply_to(agents, agents.prompt(text, agent=agent, new=new, model=model), timeout)
-
-    def wait(
-        self, *, agent: Literal["claude", "codex"] | None = None, timeout: float | None = None
-    ) -> "Reply":
+    def wait(self, *, agent: Literal["claude", "codex"] | None = None, timeout: float | None = None) -> Reply:
         """The reply to the last message, waiting for it as `prompt` does."""
-        from sandcastle.agents import replies
-
-        return replies.last_reply(self._record, self._reporter, agent, timeout)
+        return conversations.wait(self._record, self._reporter, agent=agent, timeout=timeout)
 
     def pull(self) -> str:
         """Bring its branch to the laptop's repository. Returns the commit."""
-        from sandcastle.api import changes
-
         return changes.pull(self._record, self._reporter)
 
-    def diff(self, *, binary: bool = False) -> "Diff":
+    def diff(self, *, binary: bool = False) -> Diff:
         """All that has changed since its start, committed or not. `binary` includes binary files' content."""
-        from sandcastle.api import changes
-
         return changes.diff(self._record, self._reporter, binary=binary)
 
     def fork(self, name: str | None = None) -> Self:
         """Start a new sandbox from this one's present files, on the same kind of host."""
-        from sandcastle.api import creation
-
         return type(self)(creation.fork(self._record, name, self._reporter), self._reporter)
 
     def copy_in(self, source: _Folder, target: str = ".") -> None:
@@ -210,30 +158,16 @@ class Sandbox:
 
         Here, as in commands and prompts, a secret's value is replaced with its placeholder.
         """
-        from sandcastle.api import changes
-
         changes.copy_in(self._record, os.fspath(source), target, self._reporter)
 
     def copy_out(self, source: str, target: _Folder = ".") -> None:
         """Copy a file or folder out of it. Nothing is written outside `target`."""
-        from sandcastle.api import changes
-
         changes.copy_out(self._record, source, os.fspath(target), self._reporter)
 
     def ports(self) -> list[Port]:
         """The `port` of each server that listens in it, and the `url` at which the laptop reaches it."""
-        from sandcastle.ports.urls import served_urls
-
-        record = self._record
-        urls = served_urls(record, connection.connect(record, self._reporter), self._reporter)
-        return [{"port": port, "url": url} for port, url in urls.items()]
+        return [{"port": port, "url": url} for port, url in served_urls(self._record, self._reporter).items()]
 
     def log(self, *, follow: bool = False) -> Iterator[LogEntry]:
         """The audit log's records, oldest first."""
-        from sandcastle.audit import log_copy
-
-        record = self._record
-        if (host := host_of(record)).is_on():
-            log_copy.catch_up(host)
-        entries = log_copy.entries(record, connection.running(record) if follow else None)
-        return cast(Iterator[LogEntry], entries)
+        return cast(Iterator[LogEntry], read_log(self._record, self._reporter, follow=follow))

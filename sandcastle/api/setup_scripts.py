@@ -5,6 +5,7 @@ from typing import Literal
 
 from host_agent.api.launch import HOME
 from host_agent.api.sandbox import Exec
+from host_agent.catalog.runtimes import has_image
 from sandcastle.api.watching import watching
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
@@ -28,7 +29,7 @@ _ONLY_SYSTEM_PROGRAMS = (
 def finish_start(record: Record, control: Control, reporter: Reporter, *, is_new: bool = False) -> None:
     """A script stays due until it succeeds, so the next `sc start` runs one that failed or was cut short."""
     sync_policy.sync(record, control)  # the policy may have changed while the sandbox was starting
-    with records.busy(record, "scripts"), watching(reporter, record), contextlib.ExitStack() as end:
+    with records.busy(record, "scripts"), watching(reporter, record, control), contextlib.ExitStack() as end:
         files = accepted.accepted_files(accepted.repository_of(record))
         if is_new:  # a later run of a script may touch the agent's files, so only the first counts
             end.callback(inventory.advance_baseline, record, control)
@@ -60,10 +61,10 @@ def _run(
                 f"To see what the gateway refused: sc log -s {record.name} --denied"
             )
         if command.exit_code:
-            lacking = command.exit_code == _NOT_FOUND and records.load(record.id).runtime == "bubblewrap"
+            is_missing = command.exit_code == _NOT_FOUND and not has_image(records.load(record.id).runtime)
             raise SandcastleError(
                 f"{name} failed with exit code {command.exit_code}. {record.name} is still running.\n"
-                f"{_ONLY_SYSTEM_PROGRAMS if lacking else ''}"
+                f"{_ONLY_SYSTEM_PROGRAMS if is_missing else ''}"
                 f"  sc shell -s {record.name}         look around inside\n"
                 f"  sc log -s {record.name} --denied  see what the gateway refused\n"
                 f"  sc start {record.name}            run it again (`sc policy apply` accepts an edit)"

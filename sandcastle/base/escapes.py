@@ -46,6 +46,11 @@ _UNDO = {
 }
 
 
+def terminal_variables() -> dict[str, str]:
+    """The sandbox may have no definition of the user's own TERM, and every terminal understands this one."""
+    return {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+
+
 class EscapeFilter:
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")

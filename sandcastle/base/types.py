@@ -7,7 +7,7 @@ class StartOptions(TypedDict, total=False):
     """The options of a new sandbox: keyword arguments in Python, and flags of `sc start` and `sc run`."""
 
     on: str | None
-    runtime: Literal["docker", "bubblewrap"] | None
+    runtime: str | None
     template: str | None
     ttl: str | None
     budget: float | str | None
@@ -26,7 +26,7 @@ class Status(TypedDict):
     agent: str | None
     branch: str
     host: str
-    runtime: Literal["docker", "bubblewrap"] | None
+    runtime: str | None
     path: str
     created: str
     template: str | None

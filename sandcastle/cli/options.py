@@ -6,18 +6,16 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sandcastle.base.errors import SandcastleError
-from sandcastle.base.types import StartOptions
 from sandcastle.cli.console import Console
 
 if TYPE_CHECKING:
-    from sandcastle.api.lookup import Record
+    from sandcastle.api.lookup import Record, Repository
     from sandcastle.api.sandbox import Sandbox
 
 
@@ -29,45 +27,6 @@ APP_STYLE: dict[str, Any] = {
 _WHICH = "The sandbox. May be left out when the repository has one."
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes to routine questions.")]
-
-_START_FLAGS: dict[str, Any] = {
-    "on": typer.Option(metavar="HOST", help="local, ec2 or ssh://USER@HOST."),
-    "runtime": typer.Option(help="What confines it."),
-    "template": typer.Option(metavar="NAME", help="A bundle from the config."),
-    "ttl": typer.Option(metavar="TIME", help="Stop after this long, such as 2h."),
-    "budget": typer.Option(metavar="DOLLARS", help="Stop when this is spent."),
-    "dedicated": typer.Option("--dedicated", help="Share no EC2 host."),
-    "from_ref": typer.Option("--from", metavar="REF", help="Start there, not at HEAD."),
-    "branch": typer.Option(metavar="NAME|PR", help="Continue this branch or pull request."),
-    "dirty": typer.Option("--dirty", help="Carry uncommitted and untracked files."),
-}
-
-
-def with_start_flags[F: Callable[..., None]](command: F) -> F:
-    """Shows Typer one flag for each key of `StartOptions`, in place of the command's `**start_options`.
-
-    The flags are listed before the command's keyword-only parameters.
-    """
-    flags = []
-    for name, kind in get_type_hints(StartOptions).items():
-        typed: Any = str | None if name == "budget" else kind  # the API parses "$5" and "off"
-        flags.append(
-            Parameter(
-                name,
-                Parameter.KEYWORD_ONLY,
-                default=False if kind is bool else None,
-                annotation=Annotated[typed, _START_FLAGS[name]],
-            )
-        )
-    own = signature(command).parameters.values()
-    parameters = [
-        *(each for each in own if each.kind is Parameter.POSITIONAL_OR_KEYWORD),
-        *flags,
-        *(each for each in own if each.kind is Parameter.KEYWORD_ONLY),
-    ]
-    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    return command
 
 
 def sandbox_names(incomplete: str) -> list[str]:
@@ -143,3 +102,9 @@ def chosen_record(*given: str | None) -> "Record":
     from sandcastle.api.lookup import find_record
 
     return find_record(chosen_name(*given), Path.cwd())
+
+
+def chosen_repository(*given: str | None) -> "Repository":
+    from sandcastle.api.lookup import find_repository
+
+    return find_repository(chosen_name(*given), Path.cwd())

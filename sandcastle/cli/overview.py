@@ -57,12 +57,12 @@ GROUPS: dict[str, tuple[str, ...]] = {
     # Set up
     # Sandboxes
     "start": ("start", "fork"),
-    "lifecycle": ("ls", "status", "stop", "rm", "extend"),
+    "status": ("ls", "status"),
+    "lifecycle": ("stop", "rm", "extend"),
     # Work
-    "work": ("exec", "cp"),
     # Agents
     # Results
-    "changes": ("diff", "pull"),
+    "changes": ("diff", "pull", "cp"),
     # Policy
     "rules": ("init", "allow", "deny"),
     # Reach in

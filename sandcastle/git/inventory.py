@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from host_agent.api.launch import HOME, WORKSPACE
+from host_agent.catalog.runtimes import has_image
 from sandcastle.base import storage
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
@@ -84,7 +85,7 @@ class Listing(BaseModel, defer_build=True):
 
 def _plan(control: Control, baseline: int) -> dict[str, object]:
     places = {"workspace": WORKSPACE, "home": HOME, "temporary": TEMPORARY}
-    return {**places, "image": control.host.record.runtime == "docker", "since": baseline}
+    return {**places, "image": has_image(control.host.record.runtime), "since": baseline}
 
 
 def find_repositories(control: Control, baseline: int) -> list[Found]:

@@ -80,7 +80,7 @@ class Job:
         if self.cancel.is_set():
             return _CANCELLED, "cancel"
         try:
-            with watching(self.reporter, record):
+            with watching(self.reporter, record, control):
                 code, stopped_for = self._follow(control, Exec(argv=argv, env=_VARIABLES | dict(self.env)))
         except SandcastleError:
             if limit := _limit_reached(record):

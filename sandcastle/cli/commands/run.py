@@ -9,6 +9,7 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import say
 from sandcastle.base.types import StartOptions
 from sandcastle.cli import options, run_view
+from sandcastle.cli.start_flags import with_start_flags
 
 OWN_FAILURE = 125
 
@@ -16,7 +17,7 @@ app = options.new_app()
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
-@options.with_start_flags
+@with_start_flags
 def run(
     argv: Annotated[
         list[str] | None, typer.Argument(metavar="-- COMMAND|ARGUMENTS...", show_default=False)

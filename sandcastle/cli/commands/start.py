@@ -11,12 +11,13 @@ from sandcastle.base.text import say, show
 from sandcastle.base.types import StartOptions
 from sandcastle.cli import options
 from sandcastle.cli.options import sandbox_names
+from sandcastle.cli.start_flags import with_start_flags
 
 app = options.new_app()
 
 
 @app.command()
-@options.with_start_flags
+@with_start_flags
 def start(
     context: typer.Context,
     name: Annotated[

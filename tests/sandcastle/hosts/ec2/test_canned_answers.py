@@ -5,7 +5,7 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from sandcastle.api import leases
+from sandcastle.api.status import lease_status
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.connect import connection
@@ -96,7 +96,7 @@ def test_a_host_that_was_terminated_is_not_shown_as_merely_stopped(aws, machine,
     found = [{"Instances": [{"State": {"Name": state}, "Tags": tags}]}] if state else []
     aws.ec2.describe_instances.return_value = {"Reservations": found}
     instances.look_up(aws, machine)
-    status = leases.status(record_of("box"), "stopped")
+    status = lease_status(record_of("box"), "stopped")
     if state == "stopped":
         assert (status["stopped_for"], status["warning"], status["disk_cost_monthly"]) == (None, None, 4)
     else:
