@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable, Iterator
 
 from sandcastle.api.approvals import Choice, HeldRequests, Question, choices_for
-from sandcastle.api.lookup import Record
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.base.text import inert, say
@@ -26,7 +25,7 @@ type _HoldOutput = Callable[[], contextlib.AbstractContextManager[None]]
 
 
 @contextlib.contextmanager
-def watching(record: Record, reporter: Reporter, hold_output: _HoldOutput) -> Iterator[None]:
+def watching(held: HeldRequests, reporter: Reporter, hold_output: _HoldOutput) -> Iterator[None]:
     """Does nothing without a person at the terminal. The caller must not read stdin meanwhile.
 
     `hold_output` keeps other threads from writing over a question.
@@ -34,7 +33,6 @@ def watching(record: Record, reporter: Reporter, hold_output: _HoldOutput) -> It
     if not reporter.attended or not _in_foreground():
         yield
         return
-    held = HeldRequests.of(record)
     with held.watch() as updates:
         prompter = _Prompter(held, reporter, hold_output, next(updates))
         threading.Thread(target=prompter.follow, args=(updates,), daemon=True).start()

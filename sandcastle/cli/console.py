@@ -12,7 +12,7 @@ from sandcastle.base.reporter import Reporter
 from sandcastle.base.text import inert, say
 
 if TYPE_CHECKING:
-    from sandcastle.api.lookup import Record
+    from sandcastle.api.approvals import HeldRequests
 
 _CLEAR_LINE = "\r\x1b[K"
 _terminal = threading.RLock()
@@ -47,10 +47,10 @@ class Console(Reporter):
         self._inner_seconds += seconds
         say(f"✓ {title} ({seconds:.1f} s)")
 
-    def watching(self, record: "Record") -> contextlib.AbstractContextManager[None]:
+    def watching(self, held: "HeldRequests") -> contextlib.AbstractContextManager[None]:
         from sandcastle.cli.approval_prompts import watching  # it loads the API, which `sc --help` avoids
 
-        return watching(record, self, self.undisturbed)
+        return watching(held, self, self.undisturbed)
 
     @contextlib.contextmanager
     def undisturbed(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from sandcastle.api import gc, status_text
 from sandcastle.api.status import all_statuses, status_of
 from sandcastle.base.text import say, show, show_json, show_table
+from sandcastle.base.types import Status
 from sandcastle.cli import options
 
 _FORMATTED_KEYS = {
@@ -11,6 +12,20 @@ _FORMATTED_KEYS = {
 }
 
 app = options.new_app()
+
+
+def _row(status: Status) -> list[str | None]:
+    return [
+        status["name"],
+        status["repo"],
+        status_text.state(status),
+        status["agent"],
+        status["branch"],
+        status["host"],
+        status_text.time_left(status),
+        status_text.cost(status),
+        status_text.disk(status),
+    ]
 
 
 @app.command()
@@ -27,21 +42,7 @@ def ls(as_json: options.Json = False) -> None:
         show_json(statuses)
     elif statuses:
         heads = ["NAME", "REPO", "STATE", "AGENT", "BRANCH", "HOST", "LEFT", "COST", "DISK"]
-        rows = [
-            [
-                *(
-                    each["name"],
-                    each["repo"],
-                    status_text.state(each),
-                    each["agent"],
-                    each["branch"],
-                    each["host"],
-                ),
-                *(status_text.time_left(each), status_text.cost(each), status_text.disk(each)),
-            ]
-            for each in statuses
-        ]
-        show_table([heads, *rows])
+        show_table([heads, *map(_row, statuses)])
         say("\n".join([*(each["warning"] for each in statuses if each["warning"]), status_text.ESTIMATES]))
     elif not lost:
         say("There are no sandboxes. `sc start` in a git repository makes one.")

@@ -7,9 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
+from sandcastle.api.approvals import HeldRequests
 from sandcastle.base.reporter import Reporter
-from sandcastle.client.control import Control
-from sandcastle.state.records import Record
 from sandcastle.tui.state.background import Background
 
 _NOTES_KEPT = 50
@@ -51,11 +50,9 @@ class Job(Reporter):
             self._background.changed()
 
     @contextlib.contextmanager
-    def watching(self, record: Record, control: Control) -> Iterator[None]:
+    def watching(self, held: HeldRequests) -> Iterator[None]:
         """Holds a script's first requests until the sandbox's own feed is up to show them."""
-        from sandcastle.api import approvals
-
-        with approvals.watch(control) as updates:
+        with held.watch() as updates:
             next(updates)
             yield
 
