@@ -1,4 +1,4 @@
-"""Starts sandcastle's own modules as processes on this machine."""
+"""How to run sandcastle's own modules as processes, and their limits."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ def python_module(name: str) -> tuple[list[str], dict[str, str]]:
 
 
 def allow_many_open_files() -> None:
-    """For a process that carries connections. macOS starts it with 256, and each takes up to three."""
+    """Raises the limit on open files. macOS starts with 256, and a relayed connection takes three."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))

@@ -15,8 +15,8 @@ class Channel:
 
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
-        self.patience: float | None = None
-        """For how many seconds a host agent may send nothing but pings."""
+        self.idle_timeout: float | None = None
+        """Seconds that the host agent may go without sending anything but pings."""
         self._sending = threading.Lock()
 
     def send(self, kind: Frame, payload: bytes = b"") -> None:
@@ -38,8 +38,8 @@ class Channel:
                 raise SandcastleError(payload.decode(errors="replace"))
             if kind != Frame.PING:
                 return Frame(kind), payload
-            if self.patience is not None and time.monotonic() - began > self.patience:
-                raise SandcastleError(f"A command in the sandbox was silent for {self.patience:g} s.")
+            if self.idle_timeout is not None and time.monotonic() - began > self.idle_timeout:
+                raise SandcastleError(f"A command in the sandbox was silent for {self.idle_timeout:g} s.")
 
     def _read(self, size: int) -> bytes:
         data = bytearray()

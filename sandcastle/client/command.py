@@ -12,7 +12,7 @@ from host_agent.api.sandbox import Exited, Steer
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.client.channel import Channel
 
-_PIECE = 256 * 1024
+_CHUNK_BYTES = 256 * 1024
 
 
 def check_command(argv: Sequence[str], env: Mapping[str, str] | None, stdin: object = b"") -> None:
@@ -26,7 +26,7 @@ def check_command(argv: Sequence[str], env: Mapping[str, str] | None, stdin: obj
 
 @dataclass(frozen=True)
 class Result:
-    """Of a command that has ended."""
+    """The exit code and output of a command that has ended."""
 
     exit_code: int
     stdout: bytes
@@ -61,8 +61,8 @@ class Command:
 
     def write(self, data: bytes) -> None:
         """Send some of its input."""
-        for start in range(0, len(data), _PIECE):
-            self._channel.send(Frame.STDIN, data[start : start + _PIECE])
+        for start in range(0, len(data), _CHUNK_BYTES):
+            self._channel.send(Frame.STDIN, data[start : start + _CHUNK_BYTES])
 
     def feed(self, stdin: bytes | Iterable[bytes]) -> None:
         """Send all of its input and then the end, in the background."""
@@ -75,7 +75,7 @@ class Command:
             except UnreachableError:
                 pass  # the reader will find out, unless the command simply finished first
             except Exception as error:
-                # Half of the input must not pass for the whole.
+                # The command must not take partial input for complete.
                 self._input_failure = error
                 self._channel.close()
 
@@ -85,11 +85,11 @@ class Command:
         self._channel.send(Frame.STDIN)
 
     def send_signal(self, number: int) -> None:
-        """To its whole process group."""
+        """Send a signal to its whole process group."""
         self._steer(Steer(signal=number))
 
     def resize(self, rows: int, columns: int) -> None:
-        """Its terminal, if it has one."""
+        """Resize its terminal, if it has one."""
         self._steer(Steer(resize=(rows, columns)))
 
     def _steer(self, steer: Steer) -> None:
@@ -108,7 +108,7 @@ class Command:
 
 
 def checked_output(command: Command, failure: str) -> Iterator[bytes]:
-    """Its stdout. If it fails, raises with `failure` and the end of its stderr."""
+    """Yields the command's stdout. If it fails, raises with `failure` and the end of its stderr."""
     errors = b""
     with command:
         for stream, data in command:
@@ -128,7 +128,7 @@ class CommandFailedError(SandcastleError):
 
 
 def lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Whole lines, each with its newline. An unfinished last one is left out."""
+    """Yields whole lines, each with its newline. An unfinished last one is left out."""
     rest = b""
     for chunk in chunks:
         *whole, rest = (rest + chunk).split(b"\n")

@@ -41,7 +41,7 @@ class Control:
     def __init__(self, host: Host, port: int, token: str) -> None:
         self.host = host
         self.patience: float | None = None
-        """Of each call's channel."""
+        """Seconds that a call may go without output."""
         self._port = port
         self._token = token
         self._idle: list[tuple[float, Channel]] = []
@@ -52,7 +52,7 @@ class Control:
         body = call.model_dump(mode="json", exclude_defaults=True)
         envelope = {"version": base.VERSION, "call": type(call).__name__, "body": body, "more": more}
         channel = self._take_idle() or self._connect()
-        channel.patience = self.patience
+        channel.idle_timeout = self.patience
         with _closed_on_failure(channel):
             channel.send(Frame.MESSAGE, json.dumps(envelope).encode())
         return channel
@@ -78,7 +78,7 @@ class Control:
         return channel
 
     def call[R: Reply](self, call: Call, reply: type[R]) -> R:
-        """For a call that has one reply."""
+        """Make a call that has one reply."""
         channel = self.open(call, more=True)
         with _closed_on_failure(channel):
             answer = reply.model_validate_json(channel.receive()[1])
@@ -86,7 +86,7 @@ class Control:
         return answer
 
     def stream[R: Reply](self, call: Call, reply: type[R]) -> Iterator[R]:
-        """Each reply, for as long as the caller takes them."""
+        """Make a call, and yield its replies until the caller stops."""
         with contextlib.closing(self.open(call)) as channel:
             while True:
                 yield reply.model_validate_json(channel.receive()[1])
@@ -103,7 +103,7 @@ class Control:
         return checked_output(command, f"`{argv[0]}` failed in the sandbox")
 
     def run(self, *argv: str, stdin: bytes | Iterable[bytes] = b"", cwd: str = WORKSPACE) -> bytes:
-        """As `output`, collected. What comes back is the sandbox's word, and may be anything."""
+        """Like `output`, collected. The result is untrusted."""
         collected = bytearray()
         for data in self.output(*argv, stdin=stdin, cwd=cwd):
             collected += data

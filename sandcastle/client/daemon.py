@@ -56,7 +56,7 @@ class Lend(Strict):
 
     sandbox: str
     environment: dict[str, str] = Field(repr=False)
-    """The caller's, which says where the AWS config and credential processes are."""
+    """The caller's environment, which says where the AWS config and credential processes are."""
 
 
 class Opened(Reply):
@@ -71,7 +71,7 @@ class NoLinkError(UnreachableError):
 
 
 def socket_path() -> Path:
-    """Not in the state folder, whose path may be too long for a socket."""
+    """The daemon's socket. It is not in the state folder, whose path may be too long for a socket."""
     owner = hashlib.sha256(bytes(state_folder())).hexdigest()[:12]
     within = f"sandcastle-{os.getuid()}/{owner}-{_VERSION}.sock"
     path = Path(tempfile.gettempdir(), within)
@@ -114,8 +114,11 @@ def _send(request: Request | Route | Lend) -> Channel:
     opened = Opened.model_validate_json(channel.receive()[1])
     if opened.failure:
         channel.close()
-        kind = NoLinkError if opened.no_link else SandcastleError if opened.lasting else UnreachableError
-        raise kind(opened.failure)
+        if opened.no_link:
+            raise NoLinkError(opened.failure)
+        if opened.lasting:
+            raise SandcastleError(opened.failure)
+        raise UnreachableError(opened.failure)
     return channel
 
 

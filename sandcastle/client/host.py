@@ -1,3 +1,5 @@
+"""The interface to the host of one sandbox. `hosts/` has the implementations."""
+
 import abc
 import contextlib
 import socket
@@ -10,7 +12,7 @@ from sandcastle.state.records import Record
 
 
 class Host(abc.ABC):
-    """The host of one sandbox. Making the object touches nothing."""
+    """The host of one sandbox. Creating the object makes no connection."""
 
     def __init__(self, record: Record) -> None:
         self.record = record
@@ -21,7 +23,7 @@ class Host(abc.ABC):
 
     @property
     def hourly_price(self) -> float:
-        """In dollars, for the whole host."""
+        """The whole host's price, in dollars."""
         return 0
 
     @property
@@ -31,25 +33,25 @@ class Host(abc.ABC):
 
     @property
     def loss(self) -> str | None:
-        """What to tell the user, if it is known to be gone for good."""
+        """A message for the user, if the host is known to be gone for good."""
         return None
 
     def is_on(self) -> bool:
-        """False if it is known to be powered off."""
+        """False if the host is known to be powered off."""
         return True
 
     def keep_on(self) -> bool:
-        """As `is_on`. If it is, no other sandbox's stop powers it off until `release` or `leave`."""
+        """Like `is_on`, and keeps a running host on until `release` or `leave`."""
         return self.is_on()
 
     def acquire(self, reporter: Reporter) -> None:  # noqa: B027 - most hosts are always there
-        """Make it ready for this sandbox, launching or waking it if need be."""
+        """Makes the host ready for this sandbox, launching or starting it if needed."""
 
     def release(self, reporter: Reporter) -> None:  # noqa: B027
-        """The sandbox has stopped."""
+        """Called when the sandbox has stopped."""
 
     def leave(self, reporter: Reporter) -> None:  # noqa: B027
-        """The sandbox is being removed for good. It may never have reached the host."""
+        """Called when the sandbox is being removed. It may never have reached the host."""
 
     @abc.abstractmethod
     def dial(self, address: str, port: int) -> socket.socket:
@@ -60,6 +62,7 @@ class Host(abc.ABC):
         """Run `python -m host_agent` there, of this very version, and stream its stdout."""
 
     def ask_agent(self, action: str, reporter: Reporter, launch: Launch | None = None) -> LaunchEvent:
+        """Runs one action of the host agent, reports its progress and returns its last event."""
         stdin = launch.model_dump_json().encode() if launch else b""
         with contextlib.ExitStack() as step:
             for line in lines(self.agent_output([action, self.record.id], stdin, reporter)):

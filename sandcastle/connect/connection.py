@@ -1,7 +1,4 @@
-"""Finds a sandbox's host agent, and brings it back if it has died.
-
-`launching` brings in the whole policy, so it is imported only then.
-"""
+"""Finds a sandbox's host agent, and restarts it if it has died."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,6 +9,8 @@ from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
 from sandcastle.client.host import Host
+from sandcastle.connect.configure import lend_aws, reconfigure, sync
+from sandcastle.connect.launch import launch_offline, relaunch
 from sandcastle.hosts.registry import host_of
 from sandcastle.state import records
 from sandcastle.state.records import Record
@@ -20,7 +19,7 @@ type State = Literal["creating", "running", "stopped", "removing", "unreachable"
 
 
 def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
-    """None if it is stopped. Raises UnreachableError if that cannot be known."""
+    """None if the sandbox is stopped. Raises UnreachableError if that cannot be known."""
     if record.state in ("creating", "removing"):
         return None
     host = host_of(record)
@@ -31,8 +30,6 @@ def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
         return None
     found = host.ask_agent("state", reporter)
     if found.stranded:
-        from sandcastle.connect.launch import relaunch
-
         return relaunch(host, reporter)
     if not found.port or found.offline:
         return None
@@ -45,22 +42,18 @@ def _if_online(host: Host, port: int, reporter: Reporter) -> Control | None:
     status = control.call(GetStatus(), Status)
     if status.warning:
         reporter.note(status.warning)
-    if not status.offline and not status.configured:
-        from sandcastle.connect.launch import reconfigure
-
+    if status.offline:
+        return None
+    if not status.configured:
         reconfigure(control)
-    if not status.offline and host.record.policy_pending:
-        from sandcastle.connect.sync_policy import sync
-
+    if host.record.policy_pending:
         try:
             sync(host.record, control)
         except (SandcastleError, OSError) as error:  # its work must stay within reach
             reporter.note(f"{host.record.name} may still use an older policy: {error}")
-    if not status.offline and (status.needs_lender or not status.configured):
-        from sandcastle.connect.aws_lending import lend_aws
-
+    if status.needs_lender or not status.configured:
         lend_aws(host.record, reporter)
-    return None if status.offline else control
+    return control
 
 
 def connect(record: Record, reporter: Reporter = Reporter()) -> Control:
@@ -89,13 +82,12 @@ def state_of(record: Record) -> State:
 
 @contextlib.contextmanager
 def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
-    """For its files. A stopped sandbox is started briefly, with no gateway, secrets or agents."""
+    """Connects to read files. A stopped sandbox is started briefly, with no gateway, secrets or agents."""
     if record.state in ("creating", "removing"):
         connect(record)
     if control := running(record, reporter):
         yield control
         return
-    from sandcastle.connect.launch import launch_offline
 
     host = host_of(record)
     with records.busy(record):

@@ -1,6 +1,6 @@
 """Runs as `python -m sandcastle.daemon.aws_credentials PROFILE`, and prints a `Fetched`.
 
-A process of its own has the environment of the `sc` that asked, and can be given up on.
+It is a separate process so that it has the environment of the `sc` that asked, and can time out.
 """
 
 import shlex
@@ -16,7 +16,7 @@ from host_agent.api.aws import Credentials, Loan
 from sandcastle.daemon.aws_refresh import Fetched
 
 _SESSION_SECONDS = 3600
-_PATIENT = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=5, read_timeout=10)
+_TIMEOUTS = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=5, read_timeout=10)
 # A profile with no credentials of its own would fall back on these, which nobody lent.
 _AMBIENT = ("ec2-credentials-file", "boto-config", "container-role", "iam-role")
 
@@ -34,7 +34,7 @@ def fetch(profile: str) -> Fetched:
 
 
 def _credentials(session: Any, region: str | None) -> Credentials:
-    session.set_default_client_config(_PATIENT)
+    session.set_default_client_config(_TIMEOUTS)
     for method in _AMBIENT:
         session.get_component("credential_provider").remove(method)
     if not (found := session.get_credentials()):

@@ -1,4 +1,4 @@
-"""Answers one sandbox's calls for AWS credentials, for as long as it runs. The daemon does this."""
+"""Refreshes one sandbox's lent AWS credentials, for as long as it runs."""
 
 import contextlib
 import subprocess
@@ -29,28 +29,30 @@ class Fetched(Strict):
 
 
 def keep_lending(sandbox_id: str, environment: dict[str, str], report: Callable[[str | None], None]) -> None:
-    """`report` is called once, when the sandbox has what there is to give, with what went wrong."""
-    reports, pause = [report], 1
+    """`report` is called once, after the first refresh, with any failure."""
+    reported, pause = False, 1
     while True:
         try:
-            for failures in _rounds(records.load(sandbox_id), environment):
+            for failures in _refreshes(records.load(sandbox_id), environment):
                 pause = 1
-                if reports:
-                    reports.pop()("\n".join(failures) or None)
+                if not reported:
+                    reported = True
+                    report("\n".join(failures) or None)
             return
         except FileNotFoundError:  # it has been removed
             return
         except SandcastleError as error:
-            if reports:
-                reports.pop()(f"AWS profiles could not be lent: {error}")
+            if not reported:
+                reported = True
+                report(f"AWS profiles could not be lent: {error}")
         time.sleep(pause)
         pause = min(2 * pause, _LONGEST_PAUSE)
         if _has_stopped(sandbox_id):
             return
 
 
-def _rounds(record: Record, environment: dict[str, str]) -> Iterator[list[str]]:
-    """What failed in each. They end when a newer `sc` takes over."""
+def _refreshes(record: Record, environment: dict[str, str]) -> Iterator[list[str]]:
+    """Yields the failures of each refresh, until a newer `sc` takes over."""
     assert record.port
     control = Control(host_of(record), record.port, record.token)
     for need in control.stream(WatchAwsNeeds(), AwsNeed):

@@ -1,6 +1,7 @@
 """Runs as `python -m sandcastle.daemon.server`, with its listening socket as stdin."""
 
 import contextlib
+import functools
 import os
 import shlex
 import socket
@@ -16,15 +17,16 @@ from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.processes import allow_many_open_files
 from sandcastle.client.channel import Channel
 from sandcastle.client.daemon import Lend, NoLinkError, Opened, Request, Route
+from sandcastle.daemon.aws_refresh import keep_lending
+from sandcastle.ports.router import Router
 
 if TYPE_CHECKING:
     import paramiko
 
     from sandcastle.hosts.ssh.links import Links
-    from sandcastle.ports.router import Router
 
 _IDLE_SECONDS = 600
-_PIECE = 256 * 1024
+_CHUNK_BYTES = 256 * 1024
 _REQUESTS: TypeAdapter[Request | Route | Lend] = TypeAdapter(Request | Route | Lend)
 
 
@@ -38,7 +40,7 @@ def _in_background(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def _serve(links: "Links", router: "Router", client: Channel) -> None:
+def _serve(links: "Links", router: Router, client: Channel) -> None:
     with contextlib.closing(client):
         request = _REQUESTS.validate_json(client.receive()[1])
         if isinstance(request, Route):
@@ -64,14 +66,12 @@ def _serve(links: "Links", router: "Router", client: Channel) -> None:
         with contextlib.closing(remote):
             client.send(Frame.MESSAGE, Opened().model_dump_json().encode())
             if request.argv:
-                _carry_command(client, remote, request.argv)
+                _relay_command(client, remote, request.argv)
             elif request.dial:
-                _carry_bytes(client.socket, remote)
+                _relay_bytes(client.socket, remote)
 
 
 def _lend(client: Channel, request: Lend) -> None:
-    from sandcastle.daemon.aws_refresh import keep_lending
-
     def report(failure: str | None) -> None:
         with contextlib.suppress(UnreachableError):  # the renewals go on if the caller has left
             client.send(Frame.MESSAGE, Opened(failure=failure).model_dump_json().encode())
@@ -79,10 +79,10 @@ def _lend(client: Channel, request: Lend) -> None:
     keep_lending(request.sandbox, request.environment, report)
 
 
-def _carry_bytes(client: socket.socket, remote: "paramiko.Channel") -> None:
+def _relay_bytes(client: socket.socket, remote: "paramiko.Channel") -> None:
     def upward() -> None:
         try:
-            while data := client.recv(_PIECE):
+            while data := client.recv(_CHUNK_BYTES):
                 remote.sendall(data)
         finally:
             remote.shutdown_write()
@@ -92,16 +92,19 @@ def _carry_bytes(client: socket.socket, remote: "paramiko.Channel") -> None:
         client.sendall(data)
 
 
-def _carry_command(client: Channel, remote: "paramiko.Channel", argv: list[str]) -> None:
+def _relay_command(client: Channel, remote: "paramiko.Channel", argv: list[str]) -> None:
     def send_input() -> None:
         with contextlib.closing(remote):  # when the client hangs up
             while True:
                 data = client.receive()[1]
                 with contextlib.suppress(OSError):  # the command need not read it
-                    remote.sendall(data) if data else remote.shutdown_write()
+                    if data:
+                        remote.sendall(data)
+                    else:
+                        remote.shutdown_write()
 
     def pass_on(kind: Frame, receive: Callable[[int], bytes]) -> None:
-        while data := receive(_PIECE):
+        while data := receive(_CHUNK_BYTES):
             client.send(kind, data)
 
     remote.exec_command(shlex.join(argv))
@@ -119,20 +122,19 @@ def main() -> None:
         return
     os.setsid()
     allow_many_open_files()
-    from sandcastle.hosts.ssh.links import Links  # slow to import, and the caller waits until the fork
-    from sandcastle.ports.router import Router
+    from sandcastle.hosts.ssh.links import Links  # loads paramiko, and the caller waits until the fork
 
-    links, router, visits = Links(), Router(), list[threading.Thread]()
+    links, router, threads = Links(), Router(), list[threading.Thread]()
     listener = socket.socket(fileno=0)
     listener.settimeout(_IDLE_SECONDS)
     while True:
         try:
             client = Channel(listener.accept()[0])
-            visits.append(_in_background(lambda client=client: _serve(links, router, client)))  # type: ignore[misc]
+            threads.append(_in_background(functools.partial(_serve, links, router, client)))
         except TimeoutError:
-            if not router.is_wanted() and not any(visit.is_alive() for visit in visits):
+            if not router.is_wanted() and not any(thread.is_alive() for thread in threads):
                 return
-        visits = [visit for visit in visits if visit.is_alive()]
+        threads = [thread for thread in threads if thread.is_alive()]
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""A host runs commands and dials ports: this machine, one reached by SSH, or one on EC2."""
+"""The kinds of host that run sandboxes. `kind.py` is their interface, and `registry.py` lists them."""

@@ -28,14 +28,14 @@ def run_host_agent(arguments: list[str], stdin: bytes) -> Iterator[bytes]:
     pipe = subprocess.PIPE
     with subprocess.Popen(
         [*command, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
-    ) as agent:
-        assert agent.stdin and agent.stdout and agent.stderr
-        with contextlib.suppress(BrokenPipeError), agent.stdin:  # if it has failed, it says why below
-            agent.stdin.write(stdin)
-        yield from agent.stdout
-        errors = agent.stderr.read().decode(errors="replace").strip()
-    if agent.returncode:
-        raise CommandFailedError("", errors, agent.returncode)
+    ) as process:
+        assert process.stdin and process.stdout and process.stderr
+        with contextlib.suppress(BrokenPipeError), process.stdin:  # if it has failed, it says why below
+            process.stdin.write(stdin)
+        yield from process.stdout
+        errors = process.stderr.read().decode(errors="replace").strip()
+    if process.returncode:
+        raise CommandFailedError("", errors, process.returncode)
 
 
 class LocalHost(Host):

@@ -15,11 +15,11 @@ _PULL_REQUESTS = ("pr", "pull", "merge-requests")
 _MAX_BRANCHES = 5
 
 
-class Base(BaseModel, extra="allow", defer_build=True):
-    """A fork keeps its parent's, so none of this comes from a sandbox."""
+class Base(BaseModel, extra="allow"):
+    """A fork keeps its parent's base, so none of this comes from a sandbox."""
 
     commit: str
-    """The one that the user started from."""
+    """The commit that the user started from."""
     published: list[str] = []
     """Its newest ancestors that were on a remote: itself, if it had been pushed."""
     branches: list[str] = []

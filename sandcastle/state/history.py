@@ -1,4 +1,4 @@
-"""Says whose each folder of `history/` is, so that a removed sandbox can still be found by name."""
+"""Maps each folder of `history/` to its sandbox, so that a removed sandbox can still be found by name."""
 
 from datetime import datetime
 from pathlib import Path
@@ -26,7 +26,7 @@ def _path(sandbox_id: str) -> Path:
 def save_label(record: Record, *, has_whole_log: bool) -> None:
     about = record.model_dump(include={"id", "name", "created", "repository", "base_commit"})
     state_folder("history", record.id)
-    # A label that is not written must never leave a partial log passing for a whole one.
+    # A label that is not written must never make a partial log look complete.
     save = storage.save_cache if has_whole_log else storage.save
     save(Label(**about, has_whole_log=has_whole_log), _path(record.id))
 
@@ -36,7 +36,7 @@ def label_of(sandbox_id: str) -> Label | None:
 
 
 def labels() -> list[Label]:
-    """Of those with a log. A sandbox that never finished starting has none."""
+    """The labels of the sandboxes that have a log. One that never finished starting has none."""
     logs = state_folder("history").glob("*/audit.jsonl")
     return [label for log in logs if (label := label_of(log.parent.name))]
 

@@ -37,7 +37,7 @@ class Machine(storage.Stored):
     retired: bool = False
     """It is being terminated, and takes no sandbox."""
     gone: bool = False
-    """AWS last said that its instance is terminated. It is only shown: nothing is deleted on its word."""
+    """AWS last said that its instance is terminated. This is only shown, and never causes a deletion."""
 
     has_made_things: bool = False
     """Set before the first call that can make anything."""
@@ -95,7 +95,7 @@ def save(machine: Machine) -> None:
 
 @contextlib.contextmanager
 def editing(machine: Machine) -> Iterator[None]:
-    """Brings `machine` up to date, and saves what the block changes."""
+    """Reloads `machine`, and saves what the block changes."""
     with changing():
         current = load(machine.id)
         for name, value in current or ():
@@ -119,7 +119,7 @@ def delete(machine: Machine) -> None:
 
 @contextlib.contextmanager
 def busy(machine: Machine) -> Iterator[None]:
-    """Makes launching, waking, stopping and terminating take turns. Brings `machine` up to date."""
+    """The lock for launching, starting, stopping and terminating. Reloads `machine`."""
     with locked(state_folder("machine-locks") / machine.id):
         update(machine)
         yield

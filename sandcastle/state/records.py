@@ -44,7 +44,7 @@ def invent_name(taken: Collection[str]) -> str:
     return random.choice(free) if free else f"{random.choice(_SHORES)}-{random.randrange(10**6)}"
 
 
-class Checkout(BaseModel, extra="allow", defer_build=True):
+class Checkout(BaseModel, extra="allow"):
     """The clone itself, or a repository within it such as a submodule."""
 
     path: str = "."
@@ -58,7 +58,7 @@ class Checkout(BaseModel, extra="allow", defer_build=True):
     remotes: dict[str, str] = {}
 
 
-class Origin(BaseModel, extra="allow", defer_build=True):
+class Origin(BaseModel, extra="allow"):
     checkouts: list[Checkout] = []
     """Each comes after the one that holds it."""
     push_remote: str | None = None
@@ -67,9 +67,9 @@ class Origin(BaseModel, extra="allow", defer_build=True):
     continues: bool = False
     """The user chose a branch that already existed."""
     base: Base | None = None
-    """None in a record from before it was kept."""
+    """None in records from older versions."""
     placeholders: dict[str, str] = {}
-    """Those that the carried files hold, by the secret's name."""
+    """The placeholders in the files that a fork carries over, by secret name."""
 
     def access(self, branch: str, also_readable: Iterable[str]) -> GitAccess:
         addresses = self.checkouts[0].remotes if self.checkouts else {}
@@ -83,7 +83,7 @@ class Origin(BaseModel, extra="allow", defer_build=True):
 
 
 class RemovedError(SandcastleError, FileNotFoundError):
-    """Another command has removed the sandbox, perhaps while this one waited for its turn."""
+    """Another command has removed the sandbox, perhaps while this one waited for its lock."""
 
 
 class Placement(BaseModel, extra="allow"):
@@ -103,7 +103,7 @@ class Record(storage.Stored):
     repository: Path
     """Its git folder, which all of its working trees share."""
     working_tree: Path
-    """The one that it was started from, whose `.sc/` it follows."""
+    """The working tree that it was started from, whose `.sc/` it follows."""
     branch: str
     base_commit: str
     git: Origin = Origin()
@@ -111,22 +111,22 @@ class Record(storage.Stored):
     runtime: RuntimeName | None = None
     token: str = Field(repr=False)
     repo_label: str | None = None
-    """Stands for the repository in its host names."""
+    """The repository's label in the sandbox's host names."""
     port: int | None = None
-    """Of the control API, when it was last seen."""
+    """The control API's last known port."""
     state: Literal["creating", "running", "stopped", "removing"] = "creating"
-    """As `sc` left it. A host can stop a sandbox by itself."""
+    """The state that `sc` left it in. A host can stop a sandbox by itself."""
     rules: list[str] = []
-    """Allowed for this sandbox alone."""
+    """Network rules for this sandbox alone."""
     scripts_due: list[Literal["setup", "start"]] = []
-    """Those of `.sc/` that have yet to succeed."""
+    """The scripts in `.sc/` that have yet to succeed."""
     lease: Terms = Terms()
     template: str | None = None
     bundle: Bundle = Bundle()
     tunnel: Tunnel | None = None
     """Its VS Code tunnel, which runs whenever it does."""
     agent: str | None = None
-    """The one last prompted."""
+    """The agent that was last prompted."""
     one_shot: bool = False
     """Made by `sc run`, which also removes it."""
     policy_pending: bool = False
@@ -154,7 +154,7 @@ def record_path(sandbox_id: str) -> Path:
 
 
 def backup_path(sandbox_id: str) -> Path:
-    """Apart from the records, so that it outlives the loss of their folder."""
+    """The backup is kept apart from the records, so that it outlives the loss of their folder."""
     return state_folder("history") / sandbox_id / "record.json"
 
 
@@ -166,7 +166,7 @@ def load(sandbox_id: str) -> Record:
 
 
 def all_ids() -> list[str]:
-    """Also of the records that cannot be read."""
+    """Includes the records that cannot be read."""
     return [path.stem for path in state_folder("sandboxes").glob("*.json")]
 
 
@@ -230,7 +230,7 @@ def is_abandoned(record: Record) -> bool:
 
 @contextlib.contextmanager
 def busy(record: Record, purpose: str = "lifecycle") -> Iterator[None]:
-    """Makes commands on one sandbox take turns. Not reentrant."""
+    """Locks one sandbox against other commands. Not reentrant."""
     make_room(state_folder())
     with locked(_path(record.id, f"{purpose}.lock")):
         yield

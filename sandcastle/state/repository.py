@@ -96,7 +96,7 @@ def is_ancestor(folder: Path, older: str, newer: str) -> bool:
 
 
 def refs_in(folder: Path, *selection: str) -> dict[str, str]:
-    """Each ref's object."""
+    """Maps each ref to its object id."""
     listed = git(folder, "for-each-ref", "--format=%(refname) %(objectname)", *selection)
     return dict(line.split(" ") for line in listed.split("\n") if line)
 
@@ -111,7 +111,7 @@ def shallow_commits(folder: Path) -> list[str]:
 
 
 def is_partial(folder: Path) -> bool:
-    """Cloned with `--filter`."""
+    """Whether it was cloned with `--filter`."""
     return bool(
         git_answer(folder, "config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$")
     )

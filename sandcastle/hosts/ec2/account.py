@@ -1,4 +1,4 @@
-"""One login to one region, through boto3's standard credential chain."""
+"""One login to one region, through boto3's standard credential chain, with its tags and retries."""
 
 import contextlib
 import copy
@@ -6,13 +6,15 @@ import functools
 import getpass
 import os
 import socket
+import time
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import boto3
 from botocore.config import Config
 
 from sandcastle.config.user import load_user_config
-from sandcastle.hosts.ec2.errors import NO_CAPACITY, AwsError, explained
+from sandcastle.hosts.ec2.errors import NO_CAPACITY, AwsError, translating_errors
 from sandcastle.state.machines import Machine
 
 if TYPE_CHECKING:
@@ -23,17 +25,23 @@ OWNER_TAG = "sandcastle:owner"
 MACHINE_TAG = "sandcastle:machine"
 REPO_TAG = "sandcastle:repo"
 LAPTOP_TAG = "sandcastle:laptop"
-PATIENT = Config(retries={"mode": "standard", "total_max_attempts": 6}, connect_timeout=5, read_timeout=30)
-HASTY = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=3, read_timeout=10)
+LONG_TIMEOUTS = Config(
+    retries={"mode": "standard", "total_max_attempts": 6}, connect_timeout=5, read_timeout=30
+)
+SHORT_TIMEOUTS = Config(
+    retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=3, read_timeout=10
+)
+VISIBLE_WITHIN_SECONDS = 300
+"""How long AWS may take to show something that it has made."""
 
 
 class Account:
-    """Make its calls inside `with account.explained():`."""
+    """Make AWS calls inside `with account.translating_errors():`."""
 
-    def __init__(self, profile: str | None, region: str | None, config: Config = PATIENT) -> None:
+    def __init__(self, profile: str | None, region: str | None, config: Config = LONG_TIMEOUTS) -> None:
         self.profile = profile
         self.config = config
-        with explained(profile, region):
+        with translating_errors(profile, region):
             self.session = boto3.Session(profile_name=profile)
             # boto3 reads only AWS_DEFAULT_REGION, and the AWS CLI reads this one first.
             self.region = region or os.environ.get("AWS_REGION") or self.session.region_name
@@ -46,24 +54,24 @@ class Account:
             self.region = self.region or "us-east-1"
 
     @classmethod
-    def configured(cls, config: Config = PATIENT) -> Self:
+    def configured(cls, config: Config = LONG_TIMEOUTS) -> Self:
         aws = load_user_config().aws
         inherited = None if "AWS_ACCESS_KEY_ID" in os.environ else os.environ.get("AWS_PROFILE")
         return cls(aws.profile or inherited or None, aws.region, config)
 
     @classmethod
-    def of(cls, machine: Machine, config: Config = PATIENT) -> Self:
+    def of(cls, machine: Machine, config: Config = LONG_TIMEOUTS) -> Self:
         return cls(machine.profile, machine.region, config)
 
     def elsewhere(self, region: str, config: Config) -> Self:
-        """The same login. Its client is made here, since a session is not safe to share among threads."""
+        """The same login in another region. Its client is made here: sessions are not thread-safe."""
         other = copy.copy(self)
         other.region, other.config = region, config
         other.ec2 = self.session.client("ec2", region, config=config)
         return other
 
-    def explained(self) -> contextlib.AbstractContextManager[None]:
-        return explained(self.profile, self.region)
+    def translating_errors(self) -> contextlib.AbstractContextManager[None]:
+        return translating_errors(self.profile, self.region)
 
     @functools.cached_property
     def ec2(self) -> "EC2Client":
@@ -73,7 +81,7 @@ class Account:
 
     @functools.cached_property
     def _caller(self) -> str:
-        with self.explained():
+        with self.translating_errors():
             return self.session.client("sts", self.region, config=self.config).get_caller_identity()["Arn"]
 
     @property
@@ -85,7 +93,7 @@ class Account:
         return owner_of(self._caller, getpass.getuser())
 
     def require_same_as(self, machine: Machine) -> None:
-        """Before "not found" is believed."""
+        """Call this before trusting "not found", which another account would also answer."""
         if self.id != machine.account:
             raise AwsError(
                 f"The host is in AWS account {machine.account}, but you are logged in to {self.id}. "
@@ -98,7 +106,7 @@ def _no_retry_in_a_full_zone(response: Any = None, **_: Any) -> Any:
 
 
 def owner_of(caller_arn: str, login_name: str) -> str:
-    """Who the user is, in words that stay the same after each login, and with the laptop's state lost."""
+    """A name for the user that is the same after each login, and does not depend on local state."""
     principal = caller_arn.split(":", 5)[5]
     if not principal.startswith("assumed-role/"):
         return principal
@@ -122,3 +130,26 @@ def tags_for(machine: Machine) -> list["TagTypeDef"]:
 def owned_by(owner: str, machine_id: str | None = None) -> list["FilterTypeDef"]:
     wanted = {"sandcastle": "true", OWNER_TAG: owner, MACHINE_TAG: machine_id}
     return [{"Name": f"tag:{key}", "Values": [value]} for key, value in wanted.items() if value]
+
+
+def attempts(seconds: float) -> Iterator[None]:
+    """Yields at once, and then after growing pauses until the time is up."""
+    deadline, pause = time.monotonic() + seconds, 0.25
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(pause * 1.5, 3)
+        yield
+
+
+def retry_on[T](account: Account, codes: set[str], call: Callable[[], T]) -> T:
+    """Repeat a call that fails only until AWS has caught up with an earlier one."""
+    for _ in attempts(VISIBLE_WITHIN_SECONDS):
+        try:
+            with account.translating_errors():
+                return call()
+        except AwsError as error:
+            if error.code not in codes:
+                raise
+            failure = error
+    raise failure

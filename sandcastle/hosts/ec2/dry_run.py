@@ -11,7 +11,7 @@ from sandcastle.hosts.ec2.network import find_network
 
 class DryRun:
     def steps(self) -> list[tuple[str, Callable[[], str]]]:
-        """Each needs those before it."""
+        """The checks, in order. Each depends on the earlier ones."""
         return [("aws login", self._login), ("aws network", self._network), ("aws launch", self._launch)]
 
     def _login(self) -> str:
@@ -41,7 +41,7 @@ class DryRun:
 
     def _would_succeed(self, call: Callable[[], object]) -> None:
         try:
-            with self._account.explained():
+            with self._account.translating_errors():
                 call()
         except AwsError as error:
             if error.code != "DryRunOperation":

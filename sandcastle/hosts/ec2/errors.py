@@ -1,4 +1,4 @@
-"""Words each refusal that an AWS account can give, with its fix."""
+"""Translates AWS errors into messages that give the fix."""
 
 import contextlib
 from collections.abc import Iterator
@@ -65,17 +65,17 @@ class AwsError(SandcastleError):
 
 
 @contextlib.contextmanager
-def explained(profile: str | None, region: str | None) -> Iterator[None]:
-    words = {"profile": f" --profile {profile}" if profile else "", "region": region}
+def translating_errors(profile: str | None, region: str | None) -> Iterator[None]:
+    fields = {"profile": f" --profile {profile}" if profile else "", "region": region}
     try:
         yield
     except exceptions.ClientError as error:
-        code, said = (str(error.response.get("Error", {}).get(key, "")) for key in ("Code", "Message"))
-        advice = _FREE_PLAN if "Free Tier" in said else _BY_CODE.get(code, "AWS refused {operation}.")
-        said = said.partition(" Encoded authorization failure")[0]
+        code, message = (str(error.response.get("Error", {}).get(key, "")) for key in ("Code", "Message"))
+        advice = _FREE_PLAN if "Free Tier" in message else _BY_CODE.get(code, "AWS refused {operation}.")
+        message = message.partition(" Encoded authorization failure")[0]
         unread = advice == _THROTTLED or advice.startswith(_EXPIRED)
         raise AwsError(
-            f"{advice.format(operation=error.operation_name, **words)}\nAWS said: {code}: {said}",
+            f"{advice.format(operation=error.operation_name, **fields)}\nAWS said: {code}: {message}",
             code,
             final=not unread and error.response["ResponseMetadata"]["HTTPStatusCode"] < 500,
         ) from None
@@ -84,11 +84,11 @@ def explained(profile: str | None, region: str | None) -> Iterator[None]:
             "There is no AWS login. Run `aws configure sso` or `aws configure`, or use --on local."
         ) from None
     except _LOGIN_FAILURES as error:
-        raise AwsError(f"{_EXPIRED.format(**words)}\n{error}") from None
+        raise AwsError(f"{_EXPIRED.format(**fields)}\n{error}") from None
     except RuntimeError as error:  # botocore has no class for keys that are past their stated expiry
         if "credentials are still expired" not in str(error):
             raise
-        raise AwsError(_EXPIRED.format(**words)) from None
+        raise AwsError(_EXPIRED.format(**fields)) from None
     except exceptions.MissingDependencyException:
         raise AwsError(_NEEDS_THE_CLI) from None
     except exceptions.ProfileNotFound as error:

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 from sandcastle.base.errors import UnreachableError
 from sandcastle.config.user import load_user_config
-from sandcastle.hosts.ec2.account import Account, owned_by, tags_for
+from sandcastle.hosts.ec2.account import Account, owned_by, retry_on, tags_for
 from sandcastle.hosts.ec2.errors import AwsError
-from sandcastle.hosts.ec2.retry import outlasting
 from sandcastle.state import machines
 from sandcastle.state.machines import Machine
 
@@ -49,7 +48,7 @@ def group_request(machine: Machine, vpc: str) -> "CreateSecurityGroupRequestType
 
 
 def groups_of(account: Account, owner: str, machine_id: str | None = None) -> list["SecurityGroupTypeDef"]:
-    with account.explained():
+    with account.translating_errors():
         return account.ec2.describe_security_groups(Filters=owned_by(owner, machine_id))["SecurityGroups"]
 
 
@@ -60,7 +59,7 @@ def ensure_group(account: Account, machine: Machine, vpc: str) -> None:
         made = found[0] if found else account.ec2.create_security_group(**group_request(machine, vpc))
         return made["GroupId"]
 
-    machines.update(machine, group=outlasting(account, {"InvalidGroup.Duplicate"}, find_or_make))
+    machines.update(machine, group=retry_on(account, {"InvalidGroup.Duplicate"}, find_or_make))
 
 
 def _ssh_from(networks: set[str]) -> list["IpPermissionTypeDef"]:
@@ -70,7 +69,7 @@ def _ssh_from(networks: set[str]) -> list["IpPermissionTypeDef"]:
     ]
 
 
-def admit_only(account: Account, machine: Machine, networks: list[str]) -> None:
+def allow_ssh_only_from(account: Account, machine: Machine, networks: list[str]) -> None:
     def reconcile() -> None:
         assert machine.group
         [group] = account.ec2.describe_security_groups(GroupIds=[machine.group])["SecurityGroups"]
@@ -87,15 +86,15 @@ def admit_only(account: Account, machine: Machine, networks: list[str]) -> None:
 
     # Another command may be making the same change.
     raced = {"InvalidPermission.Duplicate", "InvalidPermission.NotFound"}
-    outlasting(account, GROUP_NOT_VISIBLE | raced, reconcile)
+    retry_on(account, GROUP_NOT_VISIBLE | raced, reconcile)
 
 
 def delete_groups(account: Account, owner: str, machine_id: str) -> None:
-    """Waits for the instance to let go of them."""
+    """Retries until the terminating instance has released the groups."""
     for group in groups_of(account, owner, machine_id):
         delete = functools.partial(account.ec2.delete_security_group, GroupId=group["GroupId"])
         try:
-            outlasting(account, {"DependencyViolation"}, delete)
+            retry_on(account, {"DependencyViolation"}, delete)
         except AwsError as error:
             if error.code not in GROUP_NOT_VISIBLE:
                 raise

@@ -1,4 +1,4 @@
-"""boto3 is slow to import, so what needs it is imported late: a command over a live link needs none."""
+"""The EC2 host of one sandbox. Modules that load boto3 are imported late: a live link needs none."""
 
 import contextlib
 from collections.abc import Callable

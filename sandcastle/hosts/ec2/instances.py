@@ -5,9 +5,15 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from sandcastle.hosts.ec2 import firewall, launch
-from sandcastle.hosts.ec2.account import MACHINE_TAG, OWNER_TAG, Account, owned_by
+from sandcastle.hosts.ec2.account import (
+    MACHINE_TAG,
+    OWNER_TAG,
+    VISIBLE_WITHIN_SECONDS,
+    Account,
+    attempts,
+    owned_by,
+)
 from sandcastle.hosts.ec2.errors import AwsError
-from sandcastle.hosts.ec2.retry import VISIBLE_WITHIN_SECONDS, attempts
 from sandcastle.state import machines
 from sandcastle.state.machines import Machine
 
@@ -29,8 +35,8 @@ def is_gone(instance: "InstanceTypeDef | None") -> bool:
 
 
 def tagged(account: Account, owner: str, machine_id: str | None = None) -> list["InstanceTypeDef"]:
-    """Those that have not been terminated."""
-    with account.explained():
+    """The owner's instances that have not been terminated."""
+    with account.translating_errors():
         pages = account.ec2.get_paginator("describe_instances").paginate(Filters=owned_by(owner, machine_id))
         found = [each for page in pages for batch in page["Reservations"] for each in batch["Instances"]]
     return [instance for instance in found if not is_gone(instance)]
@@ -43,18 +49,18 @@ def _may_be_invisible(machine: Machine) -> bool:
 
 
 def look_up(account: Account, machine: Machine) -> "InstanceTypeDef | None":
-    """None if the machine's own account and region no longer know it."""
-    instance = _described(account, machine)
+    """The machine's instance, or None if its account and region no longer know it."""
+    instance = _describe(account, machine)
     if machine.gone != is_gone(instance):
         machines.update(machine, gone=is_gone(instance))
     return instance
 
 
-def _described(account: Account, machine: Machine) -> "InstanceTypeDef | None":
+def _describe(account: Account, machine: Machine) -> "InstanceTypeDef | None":
     assert machine.instance
     for _ in attempts(VISIBLE_WITHIN_SECONDS):
         try:
-            with account.explained():
+            with account.translating_errors():
                 batches = account.ec2.describe_instances(InstanceIds=[machine.instance])["Reservations"]
         except AwsError as error:
             if error.code != "InvalidInstanceID.NotFound":
@@ -79,7 +85,7 @@ def _if_ours(instance: "InstanceTypeDef", machine: Machine) -> "InstanceTypeDef"
 
 
 def running_address(account: Account, machine: Machine) -> str:
-    """Starts it if it is stopped, and waits. It is never replaced, since its disk holds the user's work."""
+    """Starts the instance if needed, and waits. It is never replaced: its disk holds the user's work."""
     starts, next_start = 0, 0.0
     for _ in attempts(_CHANGE_SECONDS):
         instance = look_up(account, machine)
@@ -97,10 +103,11 @@ def running_address(account: Account, machine: Machine) -> str:
             return instance["PublicIpAddress"]
         if instance["State"]["Name"] == "stopped" and time.monotonic() > next_start:
             next_start = time.monotonic() + _STALE_SECONDS
-            if (starts := starts + 1) > 3:
+            starts += 1
+            if starts > 3:
                 why = instance.get("StateReason", {}).get("Message")
                 raise AwsError(f"The host {machine.instance} stops again as soon as it is started: {why}")
-            with account.explained():
+            with account.translating_errors():
                 account.ec2.start_instances(InstanceIds=[instance["InstanceId"]])
     raise AwsError(f"The host {machine.instance} did not start with a public address in ten minutes.")
 
@@ -108,15 +115,17 @@ def running_address(account: Account, machine: Machine) -> str:
 def stop(account: Account, machine: Machine) -> None:
     instance = look_up(account, machine)
     if instance and instance["State"]["Name"] == "running":
-        with account.explained():
+        with account.translating_errors():
             account.ec2.stop_instances(InstanceIds=[instance["InstanceId"]])
 
 
 def terminate_tagged(account: Account, owner: str, machine_id: str, known: str | None = None) -> None:
-    """With its disk and group. `known` is an instance that a search by tag may not show yet."""
+    """Also deletes its disk and group. `known` is an instance that a tag search may not show yet."""
     ids = {instance["InstanceId"] for instance in tagged(account, owner, machine_id)}
-    if ids := ids | ({known} if known else set()):
-        with account.explained():
+    if known:
+        ids.add(known)
+    if ids:
+        with account.translating_errors():
             account.ec2.terminate_instances(InstanceIds=sorted(ids))
     firewall.delete_groups(account, owner, machine_id)
 

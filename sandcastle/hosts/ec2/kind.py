@@ -45,11 +45,11 @@ class Ec2Kind(HostKind):
             return earlier.wants_ec2
         if not reporter.attended or not orphans.aws_is_set_up():
             return False
-        from sandcastle.hosts.ec2.account import HASTY, Account
+        from sandcastle.hosts.ec2.account import SHORT_TIMEOUTS, Account
         from sandcastle.hosts.ec2.placement import draft
 
         try:
-            machine = draft(Account.configured(HASTY))
+            machine = draft(Account.configured(SHORT_TIMEOUTS))
         except SandcastleError:
             return False
         answer = reporter.confirm_in_person(

@@ -13,10 +13,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from host_agent.util.files import SHIPPED, write_atomically
 from sandcastle.config.user import load_user_config
 from sandcastle.hosts.ec2 import firewall
-from sandcastle.hosts.ec2.account import Account, tags_for
+from sandcastle.hosts.ec2.account import Account, retry_on, tags_for
 from sandcastle.hosts.ec2.errors import NO_CAPACITY, AwsError
 from sandcastle.hosts.ec2.network import find_network
-from sandcastle.hosts.ec2.retry import outlasting
 from sandcastle.state import machines
 from sandcastle.state.machines import Machine
 
@@ -34,7 +33,7 @@ _FILES = {
 
 _DEBIAN = "/aws/service/debian/release/13/latest/{}"
 _ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
-_ANOTHER_ZONE_MAY_DO = {NO_CAPACITY, "Unsupported", "InsufficientFreeAddressesInSubnet"}
+_ZONE_ERRORS = {NO_CAPACITY, "Unsupported", "InsufficientFreeAddressesInSubnet"}
 
 
 def new_key_pair() -> tuple[str, str]:
@@ -61,18 +60,18 @@ def cloud_config(host_key_pair: tuple[str, str], login_key: str) -> str:
 
 
 def describe_type(account: Account, instance_type: Any) -> "InstanceTypeInfoTypeDef":
-    with account.explained():
+    with account.translating_errors():
         return account.ec2.describe_instance_types(InstanceTypes=[instance_type])["InstanceTypes"][0]
 
 
 def base_request(account: Account, machine: Machine) -> dict[str, Any]:
-    """All of a launch but its network and keys."""
+    """The RunInstances request, without its network and keys."""
     kind = describe_type(account, machine.instance_type)
     supported = kind["ProcessorInfo"]["SupportedArchitectures"]
     architecture = next((_ARCHITECTURES[each] for each in supported if each in _ARCHITECTURES), None)
     if not architecture:
         raise AwsError(f"{machine.instance_type} cannot run Debian. Set another `instance_type`.")
-    with account.explained():
+    with account.translating_errors():
         ssm = account.session.client("ssm", account.region, config=account.config)
         image = ssm.get_parameter(Name=_DEBIAN.format(architecture))["Parameter"]["Value"]
         visible = account.ec2.describe_images(ImageIds=[image])["Images"]
@@ -110,13 +109,13 @@ def interface_in(subnet: str) -> dict[str, Any]:
 
 
 def launch(account: Account, machine: Machine) -> None:
-    if machine.request and _tried(account, machine) is None:
+    if machine.request and _try_zone(account, machine) is None:
         return
-    # Whatever can be refused is asked before anything is made.
+    # Every lookup that can fail comes before anything is created.
     network = find_network(account, load_user_config().aws.subnet, machine.instance_type)
     request, laptop = base_request(account, machine), firewall.laptop_networks()
     firewall.ensure_group(account, machine, network.vpc)
-    firewall.admit_only(account, machine, laptop)
+    firewall.allow_ssh_only_from(account, machine, laptop)
 
     host_keys, (login_key, login_public_key) = new_key_pair(), new_key_pair()
     write_atomically(machine.key_file, login_key)
@@ -125,7 +124,7 @@ def launch(account: Account, machine: Machine) -> None:
         request["NetworkInterfaces"] = [interface_in(subnet) | {"Groups": [machine.group]}]
         request["ClientToken"] = secrets.token_hex(16)
         machines.update(machine, request=request, requested_at=datetime.now(UTC), host_key=host_keys[1])
-        if not (refusal := _tried(account, machine)):
+        if not (refusal := _try_zone(account, machine)):
             return
     raise AwsError(
         f"No zone of {account.region} can launch {machine.instance_type} just now. Try again later, "
@@ -133,12 +132,12 @@ def launch(account: Account, machine: Machine) -> None:
     )
 
 
-def _tried(account: Account, machine: Machine) -> AwsError | None:
-    """The refusal, if it was the zone's own."""
+def _try_zone(account: Account, machine: Machine) -> AwsError | None:
+    """Sends the request. Returns the error if another zone might succeed, and raises any other."""
     try:
         send_request(account, machine)
     except AwsError as error:
-        if error.code not in _ANOTHER_ZONE_MAY_DO:
+        if error.code not in _ZONE_ERRORS:
             raise
         return error
     return None
@@ -148,10 +147,10 @@ def send_request(account: Account, machine: Machine) -> None:
     request = machine.request
     assert request
     try:
-        reply = outlasting(account, firewall.GROUP_NOT_VISIBLE, lambda: account.ec2.run_instances(**request))
+        reply = retry_on(account, firewall.GROUP_NOT_VISIBLE, lambda: account.ec2.run_instances(**request))
     except AwsError as error:
         # A refused login or a throttled call says nothing of an earlier try with the same token.
-        if error.code in _ANOTHER_ZONE_MAY_DO or error.final:
+        if error.code in _ZONE_ERRORS or error.final:
             machines.update(machine, request=None)
         raise
     machines.update(machine, instance=reply["Instances"][0]["InstanceId"], request=None)

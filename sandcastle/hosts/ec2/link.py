@@ -34,23 +34,23 @@ def is_live(machine: Machine) -> bool:
 
 
 def find(machine: Machine) -> bool:
-    """Learns its address, and lets the laptop in. False if it is not running.
+    """Updates the machine's address, and opens its firewall to the laptop. False if it is not running.
 
     AWS is asked before SSH is tried, because a stopped host's old address would only time out.
     """
     from sandcastle.hosts.ec2 import firewall, instances
-    from sandcastle.hosts.ec2.account import HASTY, Account
+    from sandcastle.hosts.ec2.account import SHORT_TIMEOUTS, Account
 
     if time.monotonic() < _off_until.get((machine.id, machine.address), 0):
         return False
     try:
-        account = Account.of(machine, HASTY)
+        account = Account.of(machine, SHORT_TIMEOUTS)
         instance = instances.look_up(account, machine)
         if not instance or instance["State"]["Name"] != "running" or "PublicIpAddress" not in instance:
             _off_until[machine.id, machine.address] = time.monotonic() + _OFF_SECONDS
             return False
         machines.update(machine, address=instance["PublicIpAddress"])
-        firewall.admit_only(account, machine, firewall.laptop_networks())
+        firewall.allow_ssh_only_from(account, machine, firewall.laptop_networks())
     except SandcastleError:
         # An expired login need not keep the user from a host that is where it was.
         with contextlib.suppress(SandcastleError):

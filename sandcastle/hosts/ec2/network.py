@@ -15,7 +15,7 @@ class Network:
 
 def find_network(account: Account, subnet: str | None, instance_type: str) -> Network:
     ec2 = account.ec2
-    with account.explained():
+    with account.translating_errors():
         if subnet:
             found = ec2.describe_subnets(SubnetIds=[subnet])["Subnets"]
         else:

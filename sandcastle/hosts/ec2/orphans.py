@@ -25,19 +25,19 @@ type Place = tuple[str | None, str]
 """A profile and a region."""
 
 
-class Orphan(BaseModel, defer_build=True):
+class Orphan(BaseModel):
     machine: str
     profile: str | None
     region: str
     repo: str
     launched_from: str
     id: str
-    """Of its instance, or of its security group if that is all there is."""
+    """The id of its instance, or of its security group if that is all there is."""
     state: str | None = None
     instance_type: str | None = None
 
 
-class _Seen(storage.Stored):
+class _OrphanPlaces(storage.Stored):
     """Where there were orphans at the last search. With no such file, the state is new or was lost."""
 
     places: list[Place] = []
@@ -47,7 +47,7 @@ def _file() -> Path:
     return state_folder("machines") / "strays.json"
 
 
-def _in(account: "Account", owner: str) -> list[Orphan]:
+def _search(account: "Account", owner: str) -> list[Orphan]:
     from sandcastle.hosts.ec2 import firewall, instances
     from sandcastle.hosts.ec2.account import LAPTOP_TAG, MACHINE_TAG, REPO_TAG
 
@@ -77,46 +77,59 @@ def _in(account: "Account", owner: str) -> list[Orphan]:
     return list(by_machine.values())
 
 
-def _noted() -> list[Place] | None:
-    seen = storage.load_cache(_Seen, _file())
+def _remembered_places() -> list[Place] | None:
+    seen = storage.load_cache(_OrphanPlaces, _file())
     return seen.places if seen else None
 
 
-def _note(found: list[Orphan], searched: set[Place]) -> list[Orphan]:
-    places = set(_noted() or []) - searched | {(each.profile, each.region) for each in found}
-    storage.save_cache(_Seen(places=list(places)), _file())
+def _remember_places(found: list[Orphan], searched: set[Place]) -> list[Orphan]:
+    places = set(_remembered_places() or []) - searched | {(each.profile, each.region) for each in found}
+    storage.save_cache(_OrphanPlaces(places=list(places)), _file())
     return found
 
 
 def in_every_region(reporter: Reporter) -> list[Orphan]:
-    from sandcastle.hosts.ec2.account import HASTY, Account
+    from sandcastle.hosts.ec2.account import SHORT_TIMEOUTS, Account
 
     home = Account.configured()
-    found = _in(home, owner := home.owner)
-    with home.explained():
+    found = _search(home, owner := home.owner)
+    with home.translating_errors():
         regions = {each["RegionName"] for each in home.ec2.describe_regions()["Regions"]} - {home.region}
     with ThreadPoolExecutor(8) as pool:
-        looks = {name: pool.submit(_in, home.elsewhere(name, HASTY), owner) for name in sorted(regions)}
-    if closed := [name for name, look in looks.items() if isinstance(look.exception(), SandcastleError)]:
-        reporter.note(f"These regions could not be searched: {', '.join(closed)}.")
-    found += [each for name, look in looks.items() if name not in closed for each in look.result()]
-    return _note(found, {(home.profile, name) for name in (home.region, *regions) if name not in closed})
+        searches = {
+            name: pool.submit(_search, home.elsewhere(name, SHORT_TIMEOUTS), owner)
+            for name in sorted(regions)
+        }
+    if failed := [
+        name for name, search in searches.items() if isinstance(search.exception(), SandcastleError)
+    ]:
+        reporter.note(f"These regions could not be searched: {', '.join(failed)}.")
+    found += [each for name, search in searches.items() if name not in failed for each in search.result()]
+    return _remember_places(
+        found, {(home.profile, name) for name in (home.region, *regions) if name not in failed}
+    )
 
 
 def where_likely(reporter: Reporter) -> list[Orphan]:
     """Asks AWS once for a new state folder, and after that only where something was found."""
-    places = _noted()
+    places = _remembered_places()
     if places == [] or not (places or aws_may_be_in_use()):
         return []
-    from sandcastle.hosts.ec2.account import HASTY, Account
+    from sandcastle.hosts.ec2.account import SHORT_TIMEOUTS, Account
 
     try:
-        accounts = [Account(*place, HASTY) for place in places] if places else [Account.configured(HASTY)]
-        return _note([each for one in accounts for each in _in(one, one.owner)], set(places or []))
+        accounts = (
+            [Account(*place, SHORT_TIMEOUTS) for place in places]
+            if places
+            else [Account.configured(SHORT_TIMEOUTS)]
+        )
+        return _remember_places(
+            [each for one in accounts for each in _search(one, one.owner)], set(places or [])
+        )
     except SandcastleError as error:
         if not (places or _config_names_ec2()):  # EC2 may never have been used, so this is said once
             reporter.note("AWS could not be searched for hosts from before. `sc gc` looks again.")
-            return _note([], set())
+            return _remember_places([], set())
         reporter.note(f"AWS was not searched for hosts that this machine has no record of. {error}")
         return []
 

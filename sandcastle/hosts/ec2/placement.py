@@ -43,7 +43,7 @@ def _unpriced(account: Account, instance_type: str | None, disk_gb: int | None) 
 
 
 def best_fit(wanted: Machine, candidates: list[Machine], running: set[str], capacity: int) -> Machine:
-    """One that is on, or about to be, before one that is stopped. Then the fullest, so that others empty."""
+    """Prefers a machine that is on or starting, and then the fullest, so that others can empty."""
     fitting = [
         machine
         for machine in candidates
@@ -79,7 +79,7 @@ def _join_linked(record: Record, wanted: Machine) -> Machine | None:
 
 
 def _join_any(record: Record, wanted: Machine, account: Account) -> Machine:
-    # Noted before AWS is asked, so that one launched meanwhile is not taken for vanished.
+    # Noted before AWS is asked, so that one launched meanwhile is not mistaken for a terminated one.
     settled = {machine.id for machine in machines.load_all() if machine.provisioned}
     states = {
         instances.tags_of(instance).get(MACHINE_TAG, ""): instance["State"]["Name"]

@@ -25,13 +25,13 @@ def hourly_price(account: "Account", instance_type: str, disk_gb: int) -> float:
 
 
 def _listed(account: "Account", instance_type: str) -> float | None:
-    from sandcastle.hosts.ec2.account import HASTY
+    from sandcastle.hosts.ec2.account import SHORT_TIMEOUTS
     from sandcastle.hosts.ec2.errors import AwsError
 
     terms = {"instanceType": instance_type, "regionCode": account.region, "operatingSystem": "Linux"}
     terms |= {"tenancy": "Shared", "preInstalledSw": "NA", "capacitystatus": "Used"}
-    with contextlib.suppress(AwsError, KeyError, ValueError), account.explained():
-        products = account.session.client("pricing", "us-east-1", config=HASTY).get_products(
+    with contextlib.suppress(AwsError, KeyError, ValueError), account.translating_errors():
+        products = account.session.client("pricing", "us-east-1", config=SHORT_TIMEOUTS).get_products(
             ServiceCode="AmazonEC2",
             Filters=[{"Type": "TERM_MATCH", "Field": name, "Value": value} for name, value in terms.items()],
         )["PriceList"]

@@ -10,9 +10,8 @@ from sandcastle.client import daemon
 from sandcastle.client.command import checked_output
 from sandcastle.client.daemon import SshTarget
 from sandcastle.hosts.ec2 import firewall, instances, launch
-from sandcastle.hosts.ec2.account import Account
+from sandcastle.hosts.ec2.account import Account, attempts
 from sandcastle.hosts.ec2.link import target_of
-from sandcastle.hosts.ec2.retry import attempts
 from sandcastle.state import machines
 from sandcastle.state.machines import Machine
 
@@ -60,7 +59,8 @@ def _wait_for_login(account: Account, machine: Machine, sandbox_id: str) -> None
         # Asked each time, since it may have been powering itself off.
         machines.update(machine, address=instances.running_address(account, machine))
         if not laptop:
-            firewall.admit_only(account, machine, laptop := firewall.laptop_networks())
+            laptop = firewall.laptop_networks()
+            firewall.allow_ssh_only_from(account, machine, laptop)
         for key in filter(None, (machine.next_host_key, machine.host_key)):
             try:
                 _hold(target_of(machine, key), sandbox_id)

@@ -47,7 +47,7 @@ def _require_lingering(target: SshTarget) -> None:
 
 
 def _check_host(address: str, runtime: str | None) -> str:
-    """For `sc doctor`. It installs nothing."""
+    """Checks for Python and a runtime, and installs nothing."""
     target = parse_ssh_address(address)
     _require_lingering(target)
     kinds = [runtime_kind(runtime)] if runtime else RUNTIMES
@@ -59,7 +59,7 @@ def _check_host(address: str, runtime: str | None) -> str:
 
 
 class SshHost(Host):
-    """It brings its own Python and runtime. sandcastle installs only the host agent, in the user's cache."""
+    """The host has its own Python and runtime. Only the host agent is installed, in the user's cache."""
 
     def acquire(self, reporter: Reporter) -> None:
         _require_lingering(parse_ssh_address(self.record.placement.on))
@@ -77,7 +77,7 @@ class SshHost(Host):
         return self.over_link(lambda target, connect: daemon.dial(target, address, port, connect=connect))
 
     def agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
-        argv = installation.agent_command(arguments)
+        argv = installation.host_agent_command(arguments)
         try:
             yield from self.output(argv, stdin)
         except CommandFailedError as error:

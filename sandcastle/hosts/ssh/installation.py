@@ -1,4 +1,4 @@
-"""Puts this very version of the host agent on a remote host. It is on no package index."""
+"""Installs this exact version of the host agent on a remote host. It is on no package index."""
 
 import functools
 import hashlib
@@ -45,7 +45,7 @@ def _versions() -> list[str]:
     return [code.hexdigest()[:16], hashlib.sha256(_files()["host_agent/pins/host.txt"]).hexdigest()[:16]]
 
 
-def agent_command(arguments: list[str]) -> list[str]:
+def host_agent_command(arguments: list[str]) -> list[str]:
     return ["sh", "-c", _RUN, "sh", *_versions(), *arguments]
 
 

@@ -1,4 +1,4 @@
-"""One SSH connection for each host, made again when it has died."""
+"""One SSH connection for each host, reopened when it has died."""
 
 import contextlib
 import getpass
@@ -17,22 +17,22 @@ from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.client.daemon import NoLinkError, Request, SshTarget
 from sandcastle.hosts.ssh.paramiko_fixes import closing_in_order, fast_transport, reads_on
 
-_PATIENCE = 10
+_TIMEOUT_SECONDS = 10
 _LOGIN_SECONDS = 60
-"""For each stage of a login. A host that is booting or busy is slow, and is not dead."""
+"""The timeout of each stage of a login. A host that is booting or busy can be slow."""
 _HEARTBEAT_SECONDS = 15
 _FREE_SESSION_SECONDS = 600
 """Long enough for ten starts that all wait on one image build."""
 
 
-class _RefuseStrangers(paramiko.MissingHostKeyPolicy):
+class _RefuseUnknownHosts(paramiko.MissingHostKeyPolicy):
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
         raise SandcastleError(
             f"{hostname} is not in your known hosts. Connect once with `ssh`, and check its key."
         )
 
 
-def _pinned(client: paramiko.SSHClient, target: SshTarget) -> dict[str, Any]:
+def _options_with_pinned_key(client: paramiko.SSHClient, target: SshTarget) -> dict[str, Any]:
     assert target.host_key
     port = target.port or 22
     entry = paramiko.hostkeys.HostKeyEntry.from_line(f"host {target.host_key}")
@@ -44,7 +44,7 @@ def _pinned(client: paramiko.SSHClient, target: SshTarget) -> dict[str, Any]:
     return {"hostname": target.host, "port": port, "username": target.user, **login}
 
 
-def _as_the_user_would(client: paramiko.SSHClient, target: SshTarget) -> dict[str, Any]:
+def _options_from_ssh_config(client: paramiko.SSHClient, target: SshTarget) -> dict[str, Any]:
     file = Path.home() / ".ssh/config"
     config = (paramiko.SSHConfig.from_path(file) if file.exists() else paramiko.SSHConfig()).lookup(
         target.host
@@ -66,11 +66,16 @@ def _as_the_user_would(client: paramiko.SSHClient, target: SshTarget) -> dict[st
 
 def _connect(target: SshTarget) -> paramiko.Transport:
     client = paramiko.SSHClient()
-    client.set_missing_host_key_policy(_RefuseStrangers())
+    client.set_missing_host_key_policy(_RefuseUnknownHosts())
     try:
-        options = (_pinned if target.host_key else _as_the_user_would)(client, target)
+        if target.host_key:
+            options = _options_with_pinned_key(client, target)
+        else:
+            options = _options_from_ssh_config(client, target)
         if not options.get("sock"):  # paramiko has one limit for both dialling and agreeing on keys
-            options["sock"] = socket.create_connection((options["hostname"], options["port"]), _PATIENCE)
+            options["sock"] = socket.create_connection(
+                (options["hostname"], options["port"]), _TIMEOUT_SECONDS
+            )
         client.connect(
             **options,
             transport_factory=fast_transport,
@@ -105,7 +110,8 @@ def _ping(transport: paramiko.Transport, seconds: float) -> None:
     def close_if_silent() -> None:
         reads = reads_on(transport)
         while not answered.wait(seconds):
-            if reads == (reads := reads_on(transport)):
+            before, reads = reads, reads_on(transport)
+            if reads == before:
                 transport.close()
 
     threading.Thread(target=close_if_silent, daemon=True).start()
@@ -120,7 +126,7 @@ def _watch(client: paramiko.SSHClient, transport: paramiko.Transport) -> None:
     """paramiko does not notice a dead link by itself."""
     with contextlib.closing(client):
         while transport.is_active():
-            _ping(transport, 2 * _PATIENCE)
+            _ping(transport, 2 * _TIMEOUT_SECONDS)
             time.sleep(_HEARTBEAT_SECONDS)
 
 
@@ -138,7 +144,7 @@ class Links:
         deadline = time.monotonic() + _FREE_SESSION_SECONDS
         while time.monotonic() < deadline:
             try:
-                return self._open(request, lambda link: link.open_session(timeout=_PATIENCE))
+                return self._open(request, lambda link: link.open_session(timeout=_TIMEOUT_SECONDS))
             except paramiko.ChannelException as refusal:
                 if refusal.code != paramiko.common.OPEN_FAILED_CONNECT_FAILED:
                     raise SandcastleError(f"{target.host} does not let this user run commands.") from None
@@ -148,11 +154,11 @@ class Links:
             "Try again when other `sc` commands have finished, or raise `MaxSessions` in its sshd_config."
         )
 
-    def forward(self, request: Request, place: tuple[str, int]) -> paramiko.Channel:
+    def forward(self, request: Request, address: tuple[str, int]) -> paramiko.Channel:
         target = request.target
 
         def open_forward(link: paramiko.Transport) -> paramiko.Channel:
-            return link.open_channel("direct-tcpip", place, ("127.0.0.1", 0), timeout=_PATIENCE)
+            return link.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=_TIMEOUT_SECONDS)
 
         try:
             return self._open(request, open_forward)
@@ -161,7 +167,9 @@ class Links:
                 raise SandcastleError(
                     f"{target.host} needs `AllowTcpForwarding yes` in its sshd_config."
                 ) from None
-            raise UnreachableError(f"Nothing answers at {place[0]}:{place[1]} on {target.host}.") from None
+            raise UnreachableError(
+                f"Nothing answers at {address[0]}:{address[1]} on {target.host}."
+            ) from None
 
     def _open(
         self, request: Request, open_on: Callable[[paramiko.Transport], paramiko.Channel]
@@ -184,5 +192,7 @@ class Links:
                 if link.is_active() and "Timeout" not in str(error):
                     # Two refusals at once: paramiko kept the reason of only one.
                     raise paramiko.ChannelException(paramiko.common.OPEN_FAILED_CONNECT_FAILED, "") from None
-                _ping(link, _PATIENCE)  # closing a link that is only busy would end every command on it
+                _ping(
+                    link, _TIMEOUT_SECONDS
+                )  # closing a link that is only busy would end every command on it
         raise UnreachableError(f"The SSH link to {target.host} is not answering.")

@@ -19,7 +19,7 @@ _HANDSHAKE_SECONDS = 60
 
 
 class _NothingAfterClose:
-    """Stands in for the transport of one channel."""
+    """Wraps the transport of one channel, and drops messages that follow its close."""
 
     def __init__(self, transport: paramiko.Transport) -> None:
         self._transport: Any = transport
@@ -31,7 +31,7 @@ class _NothingAfterClose:
 
     def _send_user_message(self, message: paramiko.Message) -> None:
         if threading.current_thread() is self._transport:
-            # Sending waits for a change of keys to end, and only this thread can end one.
+            # Sending waits for rekeying to end, and only this thread can finish it.
             threading.Thread(target=self._answer, args=(message,), daemon=True).start()
         else:
             self._send(message)
@@ -48,8 +48,8 @@ class _NothingAfterClose:
 
 
 def closing_in_order(channel: paramiko.Channel) -> paramiko.Channel:
-    stand_in: Any = _NothingAfterClose(channel.get_transport())
-    channel.transport = stand_in
+    wrapper: Any = _NothingAfterClose(channel.get_transport())
+    channel.transport = wrapper
     return channel
 
 

@@ -26,13 +26,13 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def aws(monkeypatch):
     login = MagicMock(profile=None, region="us-east-1")
-    login.explained().__exit__.return_value = False
+    login.translating_errors().__exit__.return_value = False
     login.return_value = login.configured.return_value = login
     monkeypatch.setattr(account, "Account", login)
     return login
 
 
-def stray(region="us-east-1"):
+def orphan(region="us-east-1"):
     return orphans.Orphan(
         machine="m", profile=None, region=region, repo="shop", launched_from="a@b", id="sg-1"
     )
@@ -40,7 +40,7 @@ def stray(region="us-east-1"):
 
 def keys_of(profile):
     login = account.Account(profile, "us-east-1")
-    with login.explained():
+    with login.translating_errors():
         return login.session.get_credentials().get_frozen_credentials()
 
 
@@ -57,7 +57,7 @@ def test_a_profile_from_aws_login_is_told_what_works():
         keys_of("web")
 
 
-def test_an_image_that_the_account_hides_is_explained(aws):
+def test_an_image_that_the_account_hides_is_translating_errors(aws):
     kind = {"ProcessorInfo": {"SupportedArchitectures": ["arm64"]}}
     aws.ec2.describe_instance_types.return_value = {"InstanceTypes": [kind]}
     aws.ec2.describe_images.return_value = {"Images": []}
@@ -109,18 +109,18 @@ def test_a_yes_to_a_bare_group_never_ends_a_host_that_came_since(aws, monkeypatc
     monkeypatch.setattr(instances, "tagged", lambda *_: hosts)
     monkeypatch.setattr(firewall, "groups_of", lambda *_: [{"GroupId": "sg-1"}])
     with pytest.raises(SandcastleError, match="kept"):
-        kind._orphan_item(stray()).clean_up()
+        kind._orphan_item(orphan()).clean_up()
     assert not aws.ec2.mock_calls
     hosts.clear()
-    kind._orphan_item(stray()).clean_up()
+    kind._orphan_item(orphan()).clean_up()
     aws.ec2.delete_security_group.assert_called_once_with(GroupId="sg-1")
 
 
 def test_a_region_is_forgotten_only_once_it_is_seen_to_be_empty(aws, monkeypatch):
     aws.ec2.describe_regions.return_value = {"Regions": [{"RegionName": "eu-west-1"}]}
-    far = stray("eu-west-1")
+    far = orphan("eu-west-1")
     looks = MagicMock(side_effect=[[], [far], [], SandcastleError("down"), [far], [], []])
-    monkeypatch.setattr(orphans, "_in", looks)
+    monkeypatch.setattr(orphans, "_search", looks)
     assert orphans.in_every_region(MagicMock()) == [far]
     assert orphans.in_every_region(MagicMock()) == []
     assert orphans.where_likely(MagicMock()) == [far]

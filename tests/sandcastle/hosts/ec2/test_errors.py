@@ -1,7 +1,7 @@
 import pytest
 from botocore import exceptions
 
-from sandcastle.hosts.ec2.errors import AwsError, explained
+from sandcastle.hosts.ec2.errors import AwsError, translating_errors
 from tests.lab.aws.fixtures import log_in
 from tests.lab.aws.refusals import Refusal
 
@@ -91,6 +91,6 @@ def client_error(code, status):
     ],
 )
 def test_only_a_request_that_was_read_counts_as_having_had_no_effect(error, words, final):
-    with pytest.raises(AwsError, match=words) as raised, explained("work", "eu-west-1"):
+    with pytest.raises(AwsError, match=words) as raised, translating_errors("work", "eu-west-1"):
         raise error
     assert raised.value.final == final
