@@ -15,20 +15,19 @@ from textual.widgets import Footer
 from sandcastle.tui import palette
 from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.drawing.theme import DARK, LIGHT
-from sandcastle.tui.state import preferences
+from sandcastle.tui.state import view_state
 from sandcastle.tui.state.background import Background
 from sandcastle.tui.state.jobs import Jobs
-from sandcastle.tui.state.sandbox import Box, ViewName
-from sandcastle.tui.state.sandbox_list import Fleet
-from sandcastle.tui.views.approvals import HeldBar
-from sandcastle.tui.views.dialogs import Choose
+from sandcastle.tui.state.sandbox import SandboxState, ViewName
+from sandcastle.tui.state.sandbox_list import SandboxList
+from sandcastle.tui.views.dialogs import ChoiceDialog
 from sandcastle.tui.views.lifecycle import Lifecycle
-from sandcastle.tui.views.progress import Progress
 from sandcastle.tui.views.sidebar import Sidebar
-from sandcastle.tui.views.tabs import VIEWS, Stage
-from sandcastle.tui.views.terminal import Glass
+from sandcastle.tui.views.status_bars import ApprovalBar, Progress
+from sandcastle.tui.views.tabs import VIEWS, SandboxTabs
+from sandcastle.tui.views.terminal import TerminalScreen
 
-_QUIET_SECONDS = 2
+_ALERT_INTERVAL_SECONDS = 2
 """Between two alerts about one sandbox, which could otherwise flood the screen with them."""
 _IMPORTED_LATE = ("tui.drawing.markdown", "api.approvals", "audit.report.calls")
 """The first paint does not need these. The event loop will, so a thread has them ready by then."""
@@ -41,7 +40,7 @@ class Tui(App[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (108, "-wide")]
     BINDINGS = [
         Binding("ctrl+g", "sandboxes", "Sandboxes", priority=True),
-        Binding("f8", "held", show=False, priority=True),
+        Binding("f8", "approvals", show=False, priority=True),
         *(
             Binding(f"f{n},alt+{n}", f"view('{name}')", show=False, priority=True)
             for n, name in enumerate(VIEWS, 1)
@@ -53,64 +52,67 @@ class Tui(App[None]):
     def __init__(self, folder: Path, sandbox_id: str | None = None) -> None:
         super().__init__()
         self._folder, self._sandbox_id = folder, sandbox_id
-        self._preferences = preferences.load()
-        for look in (DARK, LIGHT):
-            self.register_theme(look.theme())
+        self._preferences = view_state.load()
+        for scheme in (DARK, LIGHT):
+            self.register_theme(scheme.theme())
         self.theme = (DARK if self._preferences.dark else LIGHT).name
         self.animation_level = "none"
-        self._quiet_until: dict[tuple[str, bool], float] = {}
+        self._next_alert_time: dict[tuple[str, bool], float] = {}
 
     def compose(self) -> ComposeResult:
         self.background = Background(
             lambda text: self.notify(plain(text), severity="error", markup=False, timeout=20)
         )
-        self.fleet = Fleet(self.background, self._alert, self._folder, self._sandbox_id)
+        self.sandboxes = SandboxList(self.background, self._alert, self._folder, self._sandbox_id)
         self._progress = Progress()
         self.jobs = Jobs(self.background, self._progress)
-        self._lifecycle = Lifecycle(self.fleet, self.jobs, self.push_screen)
-        self.sidebar, self.stage = Sidebar(self.fleet, self._enter_view), Stage(self.fleet, self.jobs)
-        self._held = HeldBar(self.fleet, self.jobs)
-        yield from (self.sidebar, self.stage, self._progress, self._held, Footer())
+        self._lifecycle = Lifecycle(self.sandboxes, self.jobs, self.push_screen)
+        self.sidebar, self.tabs = (
+            Sidebar(self.sandboxes, self._focus_view),
+            SandboxTabs(self.sandboxes, self.jobs),
+        )
+        self._approval_bar = ApprovalBar(self.sandboxes, self.jobs)
+        yield from (self.sidebar, self.tabs, self._progress, self._approval_bar, Footer())
 
     def on_mount(self) -> None:
         self.run_worker(self.background.serve(self._redraw))
 
     def on_unmount(self) -> None:
-        self.fleet.close()
+        self.sandboxes.close()
 
     def _redraw(self) -> None:
         if not self.is_running or self._exit:
             return
-        if (box := self.fleet.chosen) and self.app_focus:
-            box.unseen = False
-        view = self.stage.view
+        if (sandbox := self.sandboxes.selected) and self.app_focus:
+            sandbox.unseen = False
+        view = self.tabs.view
         self.sidebar.redraw()
-        self.stage.redraw()
+        self.tabs.redraw()
         self._progress.redraw(self.jobs.active)
-        self._held.redraw()
-        if bool(view) != bool(self.stage.view):
+        self._approval_bar.redraw()
+        if bool(view) != bool(self.tabs.view):
             self.refresh_bindings()
             self.call_after_refresh(self.background.run, _import_the_rest)
-        if not self.stage.view and self.fleet.loaded:
+        if not self.tabs.view and self.sandboxes.loaded:
             self.sidebar.focus()
-        elif self.stage.view is not view and (view is None or not self.sidebar.has_focus):
-            self._enter_view()
+        elif self.tabs.view is not view and (view is None or not self.sidebar.has_focus):
+            self._focus_view()
 
-    def _enter_view(self) -> None:
-        if self.stage.view:
-            self.stage.view.enter()
+    def _focus_view(self) -> None:
+        if self.tabs.view:
+            self.tabs.view.take_focus()
 
-    def _alert(self, box: Box, news: str, shown_by: object) -> None:
-        showing = {"chat": box.chat, "terminal": box.terminals.current}.get(box.view)
-        if shown_by and shown_by is showing and box is self.fleet.chosen and self.app_focus:
+    def _alert(self, sandbox: SandboxState, message: str, shown_by: object) -> None:
+        showing = {"chat": sandbox.chat, "terminal": sandbox.terminals.current}.get(sandbox.view)
+        if shown_by and shown_by is showing and sandbox is self.sandboxes.selected and self.app_focus:
             return
-        box.unseen = True
-        if time.monotonic() < self._quiet_until.get((box.id, bool(news)), 0):
+        sandbox.unseen = True
+        if time.monotonic() < self._next_alert_time.get((sandbox.id, bool(message)), 0):
             return
-        self._quiet_until[box.id, bool(news)] = time.monotonic() + _QUIET_SECONDS
+        self._next_alert_time[sandbox.id, bool(message)] = time.monotonic() + _ALERT_INTERVAL_SECONDS
         self.bell()
-        if news:
-            self.notify(one_line(news), title=box.name, markup=False)
+        if message:
+            self.notify(one_line(message), title=sandbox.name, markup=False)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.AppFocus) and hasattr(self, "background"):
@@ -119,44 +121,48 @@ class Tui(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "command_palette":
-            return not isinstance(self.focused, Glass)  # there, Ctrl+P is the shell's
-        if action == "sandbox" and not self.fleet.chosen:
+            return not isinstance(self.focused, TerminalScreen)  # there, Ctrl+P is the shell's
+        if action == "sandbox" and not self.sandboxes.selected:
             return parameters == ("create",)
-        return action not in ("view", "sandboxes", "held") or len(self.screen_stack) == 1
+        return action not in ("view", "sandboxes", "approvals") or len(self.screen_stack) == 1
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         return palette.commands(self)
 
     def action_view(self, name: ViewName) -> None:
-        if box := self.fleet.chosen:
-            box.view = name
+        if sandbox := self.sandboxes.selected:
+            sandbox.view = name
             self._redraw()
-            self._enter_view()
+            self._focus_view()
 
     def action_sandboxes(self) -> None:
         if self.sidebar.has_focus:
-            self._enter_view()
+            self._focus_view()
         else:
             self.screen.set_focus(self.sidebar)
 
     def action_sandbox(self, verb: str) -> None:
-        getattr(self._lifecycle, verb)(self.fleet.chosen)
+        getattr(self._lifecycle, verb)(self.sandboxes.selected)
 
-    def action_held(self) -> None:
-        self._held.ask()
+    def action_approvals(self) -> None:
+        self._approval_bar.ask()
 
     def action_toggle_dark(self) -> None:
         self._preferences.dark = not self._preferences.dark
         self.theme = (DARK if self._preferences.dark else LIGHT).name
-        self.background.run(lambda: preferences.save(self._preferences))
+        self.background.run(lambda: view_state.save(self._preferences))
 
     async def action_quit(self) -> None:
         unfinished = [job.title for job in self.jobs.active]
         unfinished += [
-            f"Sending a message to {box.name}" for box in self.fleet.boxes.values() if box.chat.sending
+            f"Sending a message to {sandbox.name}"
+            for sandbox in self.sandboxes.by_id.values()
+            if sandbox.chat.sending
         ]
         if unfinished:
-            self.push_screen(Choose("Quitting cuts this short", {"Quit": self.exit}, "\n".join(unfinished)))
+            self.push_screen(
+                ChoiceDialog("Quitting cuts this short", {"Quit": self.exit}, "\n".join(unfinished))
+            )
         else:
             self.exit()
 

@@ -86,7 +86,7 @@ async def using(laptop, size=(120, 40), folder=None):
         async with app.run_test(size=size, notifications=True) as pilot:
             user = User(pilot)
             app.bell = lambda: setattr(user, "bells", user.bells + 1)
-            await user.until(lambda: app.fleet.loaded, "the list of sandboxes")
-            if (box := app.fleet.chosen) and box.link.record.state == "running":
+            await user.until(lambda: app.sandboxes.loaded, "the list of sandboxes")
+            if (box := app.sandboxes.selected) and box.connection.record.state == "running":
                 await user.until(lambda: box.logged_in is not None and app.focused, "the sandbox")
             yield user

@@ -40,10 +40,10 @@ def clipped(line: str) -> str:
 
 def draw(renderable: RenderableType, width: int, console: Console = _CONSOLE) -> list[Strip]:
     options = console.options.update(width=max(width, 4), height=None)
-    return [Strip(map(_harmless, line)) for line in console.render_lines(renderable, options, pad=False)]
+    return [Strip(map(_sanitised, line)) for line in console.render_lines(renderable, options, pad=False)]
 
 
-def _harmless(segment: Segment) -> Segment:
+def _sanitised(segment: Segment) -> Segment:
     """Markdown can spell a character as an entity, so this comes after it is parsed."""
     style = segment.style.clear_meta_and_links() if segment.style and segment.style.link else segment.style
     return Segment(segment.text if segment.text.isprintable() else plain(segment.text), style)
@@ -59,4 +59,4 @@ def row(*parts: str | tuple[str, str], width: int) -> Strip:
     """One line, cut short if need be. A part is text, or text and its style."""
     text = Text.assemble(*parts)
     text.truncate(width, overflow="ellipsis")
-    return Strip(map(_harmless, text.render(_CONSOLE)))
+    return Strip(map(_sanitised, text.render(_CONSOLE)))

@@ -12,10 +12,10 @@ from rich.theme import Theme
 from textual.strip import Strip
 
 from sandcastle.tui.drawing.lines import draw, plain
-from sandcastle.tui.drawing.theme import DARK, LIGHT, Look
+from sandcastle.tui.drawing.theme import DARK, LIGHT, ColourScheme
 
 _MAX_CELLS = 1000
-_BACKGROUNDS = {look.code_theme: look.surface for look in (DARK, LIGHT)}
+_BACKGROUNDS = {scheme.code_theme: scheme.surface for scheme in (DARK, LIGHT)}
 # The sandbox picks the lexer, and each is a set of regular expressions, so only well-worn ones are offered.
 _HIGHLIGHTED = {"bash", "c", "cpp", "css", "diff", "go", "html", "java", "javascript", "js", "json", "jsx"}
 _HIGHLIGHTED |= {
@@ -56,10 +56,10 @@ class _Markdown(Markdown):
 
 
 @functools.cache
-def _console(look: Look) -> Console:
-    styles = {f"h{level}": f"bold {look.accent}" for level in range(1, 7)}
-    styles |= dict.fromkeys(("code", "link", "link_url"), look.blue)
-    styles |= dict.fromkeys(("block_quote", "hr", "item.bullet", "item.number", "table.border"), look.muted)
+def _console(scheme: ColourScheme) -> Console:
+    styles = {f"h{level}": f"bold {scheme.accent}" for level in range(1, 7)}
+    styles |= dict.fromkeys(("code", "link", "link_url"), scheme.blue)
+    styles |= dict.fromkeys(("block_quote", "hr", "item.bullet", "item.number", "table.border"), scheme.muted)
     styles |= {"table.header": "bold", "code_block": "none", "list": "none"}
     theme = Theme({f"markdown.{name}": style for name, style in styles.items()})
     return Console(file=io.StringIO(), theme=theme, color_system="truecolor", markup=False, emoji=False)
@@ -71,13 +71,13 @@ def _parser(*, tables: bool) -> MarkdownIt:
     return parser.enable("table") if tables else parser
 
 
-def markdown_lines(text: str, width: int, look: Look) -> list[Strip]:
+def markdown_lines(text: str, width: int, scheme: ColourScheme) -> list[Strip]:
     """At least one line, so that filling a screen takes a bounded number of calls."""
     text = plain(text)
     # Short rows are padded out, so a little text can make a table that takes seconds to draw.
     cells = max(line.count("|") for line in text.split("\n")) * text.count("\n")
-    document = _Markdown("", code_theme=look.code_theme, hyperlinks=False)
+    document = _Markdown("", code_theme=scheme.code_theme, hyperlinks=False)
     document.parsed = _parser(tables=cells <= _MAX_CELLS).parse(text)
-    lines = draw(document, width, _console(look))
+    lines = draw(document, width, _console(scheme))
     filled = [number for number, line in enumerate(lines) if line.text.strip()]
     return lines[filled[0] : filled[-1] + 1] if filled else draw(Text(text.strip()), width)

@@ -6,7 +6,7 @@ from textual.theme import Theme
 
 
 @dataclass(frozen=True)
-class Look:
+class ColourScheme:
     name: str
     dark: bool
     text: str
@@ -50,7 +50,7 @@ class Look:
         )
 
 
-DARK = Look(
+DARK = ColourScheme(
     name="sandcastle-dark",
     dark=True,
     text="#dfdcd4",
@@ -66,7 +66,7 @@ DARK = Look(
     removed="#3a2022",
     code_theme="github-dark",
 )
-LIGHT = Look(
+LIGHT = ColourScheme(
     name="sandcastle-light",
     dark=False,
     text="#2b2a27",
@@ -84,5 +84,5 @@ LIGHT = Look(
 )
 
 
-def look_of(theme: Theme) -> Look:
+def scheme_of(theme: Theme) -> ColourScheme:
     return DARK if theme.dark else LIGHT

@@ -18,12 +18,12 @@ _MAX_WAITING = 64
 
 
 class Background:
-    def __init__(self, complain: Callable[[str], object]) -> None:
-        self.complain = complain
+    def __init__(self, show_error: Callable[[str], object]) -> None:
+        self.show_error = show_error
         self._loop = asyncio.get_running_loop()
-        self._due = asyncio.Event()
+        self._redraw_needed = asyncio.Event()
         self._waiting = deque[Callable[[], object]]()
-        self._room = threading.Semaphore(_MAX_WAITING)
+        self._free_slots = threading.Semaphore(_MAX_WAITING)
         self._last_input = time.monotonic()
 
     @property
@@ -37,13 +37,13 @@ class Background:
 
     def changed(self) -> None:
         """Ask for a redraw, from any thread."""
-        if not self._due.is_set():
+        if not self._redraw_needed.is_set():
             with contextlib.suppress(RuntimeError):  # the TUI has closed
-                self._loop.call_soon_threadsafe(self._due.set)
+                self._loop.call_soon_threadsafe(self._redraw_needed.set)
 
     def post(self, change: Callable[[], object]) -> None:
         """From a thread, which is held back if it is faster than the screen."""
-        self._room.acquire()
+        self._free_slots.acquire()
         self._waiting.append(change)
         self.changed()
 
@@ -60,7 +60,7 @@ class Background:
                 result = work()
             except (SandcastleError, OSError) as error:
                 message = str(error)
-                self.post(lambda: (failed or self.complain)(message))
+                self.post(lambda: (failed or self.show_error)(message))
             except Exception as error:
                 bug = error
                 self.post(lambda: _raise(bug))
@@ -74,24 +74,24 @@ class Background:
     async def serve(self, redraw: Callable[[], None]) -> NoReturn:
         """However many changes arrive within a frame, they cost one redraw."""
         while True:
-            await self._due.wait()
-            self._due.clear()
+            await self._redraw_needed.wait()
+            self._redraw_needed.clear()
             for _ in range(len(self._waiting)):
                 self._waiting.popleft()()
-                self._room.release()
+                self._free_slots.release()
                 await asyncio.sleep(0)
             redraw()
             await asyncio.sleep(_FRAME_SECONDS)
 
 
-class Alerts(Reporter):
+class ToastReporter(Reporter):
     """Shows each note over whatever is on the screen."""
 
     def __init__(self, background: Background) -> None:
         self._background = background
 
     def note(self, text: str) -> None:
-        self._background.post(lambda: self._background.complain(text))
+        self._background.post(lambda: self._background.show_error(text))
 
 
 def _raise(error: Exception) -> NoReturn:

@@ -1,5 +1,6 @@
-"""One conversation, and what the user does in it."""
+"""One conversation, and the user's messages, answers and `!commands` in it."""
 
+import codecs
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
@@ -10,33 +11,67 @@ from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Events, FollowConversation
 from sandcastle.agents.questions import picked
 from sandcastle.base.reporter import Reporter
-from sandcastle.tui.state.link import Feed, Link
-from sandcastle.tui.state.place import Place
-from sandcastle.tui.state.shell_command import ShellCommand
+from sandcastle.client.command import Command
+from sandcastle.tui.state.background import ToastReporter
+from sandcastle.tui.state.connection import Connection, Subscription
 from sandcastle.tui.state.transcript import Entry, Transcript
+from sandcastle.tui.state.view_state import ScrollPosition
 
 if TYPE_CHECKING:
     from sandcastle.agents.conversations import Agents
 
 
+_OUTPUT_KEPT = 64_000
+
+
+class ShellCommand:
+    def __init__(self, connection: Connection, entry: Entry) -> None:
+        self.entry = entry
+        self._connection = connection
+        self._command: Command | None = None
+        self._cancelled = False
+        connection.background.run(self._run, self._end, self._end)
+
+    def _run(self) -> str:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        sandbox = self._connection.sandbox(ToastReporter(self._connection.background))
+        with sandbox.spawn(["bash", "-c", self.entry.text]) as self._command:
+            if not self._cancelled:
+                self._command.feed(b"")
+                for _stream, data in self._command:
+                    self.entry.output = (self.entry.output + decoder.decode(data))[-_OUTPUT_KEPT:]
+                    self._connection.background.changed()
+        return f"Exit code {self._command.exit_code}" if self._command.exit_code else ""
+
+    def _end(self, failure: str) -> None:
+        failure = "Interrupted." if self._cancelled else failure
+        self.entry.state = "failed" if failure else "done"
+        self.entry.output = f"{self.entry.output.rstrip()}\n{failure}".strip("\n")
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if command := self._command:
+            self._connection.background.run(command.__exit__)
+
+
 class Chat(Reporter):
-    def __init__(self, link: Link, agent: AgentName, conversation: int | None = None) -> None:
+    def __init__(self, connection: Connection, agent: AgentName, conversation: int | None = None) -> None:
         self.agent: AgentName = agent
         self.id = conversation
         """None until its first message."""
         self.transcript = Transcript()
-        self.place = Place()
+        self.position = ScrollPosition()
         self.draft = ""
         self.model: str | None = None
         """Chosen for the next message. Empty is the agent's default, and None no change."""
-        self.doing = ""
+        self.current_step = ""
         self.sending = 0
-        self.on_its_way: list[str] = []
+        self.unsent: list[str] = []
         """Messages that the sandbox has yet to take."""
         self.loading = conversation is not None
-        self._link = link
-        self._feed: Feed[Events] | None = None
-        self._last_errand: threading.Thread | None = None
+        self._connection = connection
+        self._subscription: Subscription[Events] | None = None
+        self._last_request: threading.Thread | None = None
         self._commands: list[ShellCommand] = []
         self._answers: tuple[int, list[str]] = 0, []
 
@@ -59,42 +94,42 @@ class Chat(Reporter):
 
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[None]:
-        self.doing = title
-        self._link.background.changed()
+        self.current_step = title
+        self._connection.background.changed()
         try:
             yield
         finally:
-            self.doing = ""
+            self.current_step = ""
 
     def note(self, text: str) -> None:
-        self._link.background.post(lambda: self.transcript.add(Entry("note", text)))
+        self._connection.background.post(lambda: self.transcript.add(Entry("note", text)))
 
     def follow(self) -> None:
-        if (conversation := self.id) and not self._feed:
-            self._feed = Feed(
-                self._link,
+        if (conversation := self.id) and not self._subscription:
+            self._subscription = Subscription(
+                self._connection,
                 lambda: FollowConversation(conversation=conversation, after=self.transcript.last_event),
                 Events,
-                self._take,
+                self._on_events,
             )
 
-    def _take(self, batch: Events) -> None:
-        self.transcript.take(batch.events)
+    def _on_events(self, batch: Events) -> None:
+        self.transcript.apply(batch.events)
         self.loading = self.loading and not batch.caught_up
 
     def submit(self, text: str, *, written_for: AgentQuestion | None) -> None:
         """It answers a question only if it was written for that one."""
-        self.place.top = None
+        self.position.top = None
         if text.startswith("!"):
             self.transcript.history.append(text)
             entry = self.transcript.add(Entry("shell", text[1:].strip(), state="running"))
             self._commands = [each for each in self._commands if each.entry.state == "running"]
-            self._commands.append(ShellCommand(self._link, entry))
+            self._commands.append(ShellCommand(self._connection, entry))
         elif written_for and written_for is self.question:
             self.answer(picked(written_for, text))
         else:
             self._prompt(text)
-        self._link.background.changed()
+        self._connection.background.changed()
 
     def _prompt(self, text: str) -> None:
         model = self.model
@@ -103,15 +138,15 @@ class Chat(Reporter):
             self.id = agents.send(text, self.agent, self.id, model).conversation
 
         def sent() -> None:
-            self.on_its_way.remove(text)
+            self.unsent.remove(text)
             self.model = None if self.model == model else self.model
 
-        def give_back() -> None:
-            self.on_its_way.remove(text)
+        def restore_draft() -> None:
+            self.unsent.remove(text)
             self.draft = f"{text}\n{self.draft}" if self.draft else text
 
-        self.on_its_way.append(text)
-        self._errand(send, sent, give_back)
+        self.unsent.append(text)
+        self._request(send, sent, restore_draft)
 
     def answer(self, text: str) -> None:
         asked = self.transcript.asked
@@ -125,37 +160,37 @@ class Chat(Reporter):
                 self.draft = f"{text}\n{self.draft}" if self.draft else text
 
         if len(answers) == len(asked.questions):
-            self._errand(lambda agents: agents.answer(self.id or 0, asked.number, answers), undo=ask_again)
-        self._link.background.changed()
+            self._request(lambda agents: agents.answer(self.id or 0, asked.number, answers), undo=ask_again)
+        self._connection.background.changed()
 
     def interrupt(self) -> None:
         """The user's own command first, if one runs."""
         if running := [each for each in self._commands if each.entry.state == "running"]:
-            running[-1].hang_up()
+            running[-1].cancel()
         else:
-            self._errand(lambda agents: agents.interrupt(self.id) if self.id else None)
+            self._request(lambda agents: agents.interrupt(self.id) if self.id else None)
 
     def withdraw(self) -> None:
         """Take the last queued message back, to be edited."""
         turn, text = next(reversed(self.transcript.queued.items()))
         self.draft = text
-        self._errand(lambda agents: agents.interrupt(self.id or 0, turn))
+        self._request(lambda agents: agents.interrupt(self.id or 0, turn))
 
-    def _errand(
+    def _request(
         self,
         work: Callable[["Agents"], None],
         then: Callable[[], None] = lambda: None,
         undo: Callable[[], None] = lambda: None,
     ) -> None:
         """Errands reach the sandbox in the order that they were given."""
-        earlier = self._last_errand
+        earlier = self._last_request
 
         def run() -> None:
             from sandcastle.agents.conversations import Agents
 
             if earlier:
                 earlier.join()
-            work(Agents(self._link.record, self, self._link.control))
+            work(Agents(self._connection.record, self, self._connection.control))
 
         def done(_: None) -> None:
             self.sending -= 1
@@ -167,10 +202,10 @@ class Chat(Reporter):
             undo()
 
         self.sending += 1
-        self._last_errand = self._link.background.run(run, done, failed)
+        self._last_request = self._connection.background.run(run, done, failed)
 
     def close(self) -> None:
-        if self._feed:
-            self._feed.close()
+        if self._subscription:
+            self._subscription.close()
         for command in self._commands:
-            command.hang_up()
+            command.cancel()

@@ -91,12 +91,12 @@ class Emulator:
         lib.ghostty_render_state_row_get(self._row[0], lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS_RAW, view)
         lib.ghostty_render_state_row_get(self._row[0], lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS, self._cells)
         segments = []
-        for _, group in itertools.groupby(enumerate(ffi.unpack(view.ptr, view.len)), key=_looks):
+        for _, group in itertools.groupby(enumerate(ffi.unpack(view.ptr, view.len)), key=_style_key):
             run = list(group)
             segments.append(Segment("".join(itertools.starmap(self._text, run)), self._style(*run[0])))
         return Strip(segments)
 
-    def _ask(self, x: int, what: int, answer: Any) -> Any:
+    def _cell_data(self, x: int, what: int, answer: Any) -> Any:
         lib.ghostty_render_state_row_cells_select(self._cells[0], x)
         lib.ghostty_render_state_row_cells_get(self._cells[0], what, answer)
         return answer
@@ -109,10 +109,10 @@ class Emulator:
             return " "
         text, width = chr(code), 2 if wide == _WIDE else 1
         if content == _CLUSTER:
-            count = self._ask(x, lib.GHOSTTY_RENDER_STATE_ROW_CELLS_DATA_GRAPHEMES_LEN, ffi.new("uint32_t*"))[
-                0
-            ]
-            codes = self._ask(
+            count = self._cell_data(
+                x, lib.GHOSTTY_RENDER_STATE_ROW_CELLS_DATA_GRAPHEMES_LEN, ffi.new("uint32_t*")
+            )[0]
+            codes = self._cell_data(
                 x, lib.GHOSTTY_RENDER_STATE_ROW_CELLS_DATA_GRAPHEMES_BUF, ffi.new("uint32_t[]", count)
             )
             whole = "".join(map(chr, codes[0 : min(count, _MAX_CLUSTER)]))
@@ -130,7 +130,7 @@ class Emulator:
             return Style(bgcolor=Color.from_rgb(cell >> 2 & 255, cell >> 10 & 255, cell >> 18 & 255))
         if not cell >> 26 & 0xFFFF:
             return None
-        style = self._ask(x, lib.GHOSTTY_RENDER_STATE_ROW_CELLS_DATA_STYLE, init_sized("GhosttyStyle"))
+        style = self._cell_data(x, lib.GHOSTTY_RENDER_STATE_ROW_CELLS_DATA_STYLE, init_sized("GhosttyStyle"))
         return Style(
             color=_colour(style.fg_color),
             bgcolor=_colour(style.bg_color),
@@ -144,7 +144,7 @@ class Emulator:
         )
 
 
-def _looks(numbered: tuple[int, int]) -> int:
+def _style_key(numbered: tuple[int, int]) -> int:
     """Equal for cells of one style."""
     cell = numbered[1]
     return -(cell & 0x3FFFFFF) if cell & 3 >= _BLANK_PALETTE else cell >> 26 & 0xFFFF

@@ -15,7 +15,7 @@ _NOTES_KEPT = 50
 _OUTPUT_KEPT = 8000
 
 
-class Audience(Protocol):
+class JobListener(Protocol):
     """Called on the event loop."""
 
     def ask(self, job: "Job", question: str, answer: Callable[[bool], None]) -> None: ...
@@ -26,13 +26,13 @@ class Audience(Protocol):
 
 
 class Job(Reporter):
-    def __init__(self, title: str, background: Background, audience: Audience) -> None:
+    def __init__(self, title: str, background: Background, listener: JobListener) -> None:
         self.title = title
-        self.doing = ""
+        self.current_step = ""
         self.notes = deque[str](maxlen=_NOTES_KEPT)
-        self.said = ""
+        self.output_tail = ""
         """The end of what its commands in the sandbox wrote."""
-        self._background, self._audience = background, audience
+        self._background, self._listener = background, listener
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     @property
@@ -41,12 +41,12 @@ class Job(Reporter):
 
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[None]:
-        outer, self.doing = self.doing, title
+        outer, self.current_step = self.current_step, title
         self._background.changed()
         try:
             yield
         finally:
-            self.doing = outer
+            self.current_step = outer
             self._background.changed()
 
     @contextlib.contextmanager
@@ -60,35 +60,35 @@ class Job(Reporter):
         self._background.post(lambda: self.notes.append(text))
 
     def output(self, data: bytes) -> None:
-        self.said = (self.said + self._decoder.decode(data))[-_OUTPUT_KEPT:]
+        self.output_tail = (self.output_tail + self._decoder.decode(data))[-_OUTPUT_KEPT:]
         self._background.changed()
 
     def confirm_in_person(self, question: str) -> bool:
         answers = queue.SimpleQueue[bool]()
-        self._background.post(lambda: self._audience.ask(self, question, answers.put))
+        self._background.post(lambda: self._listener.ask(self, question, answers.put))
         return answers.get()
 
     confirm = confirm_in_person
 
 
 class Jobs:
-    def __init__(self, background: Background, audience: Audience) -> None:
+    def __init__(self, background: Background, listener: JobListener) -> None:
         self.active: list[Job] = []
-        self._background, self._audience = background, audience
+        self._background, self._listener = background, listener
 
-    def begin[T](
+    def start[T](
         self, title: str, work: Callable[[Reporter], T], then: Callable[[T], object] = lambda _: None
     ) -> None:
-        job = Job(title, self._background, self._audience)
+        job = Job(title, self._background, self._listener)
 
         def succeeded(result: T) -> None:
             self.active.remove(job)
-            self._audience.succeeded(job)
+            self._listener.succeeded(job)
             then(result)
 
         def failed(message: str) -> None:
             self.active.remove(job)
-            self._audience.failed(job, message)
+            self._listener.failed(job, message)
 
         self.active.append(job)
         self._background.run(lambda: work(job), succeeded, failed)

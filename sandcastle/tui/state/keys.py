@@ -12,7 +12,7 @@ _NUMBERED |= {"f9": 20, "f10": 21, "f11": 23, "f12": 24}
 _PUNCTUATION = {"full_stop": ".", "comma": ",", "minus": "-", "underscore": "_", "slash": "/", "at": "@"}
 _PUNCTUATION |= {"left_square_bracket": "[", "backslash": "\\", "right_square_bracket": "]"}
 _PUNCTUATION |= {"circumflex_accent": "^", "less_than_sign": "<", "greater_than_sign": ">"}
-_WHOLE = {
+_SPECIAL = {
     "shift+tab": "\x1b[Z",
     "shift+enter": "\x1b\r",  # which both agents take for a new line
     "ctrl+space": "\0",
@@ -25,21 +25,21 @@ _WHOLE = {
 
 def key_bytes(key: str, character: str | None, modes: Container[int]) -> bytes:
     """`key` is Textual's name for it. Empty if a terminal has no such key."""
-    *held, name = key.split("+")
-    code = 1 + ("shift" in held) + 2 * ("alt" in held) + 4 * ("ctrl" in held)
-    if key in _WHOLE:
-        return _WHOLE[key].encode()
+    *modifiers, name = key.split("+")
+    code = 1 + ("shift" in modifiers) + 2 * ("alt" in modifiers) + 4 * ("ctrl" in modifiers)
+    if key in _SPECIAL:
+        return _SPECIAL[key].encode()
     if name in _LETTERED:
         alone = "O" if 1 in modes or name[0] == "f" else "["
-        return f"\x1b{f'[1;{code}' if held else alone}{_LETTERED[name]}".encode()
+        return f"\x1b{f'[1;{code}' if modifiers else alone}{_LETTERED[name]}".encode()
     if name in _NUMBERED:
-        return f"\x1b[{_NUMBERED[name]}{f';{code}' if held else ''}~".encode()
+        return f"\x1b[{_NUMBERED[name]}{f';{code}' if modifiers else ''}~".encode()
     text = _PLAIN.get(name) or character or _PUNCTUATION.get(name) or (name if len(name) == 1 else "")
-    if "shift" in held and not character:
+    if "shift" in modifiers and not character:
         text = text.upper()
-    if "ctrl" in held and len(text) == 1 and text.isascii() and "@" <= text.upper() <= "_":
+    if "ctrl" in modifiers and len(text) == 1 and text.isascii() and "@" <= text.upper() <= "_":
         text = chr(ord(text) & 0x1F)
-    return ("\x1b" * ("alt" in held) + text).encode() if text else b""
+    return ("\x1b" * ("alt" in modifiers) + text).encode() if text else b""
 
 
 def paste_bytes(text: str, modes: Container[int]) -> bytes:

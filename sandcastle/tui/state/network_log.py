@@ -9,55 +9,55 @@ from typing import Any
 
 from host_agent.api.mcp import STDIO_DOMAIN
 from sandcastle.base.errors import SandcastleError
-from sandcastle.tui.state.link import RETRY_SECONDS, Link
-from sandcastle.tui.state.place import Place
+from sandcastle.tui.state.connection import RETRY_SECONDS, Connection
+from sandcastle.tui.state.view_state import ScrollPosition
 
 MAX_DECISIONS = 2000
 MAX_DOMAINS = 200
 
 
 @dataclass(frozen=True)
-class Denied:
+class DeniedDomain:
     domain: str
     count: int
     reason: str
     missing_rule: str | None
 
 
-class Decisions:
+class NetworkLog:
     """The log is read in a thread, since a long one is mostly skipped."""
 
-    def __init__(self, link: Link) -> None:
-        self.place = Place()
+    def __init__(self, connection: Connection) -> None:
+        self.position = ScrollPosition()
         self.last_id = 0
         self._count = 0
-        self._link = link
+        self._connection = connection
         self._following = False
         self._lock = threading.Lock()
         self._latest = deque[dict[str, Any]](maxlen=MAX_DECISIONS)
-        self._denied: dict[str, Denied] = {}
+        self._denied: dict[str, DeniedDomain] = {}
 
     def follow(self) -> None:
         if not self._following:
             self._following = True
-            self._link.background.run(self._follow)
+            self._connection.background.run(self._follow)
 
     def _follow(self) -> None:
-        if not self._link.control:
+        if not self._connection.control:
             with contextlib.suppress(SandcastleError):
                 self._read(follow=False)
-        while not self._link.closed:
-            self._link.persist(lambda _: self._read(follow=True))
+        while not self._connection.closed:
+            self._connection.retry(lambda _: self._read(follow=True))
             time.sleep(RETRY_SECONDS)  # it had stopped, so there was nothing to follow
 
     def _read(self, *, follow: bool) -> None:
-        for entry in self._link.sandbox().log(follow=follow):
-            if self._link.closed:
+        for entry in self._connection.sandbox().log(follow=follow):
+            if self._connection.closed:
                 return
-            self.take(dict(entry))
-            self._link.background.changed()
+            self.add(dict(entry))
+            self._connection.background.changed()
 
-    def take(self, entry: dict[str, Any]) -> None:
+    def add(self, entry: dict[str, Any]) -> None:
         from sandcastle.audit.log_copy import is_routine
 
         domain = entry["domain"]
@@ -69,9 +69,11 @@ class Decisions:
                 return
             self._latest.append(entry)
             self._count += 1
-            if _refuses_a_domain(entry):
+            if _is_denied_domain(entry):
                 count = self._denied[domain].count if domain in self._denied else 0
-                self._denied[domain] = Denied(domain, count + 1, entry["reason"], entry.get("missing_rule"))
+                self._denied[domain] = DeniedDomain(
+                    domain, count + 1, entry["reason"], entry.get("missing_rule")
+                )
                 if len(self._denied) > MAX_DOMAINS:
                     del self._denied[next(iter(self._denied))]
 
@@ -79,7 +81,7 @@ class Decisions:
         with self._lock:
             self._denied.pop(domain, None)
 
-    def denied(self) -> list[Denied]:
+    def denied(self) -> list[DeniedDomain]:
         """In the order of first denial, so that rows do not move under the cursor."""
         with self._lock:
             return list(self._denied.values())
@@ -90,7 +92,7 @@ class Decisions:
             return self._count - len(self._latest), list(self._latest)
 
 
-def _refuses_a_domain(entry: dict[str, Any]) -> bool:
+def _is_denied_domain(entry: dict[str, Any]) -> bool:
     """A stdio MCP server has rules of its own, so what it lacks must not be offered for the sandbox."""
     if entry["kind"] in ("tool", "secret") or entry.keys() & {"from_server", "call"}:
         return False

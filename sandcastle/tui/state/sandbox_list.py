@@ -12,26 +12,26 @@ from sandcastle.state import records
 from sandcastle.state.records import Record
 from sandcastle.state.repository import Repository
 from sandcastle.tui.state.background import Background
-from sandcastle.tui.state.sandbox import Alert, Box
+from sandcastle.tui.state.sandbox import Alert, SandboxState
 
 _POLL_SECONDS = 1
 
 
-class Fleet:
-    def __init__(self, background: Background, alert: Alert, folder: Path, wanted: str | None) -> None:
-        self.boxes: dict[str, Box] = {}
-        self.chosen: Box | None = None
+class SandboxList:
+    def __init__(self, background: Background, alert: Alert, folder: Path, requested: str | None) -> None:
+        self.by_id: dict[str, SandboxState] = {}
+        self.selected: SandboxState | None = None
         self.loaded = False
         self.repository: Repository | None = None
         """The one that the TUI was opened in."""
-        self._background, self._alert, self._wanted = background, alert, wanted
+        self._background, self._alert, self._pending_id = background, alert, requested
         self._agent: AgentName | None = None
         self._closed = threading.Event()
         background.run(lambda: self._follow(folder))
 
     def _follow(self, folder: Path) -> None:
         self.repository = repository_at(folder)
-        known, complaint = None, ""
+        known, last_error = None, ""
         while not self._closed.is_set():
             try:
                 if (found := records.load_all()) != known:
@@ -39,42 +39,44 @@ class Fleet:
                     try:
                         self._agent = load_user_config().agents.default
                     finally:  # a mistake in the config hides no sandbox
-                        self._background.post(functools.partial(self._take, found))
+                        self._background.post(functools.partial(self._on_records, found))
             except SandcastleError as error:
-                if str(error) != complaint:
-                    complaint = str(error)
-                    self._background.post(functools.partial(self._background.complain, complaint))
+                if str(error) != last_error:
+                    last_error = str(error)
+                    self._background.post(functools.partial(self._background.show_error, last_error))
             self._closed.wait(_POLL_SECONDS)
 
-    def _take(self, found: list[Record]) -> None:
+    def _on_records(self, found: list[Record]) -> None:
         if self._closed.is_set():
             return
         here = self.repository.git_folder if self.repository else None
-        before, self.boxes, self.loaded = self.boxes, {}, True
+        before, self.by_id, self.loaded = self.by_id, {}, True
         for record in sorted(found, key=lambda each: (each.repository != here, each.repository)):
-            box = before.pop(record.id, None) or Box(record, self._background, self._alert, self._agent)
-            if box.link.record != record:
-                box.link.record = record
-                box.link.doubt()
-            self.boxes[record.id] = box
+            sandbox = before.pop(record.id, None) or SandboxState(
+                record, self._background, self._alert, self._agent
+            )
+            if sandbox.connection.record != record:
+                sandbox.connection.record = record
+                sandbox.connection.refresh_status()
+            self.by_id[record.id] = sandbox
         for gone in before.values():
             gone.close()
-        if wanted := self.boxes.get(self._wanted or ""):
-            self.chosen, self._wanted = wanted, None
-        elif self.chosen not in self.boxes.values():
-            known = (box.link.record for box in self.boxes.values())
+        if requested := self.by_id.get(self._pending_id or ""):
+            self.selected, self._pending_id = requested, None
+        elif self.selected not in self.by_id.values():
+            known = (sandbox.connection.record for sandbox in self.by_id.values())
             best = max(
                 known, key=lambda r: (r.repository == here, r.state == "running", r.created), default=None
             )
-            self.chosen = self.boxes[best.id] if best else None
+            self.selected = self.by_id[best.id] if best else None
 
-    def choose(self, sandbox_id: str) -> None:
+    def select(self, sandbox_id: str) -> None:
         """One that has only just been made is chosen when it appears."""
-        self.chosen = self.boxes.get(sandbox_id, self.chosen)
-        self._wanted = None if sandbox_id in self.boxes else sandbox_id
+        self.selected = self.by_id.get(sandbox_id, self.selected)
+        self._pending_id = None if sandbox_id in self.by_id else sandbox_id
         self._background.changed()
 
     def close(self) -> None:
         self._closed.set()
-        for box in self.boxes.values():
-            box.close()
+        for sandbox in self.by_id.values():
+            sandbox.close()

@@ -1,11 +1,17 @@
-"""A conversation's events, folded into the entries that the chat shows."""
+"""Turns a conversation's events into the entries that the chat shows."""
 
+import re
 from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
 from host_agent.api import agent_events as events
-from sandcastle.tui.state.markdown_blocks import cut
+
+MAX_PIECE = 2000
+"""In characters. It bounds the time that any text can take to draw."""
+
+_FENCE = re.compile(r" *(`{3,20}(?=[^`]*$)|~{3,20})[\w+#-]{0,30}")
+
 
 MAX_ENTRIES = 50_000
 MAX_CHARACTERS = 50_000_000
@@ -13,6 +19,26 @@ _HISTORY_KEPT = 200
 _FENCE = "`" * 20
 
 type Kind = Literal["prompt", "text", "tool", "shell", "diff", "question", "note", "error"]
+
+
+def cut(text: str) -> tuple[str, str, bool] | None:
+    """The first piece, the rest, and whether the rest carries on its block. None if it is all one piece."""
+    fence, start, after_blank = None, 0, False
+    for line in text[: MAX_PIECE + 1].splitlines(keepends=True):
+        if start + len(line) > MAX_PIECE:
+            if start < MAX_PIECE // 4:
+                start = text.rfind(" ", MAX_PIECE // 2, MAX_PIECE) + 1 or MAX_PIECE
+            reopened = f"{fence[0].lstrip()}\n" if fence else ""
+            return text[:start], reopened + text[start:], True
+        if fence:
+            if line.strip().startswith(fence[1]) and not line.strip().strip(fence[1][0]):
+                fence = None
+        elif after_blank and not line[0].isspace() and text[:start].strip():
+            return text[:start], text[start:], False
+        else:
+            fence = _FENCE.match(line)
+        start, after_blank = start + len(line), not line.strip()
+    return None
 
 
 @dataclass(eq=False, slots=True)
@@ -51,22 +77,22 @@ class Transcript:
         self._characters += len(entry.text)
         return entry
 
-    def take(self, batch: list[events.Event]) -> None:
+    def apply(self, batch: list[events.Event]) -> None:
         """An event that was already taken is ignored, so a replay doubles nothing."""
         for event in batch:
             if event.number > self.last_event:
                 self.last_event = event.number
-                self._take(event)
+                self._apply_event(event)
         while len(self.entries) > MAX_ENTRIES or self._characters > MAX_CHARACTERS:
             older = len(self.entries) // 4 + 1
             del self.entries[:older]
             self.dropped += older
             self._characters = sum(len(each.text) + len(each.output) for each in self.entries)
 
-    def _take(self, event: events.Event) -> None:
+    def _apply_event(self, event: events.Event) -> None:
         match event:
             case events.Text():
-                self._say(event)
+                self._add_text(event)
             case events.Prompted():
                 self.history.append(event.text)
                 self.queued[event.turn] = event.text
@@ -106,14 +132,14 @@ class Transcript:
             text = question.details
             if text and question.kind != "plan":
                 text = f"{_FENCE}\n{text.replace(_FENCE, _FENCE[1:] + ' `')}\n{_FENCE}"
-            self._say(events.Text.model_construct(block=f"question {asked.number}", text=text))
+            self._add_text(events.Text.model_construct(block=f"question {asked.number}", text=text))
 
     def _begin(self, turn: int) -> None:
         self.turn = turn
         if turn in self.queued:
             self.add(Entry("prompt", self.queued.pop(turn)))
 
-    def _say(self, event: events.Text) -> None:
+    def _add_text(self, event: events.Text) -> None:
         block, entry = self._block or ("", None)
         if not entry or block != event.block or not any(entry is each for each in self.entries[-20:]):
             if not event.text.strip():

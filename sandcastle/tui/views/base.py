@@ -9,11 +9,11 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from sandcastle.tui.state.jobs import Jobs
-from sandcastle.tui.state.sandbox import Box
+from sandcastle.tui.state.sandbox import SandboxState
 
 
 class View(Vertical):
-    box: Box
+    sandbox: SandboxState
     """Set before each `redraw`."""
 
     def __init__(self, jobs: Jobs) -> None:
@@ -25,27 +25,27 @@ class View(Vertical):
         """Show `box` as it is now."""
 
     @abstractmethod
-    def enter(self) -> None:
+    def take_focus(self) -> None:
         """Take the keyboard."""
 
 
-class Line(Static):
+class TextLine(Static):
     """Hidden while it has nothing to say."""
 
     def __init__(self, classes: str = "") -> None:
         super().__init__(markup=False, classes=classes)
-        self.said = Content()
+        self.text = Content()
         self.display = False
 
-    def say(self, *parts: str | tuple[str, str]) -> None:
+    def set_text(self, *parts: str | tuple[str, str]) -> None:
         """A part is inert text, or such text and its style."""
-        said = Content.assemble(*parts)
-        if (said.plain, said.spans) != (self.said.plain, self.said.spans):
-            self.said, self.display = said, bool(said.plain)
-            self.update(said)
+        text = Content.assemble(*parts)
+        if (text.plain, text.spans) != (self.text.plain, self.text.spans):
+            self.text, self.display = text, bool(text.plain)
+            self.update(text)
 
 
-class Rows(OptionList):
+class KeyedList(OptionList):
     """A list that keeps its cursor on the same row as rows come and go."""
 
     def __init__(self, classes: str = "") -> None:

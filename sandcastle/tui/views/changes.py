@@ -9,9 +9,9 @@ from sandcastle.api.changes import policy_warning
 from sandcastle.base.text import counted
 from sandcastle.tui.drawing.entries import diff_line
 from sandcastle.tui.drawing.lines import one_line, plain
-from sandcastle.tui.state.changes import FileChange, by_file
-from sandcastle.tui.state.place import Place
-from sandcastle.tui.views.base import Line, Rows, View
+from sandcastle.tui.state.polling import FileChange, by_file
+from sandcastle.tui.state.view_state import ScrollPosition
+from sandcastle.tui.views.base import KeyedList, TextLine, View
 from sandcastle.tui.views.lines_view import Pager
 
 
@@ -25,15 +25,15 @@ class ChangesView(View):
     _listed: list[FileChange] | None = None
 
     def compose(self) -> ComposeResult:
-        self._summary, self._files, self.diff = Line("heading"), Rows("upper"), Pager(follows=False)
+        self._summary, self._files, self.diff = TextLine("heading"), KeyedList("upper"), Pager(follows=False)
         yield from (self._summary, self._files, self.diff)
 
-    def enter(self) -> None:
+    def take_focus(self) -> None:
         self._files.focus()
 
     def redraw(self) -> None:
-        changes = self.box.changes
-        if self.box.activity == "working" or not self.box.link.background.user_away:
+        changes = self.sandbox.changes
+        if self.sandbox.activity == "working" or not self.sandbox.connection.background.user_away:
             changes.refresh()
         files = changes.value or []
         shown = next((each for each in files if each.path == changes.path), files[0] if files else None)
@@ -41,16 +41,16 @@ class ChangesView(View):
             self._listed = files
             cursor = str(files.index(shown)) if shown else None
             self._files.show([(str(number), _row(each)) for number, each in enumerate(files)], cursor)
-        self._summary.say(*self._describe(files))
+        self._summary.set_text(*self._describe(files))
         lines, changes.path = (shown.lines, shown.path) if shown else ([], None)
-        self.diff.show(changes.place, range(len(lines)), lambda n, *how: diff_line(lines[n], *how))
+        self.diff.show(changes.position, range(len(lines)), lambda n, *how: diff_line(lines[n], *how))
 
     def _describe(self, files: list[FileChange]) -> list[str | tuple[str, str]]:
-        changes, branch = self.box.changes, one_line(self.box.link.record.branch)
-        if changes.error and self.box.running:
+        changes, branch = self.sandbox.changes, one_line(self.sandbox.connection.record.branch)
+        if changes.error and self.sandbox.running:
             return [(plain(changes.error), "$error")]
         if changes.value is None:
-            stopped = self.box.status["state"] == "stopped"
+            stopped = self.sandbox.status["state"] == "stopped"
             return [("Press r to read its changes." if stopped else "Reading…", "$muted")]
         if not files:
             return [(f"Nothing has changed on {branch} yet.", "$muted")]
@@ -64,22 +64,25 @@ class ChangesView(View):
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if event.option_index < len(files := self._listed or []):
-            self.box.changes.path, self.box.changes.place = files[event.option_index].path, Place((0, 0))
+            self.sandbox.changes.path, self.sandbox.changes.position = (
+                files[event.option_index].path,
+                ScrollPosition((0, 0)),
+            )
             self.redraw()
 
     def action_page(self, count: int) -> None:
         self.diff.action_pages(count)
 
     def action_pull(self) -> None:
-        link = self.box.link
-        self.jobs.begin(f"Pulling {self.box.name}", lambda reporter: link.sandbox(reporter).pull())
+        connection = self.sandbox.connection
+        self.jobs.start(f"Pulling {self.sandbox.name}", lambda reporter: connection.sandbox(reporter).pull())
 
     def action_read(self) -> None:
-        box = self.box
-        self.jobs.begin(
-            f"Reading {box.name}",
-            lambda reporter: by_file(box.link.sandbox(reporter).diff()),
-            lambda files: setattr(box.changes, "value", files),
+        sandbox = self.sandbox
+        self.jobs.start(
+            f"Reading {sandbox.name}",
+            lambda reporter: by_file(sandbox.connection.sandbox(reporter).diff()),
+            lambda files: setattr(sandbox.changes, "value", files),
         )
 
 

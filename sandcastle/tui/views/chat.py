@@ -11,11 +11,11 @@ from textual.widgets import OptionList
 from host_agent.api.agent_settings import TITLES
 from sandcastle.tui.drawing.entries import entry_lines
 from sandcastle.tui.drawing.lines import one_line
-from sandcastle.tui.drawing.theme import Look
+from sandcastle.tui.drawing.theme import ColourScheme
 from sandcastle.tui.state.chat import Chat
-from sandcastle.tui.state.sandbox import Box
+from sandcastle.tui.state.sandbox import SandboxState
 from sandcastle.tui.views import chat_text
-from sandcastle.tui.views.base import Line, Rows, View
+from sandcastle.tui.views.base import KeyedList, TextLine, View
 from sandcastle.tui.views.composer import Composer
 from sandcastle.tui.views.lines_view import Pager
 
@@ -31,54 +31,54 @@ class ChatView(View):
         Binding("ctrl+home", "jump('first')", show=False, priority=True),
         Binding("ctrl+end", "jump('last')", show=False, priority=True),
     ]
-    _box: Box | None = None
+    _sandbox: SandboxState | None = None
     _chat: Chat | None = None
     _unfolded = _busy = False
     _moved = False
     """The user has put the cursor on one of the question's options."""
 
     def compose(self) -> ComposeResult:
-        self.transcript, self.composer, self._options = Pager(), Composer(), Rows("options")
+        self.transcript, self.composer, self._options = Pager(), Composer(), KeyedList("options")
         self.transcript.can_focus = self._options.can_focus = False
-        self._welcome, self._queued, self._question = Line("welcome"), Line("queued"), Line()
-        self._asking = VerticalScroll(self._question, classes="question", can_focus=False)
-        self._asking.display = False
-        self._status = Line("status")
-        yield from (self._welcome, self.transcript, self._queued, self._asking, self._options)
+        self._welcome, self._queued, self._question = TextLine("welcome"), TextLine("queued"), TextLine()
+        self._question_pane = VerticalScroll(self._question, classes="question", can_focus=False)
+        self._question_pane.display = False
+        self._status = TextLine("status")
+        yield from (self._welcome, self.transcript, self._queued, self._question_pane, self._options)
         yield from (self.composer, self._status)
 
-    def enter(self) -> None:
+    def take_focus(self) -> None:
         self.composer.focus()
 
     def redraw(self) -> None:
-        chat, transcript = self.box.chat, self.box.chat.transcript
+        chat, transcript = self.sandbox.chat, self.sandbox.chat.transcript
         chat.follow()
-        self.box.look_for_question()
-        self._swap_drafts(chat)
+        self.sandbox.load_pending_question()
+        self._switch_draft(chat)
         first, entries = transcript.dropped, transcript.entries
 
-        def draw(number: int, width: int, look: Look) -> list[Strip]:
+        def draw(number: int, width: int, scheme: ColourScheme) -> list[Strip]:
             entry = entries[max(number - transcript.dropped, 0)]
-            return entry_lines(entry, width, look, unfolded=entry.unfolded != self._unfolded)
+            return entry_lines(entry, width, scheme, unfolded=entry.unfolded != self._unfolded)
 
-        self.transcript.show(chat.place, range(first, first + len(entries) * (not chat.loading)), draw)
-        self._welcome.say(*chat_text.welcome(self.box))
-        self._status.say(*chat_text.status(self.box))
-        self._queued.say(*chat_text.queued(chat))
+        self.transcript.show(chat.position, range(first, first + len(entries) * (not chat.loading)), draw)
+        self._welcome.set_text(*chat_text.welcome(self.sandbox))
+        self._status.set_text(*chat_text.status(self.sandbox))
+        self._queued.set_text(*chat_text.queued(chat))
         self._show_question(chat)
         if chat.busy != self._busy:
             self._busy = chat.busy
             self.refresh_bindings()
 
-    def _swap_drafts(self, chat: Chat) -> None:
+    def _switch_draft(self, chat: Chat) -> None:
         """A chat's `draft` holds the text while another chat has the composer."""
-        blank = self._chat and not self._chat.transcript.entries and self._box is self.box
+        blank = self._chat and not self._chat.transcript.entries and self._sandbox is self.sandbox
         if self._chat and self._chat is not chat and not blank:
             self._chat.draft = "\n".join(filter(None, [self._chat.draft, self.composer.text]))
             self.composer.put("")
         if chat.draft:
             self.composer.put("\n".join(filter(None, [chat.draft, self.composer.text])))
-        self._box, self._chat, chat.draft = self.box, chat, ""
+        self._sandbox, self._chat, chat.draft = self.sandbox, chat, ""
 
     def _show_question(self, chat: Chat) -> None:
         question = chat.question
@@ -86,10 +86,10 @@ class ChatView(View):
         is_new = question is not self.composer.question
         if is_new:
             self.composer.question = question
-            self._asking.scroll_home(animate=False)
+            self._question_pane.scroll_home(animate=False)
             self.call_after_refresh(self._show_hints)  # only then is it known whether the question fits
-        self._question.say(*(chat_text.asking(question) if question else []))
-        self._asking.display, self._options.display = bool(question), bool(options)
+        self._question.set_text(*(chat_text.question_text(question) if question else []))
+        self._question_pane.display, self._options.display = bool(question), bool(options)
         self._options.show(
             [(f"{n} {each}", Content(f"{n}. {one_line(each)}")) for n, each in enumerate(options, 1)]
         )
@@ -100,12 +100,12 @@ class ChatView(View):
     def _show_hints(self) -> None:
         composer, question = self.composer, self.composer.question
         composer.placeholder = (
-            chat_text.how_to_answer(question) + " · PgDn more" * bool(self._asking.max_scroll_y)
+            chat_text.how_to_answer(question) + " · PgDn more" * bool(self._question_pane.max_scroll_y)
             if question
-            else f"Message {TITLES[self.box.chat.agent]} · !command · ^j new line"
+            else f"Message {TITLES[self.sandbox.chat.agent]} · !command · ^j new line"
         )
-        apart = question and composer.text and composer.written_for is not question
-        warning = "Not an answer: Enter queues this message" if apart else None
+        not_an_answer = question and composer.text and composer.written_for is not question
+        warning = "Not an answer: Enter queues this message" if not_an_answer else None
         if warning != composer.border_title:
             composer.border_title = warning
 
@@ -119,7 +119,7 @@ class ChatView(View):
             self._options.action_select()
 
     def on_composer_stepped(self, event: Composer.Stepped) -> None:
-        chat, empty = self.box.chat, not self.composer.text
+        chat, empty = self.sandbox.chat, not self.composer.text
         if empty and self._options.display:
             self._moved = True
             (self._options.action_cursor_up if event.by < 0 else self._options.action_cursor_down)()
@@ -130,17 +130,17 @@ class ChatView(View):
             self.composer.recall(chat.transcript.history, event.by)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        question = self.box.chat.question
+        question = self.sandbox.chat.question
         if question and event.option_index < len(question.options):
-            self.box.chat.answer(question.options[event.option_index])
+            self.sandbox.chat.answer(question.options[event.option_index])
 
     def on_click(self, event: events.Click) -> None:
-        transcript, pager = self.box.chat.transcript, self.transcript
+        transcript, pager = self.sandbox.chat.transcript, self.transcript
         line = event.screen_y - pager.content_region.y
         if event.widget is pager and not pager.text_selection and 0 <= line < len(pager.item_at):
             entry = transcript.entries[max(pager.item_at[line] - transcript.dropped, 0)]
             if entry.kind != "text":
-                pager.hold_still()
+                pager.pin_position()
                 entry.unfolded = not entry.unfolded
                 self.redraw()
                 pager.action_lines(0)
@@ -149,13 +149,13 @@ class ChatView(View):
         return action != "interrupt" or self._busy
 
     def action_interrupt(self) -> None:
-        self.box.chat.interrupt()
+        self.sandbox.chat.interrupt()
 
     def action_conversations(self) -> None:
-        self.app.push_screen(chat_text.conversations(self.box))
+        self.app.push_screen(chat_text.conversations(self.sandbox))
 
     def action_model(self) -> None:
-        self.app.push_screen(chat_text.models(self.box, self.app.push_screen))
+        self.app.push_screen(chat_text.models(self.sandbox, self.app.push_screen))
 
     def action_unfold(self) -> None:
         self._unfolded = not self._unfolded
@@ -163,10 +163,12 @@ class ChatView(View):
 
     def action_page(self, count: int) -> None:
         """Through a long question first, and past its top through the transcript."""
-        asking = self._asking
-        more = asking.scroll_y < asking.max_scroll_y if count > 0 else asking.scroll_y > 0
-        if asking.display and more and not self.box.chat.place.top:
-            asking.scroll_relative(y=count * max(asking.size.height - 1, 1), animate=False)
+        question_text = self._question_pane
+        more = (
+            question_text.scroll_y < question_text.max_scroll_y if count > 0 else question_text.scroll_y > 0
+        )
+        if question_text.display and more and not self.sandbox.chat.position.top:
+            question_text.scroll_relative(y=count * max(question_text.size.height - 1, 1), animate=False)
         else:
             self.transcript.action_pages(count)
 

@@ -35,13 +35,13 @@ class Composer(TextArea):
         self._recalled = 0
         self._unsent = ""
 
-    def _note_beginning(self) -> None:
+    def _track_question(self) -> None:
         if not self.text:
             self.written_for = self.question
 
     async def on_key(self, event: events.Key) -> None:
         """Left to the bindings, these keys would be overtaken by letters that arrive just after them."""
-        self._note_beginning()
+        self._track_question()
         if event.key == "enter":
             self.post_message(self.Submitted(self.text, self.written_for))
             self.put("")
@@ -57,8 +57,8 @@ class Composer(TextArea):
         return bool(active and active.node is self and await self.app.run_action(active.binding.action, self))
 
     def on_paste(self, event: events.Paste) -> None:
-        self._note_beginning()
-        event.text = _showable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        self._track_question()
+        event.text = _without_controls(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
     def action_cursor_up(self, select: bool = False) -> None:
         if not select and self.navigator.is_first_wrapped_line(self.cursor_location):
@@ -74,7 +74,7 @@ class Composer(TextArea):
 
     def put(self, text: str) -> None:
         self._recalled, self.written_for = 0, None
-        self.text = _showable(text)
+        self.text = _without_controls(text)
         self.move_cursor(self.document.end)
 
     def recall(self, history: Sequence[str], by: int) -> None:
@@ -85,6 +85,6 @@ class Composer(TextArea):
             self._recalled = back
 
 
-def _showable(text: str) -> str:
+def _without_controls(text: str) -> str:
     """A paste may have been copied from a sandbox's output, escapes and all."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

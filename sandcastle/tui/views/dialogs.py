@@ -28,7 +28,7 @@ class Dialog(ModalScreen[None]):
             hint,
             cancel,
         )
-        self._settled = False
+        self._answered = False
 
     def compose(self) -> ComposeResult:
         with Vertical():
@@ -41,21 +41,21 @@ class Dialog(ModalScreen[None]):
     def controls(self) -> ComposeResult:
         yield from ()
 
-    def settle(self, then: Callable[[], object]) -> None:
-        if self.is_active and not self._settled:
-            self._settled = True
+    def close_with(self, then: Callable[[], object]) -> None:
+        if self.is_active and not self._answered:
+            self._answered = True
             self.dismiss()
             then()
 
     def action_cancel(self) -> None:
-        self.settle(self._cancel)
+        self.close_with(self._cancel)
 
     def action_page(self, direction: int) -> None:
         for text in self.query(VerticalScroll):
             text.scroll_relative(y=direction * max(text.size.height - 1, 1), animate=False)
 
 
-class Choose(Dialog):
+class ChoiceDialog(Dialog):
     def __init__(
         self,
         title: str,
@@ -84,10 +84,10 @@ class Choose(Dialog):
             options.highlighted = self._cursor
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.settle(list(self._choices.values())[event.option_index])
+        self.close_with(list(self._choices.values())[event.option_index])
 
 
-class Enter(Dialog):
+class InputDialog(Dialog):
     def __init__(
         self, title: str, then: Callable[[str], object], body: str = "", placeholder: str = ""
     ) -> None:
@@ -98,4 +98,4 @@ class Enter(Dialog):
         yield Input(placeholder=self._placeholder, compact=True, max_length=200)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.settle(lambda: self._then(event.value.strip()))
+        self.close_with(lambda: self._then(event.value.strip()))

@@ -6,22 +6,22 @@ from sandcastle.api import lookup
 from sandcastle.api.sandbox import Sandbox
 from sandcastle.base.reporter import Reporter
 from sandcastle.tui.state.jobs import Jobs
-from sandcastle.tui.state.sandbox import Box
-from sandcastle.tui.state.sandbox_list import Fleet
-from sandcastle.tui.views.dialogs import Choose, Dialog, Enter
+from sandcastle.tui.state.sandbox import SandboxState
+from sandcastle.tui.state.sandbox_list import SandboxList
+from sandcastle.tui.views.dialogs import ChoiceDialog, Dialog, InputDialog
 
-_ANY_NAME = "A name, or nothing to have one made up"
+_NAME_PLACEHOLDER = "A name, or nothing to have one made up"
 
 
 class Lifecycle:
-    def __init__(self, fleet: Fleet, jobs: Jobs, show: Callable[[Dialog], object]) -> None:
-        self._fleet, self._jobs, self._show = fleet, jobs, show
+    def __init__(self, sandboxes: SandboxList, jobs: Jobs, show: Callable[[Dialog], object]) -> None:
+        self._sandboxes, self._jobs, self._show = sandboxes, jobs, show
 
-    def create(self, box: Box | None) -> None:
-        here = self._fleet.repository
-        folder = here.working_tree if here else box.link.record.working_tree if box else None
+    def create(self, sandbox: SandboxState | None) -> None:
+        here = self._sandboxes.repository
+        folder = here.working_tree if here else sandbox.connection.record.working_tree if sandbox else None
         if not folder:
-            self._show(Choose("This is not a git repository", {}, "Quit, and run `sc start` in one."))
+            self._show(ChoiceDialog("This is not a git repository", {}, "Quit, and run `sc start` in one."))
             return
 
         def create(name: str) -> None:
@@ -30,35 +30,43 @@ class Lifecycle:
                     Sandbox.create(name or None, repo=folder, reporter=reporter).name, folder
                 ).id
 
-            self._jobs.begin(f"Starting {name or 'a sandbox'}", make, self._fleet.choose)
+            self._jobs.start(f"Starting {name or 'a sandbox'}", make, self._sandboxes.select)
 
-        self._show(Enter(f"A new sandbox of {folder.name}", create, "It starts from HEAD.", _ANY_NAME))
+        self._show(
+            InputDialog(f"A new sandbox of {folder.name}", create, "It starts from HEAD.", _NAME_PLACEHOLDER)
+        )
 
-    def fork(self, box: Box) -> None:
+    def fork(self, sandbox: SandboxState) -> None:
         def fork(name: str) -> None:
             def make(reporter: Reporter) -> str:
-                made = box.link.sandbox(reporter).fork(name or None)
-                return lookup.find_record(made.name, box.link.record.working_tree).id
+                made = sandbox.connection.sandbox(reporter).fork(name or None)
+                return lookup.find_record(made.name, sandbox.connection.record.working_tree).id
 
-            self._jobs.begin(f"Forking {box.name}", make, self._fleet.choose)
+            self._jobs.start(f"Forking {sandbox.name}", make, self._sandboxes.select)
 
-        self._show(Enter(f"Fork {box.name}", fork, "The new sandbox gets its present files.", _ANY_NAME))
+        self._show(
+            InputDialog(
+                f"Fork {sandbox.name}", fork, "The new sandbox gets its present files.", _NAME_PLACEHOLDER
+            )
+        )
 
-    def start(self, box: Box) -> None:
-        self._act("Starting", box, Sandbox.start)
+    def start(self, sandbox: SandboxState) -> None:
+        self._run_job("Starting", sandbox, Sandbox.start)
 
-    def stop(self, box: Box) -> None:
-        choices = {"Stop it": lambda: self._act("Stopping", box, Sandbox.stop)}
+    def stop(self, sandbox: SandboxState) -> None:
+        choices = {"Stop it": lambda: self._run_job("Stopping", sandbox, Sandbox.stop)}
         body = "Its processes end. Its files and conversations stay."
-        self._show(Choose(f"Stop {box.name}?", choices, body))
+        self._show(ChoiceDialog(f"Stop {sandbox.name}?", choices, body))
 
-    def remove(self, box: Box) -> None:
-        choices = {"Save its work and remove it": lambda: self._act("Removing", box, Sandbox.remove)}
+    def remove(self, sandbox: SandboxState) -> None:
+        choices = {"Save its work and remove it": lambda: self._run_job("Removing", sandbox, Sandbox.remove)}
         body = "Its commits, files and conversations are saved on this machine first."
-        self._show(Choose(f"Remove {box.name}?", choices, body))
+        self._show(ChoiceDialog(f"Remove {sandbox.name}?", choices, body))
 
-    def _act(self, verb: str, box: Box, act: Callable[[Sandbox], None]) -> None:
-        link = box.link
-        self._jobs.begin(
-            f"{verb} {box.name}", lambda reporter: act(link.sandbox(reporter)), lambda _: link.doubt()
+    def _run_job(self, verb: str, sandbox: SandboxState, act: Callable[[Sandbox], None]) -> None:
+        connection = sandbox.connection
+        self._jobs.start(
+            f"{verb} {sandbox.name}",
+            lambda reporter: act(connection.sandbox(reporter)),
+            lambda _: connection.refresh_status(),
         )

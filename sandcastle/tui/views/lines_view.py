@@ -12,10 +12,10 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sandcastle.tui.drawing.theme import Look, look_of
-from sandcastle.tui.state.place import Place
+from sandcastle.tui.drawing.theme import ColourScheme, scheme_of
+from sandcastle.tui.state.view_state import ScrollPosition
 
-type Drawer = Callable[[int, int, Look], list[Strip]]
+type Drawer = Callable[[int, int, ColourScheme], list[Strip]]
 """Takes an item's number and a width."""
 
 _WHEEL_LINES = 3
@@ -73,13 +73,13 @@ class Pager(LinesView, can_focus=True):
         self.item_at: list[int] = []
         """For each line on the screen."""
         self._follows = follows
-        self._place, self._items = Place(), range(0)
+        self._position, self._items = ScrollPosition(), range(0)
         self._drawer: Drawer = lambda *_: []
         self._draw: Callable[[int], list[Strip]] = lambda _: []
         """Remembers each item until the next layout."""
 
-    def show(self, place: Place, items: range, drawer: Drawer) -> None:
-        self._place, self._items, self._drawer = place, items, drawer
+    def show(self, position: ScrollPosition, items: range, drawer: Drawer) -> None:
+        self._position, self._items, self._drawer = position, items, drawer
         self._lay_out()
 
     def on_resize(self) -> None:
@@ -98,13 +98,13 @@ class Pager(LinesView, can_focus=True):
         return self._moved((self._items.stop, 0), -self.size.height)
 
     def _top(self) -> tuple[int, int]:
-        top, last = self._place.top, self._last_top()
+        top, last = self._position.top, self._last_top()
         return min(max(top, (self._items.start, 0)), last) if top else last
 
     def _lay_out(self) -> None:
         height, width = self.size.height, self.size.width
-        look = look_of(self.app.current_theme)
-        self._draw = functools.cache(lambda item: self._drawer(item, width - _MARGIN, look))
+        scheme = scheme_of(self.app.current_theme)
+        self._draw = functools.cache(lambda item: self._drawer(item, width - _MARGIN, scheme))
         if not height:
             return
         item, skipped = top = self._top()
@@ -117,18 +117,18 @@ class Pager(LinesView, can_focus=True):
         last = self._last_top()
         if top < last:
             y = (height - 1) * (top[0] - self._items.start) // max(last[0] - self._items.start, 1)
-            thumb = Segment("┃", Style(color=look.accent))
+            thumb = Segment("┃", Style(color=scheme.accent))
             if y < len(lines):
                 lines[y] = Strip([*lines[y].adjust_cell_length(width - 1), thumb])
         self.paint(lines)
 
-    def hold_still(self) -> None:
+    def pin_position(self) -> None:
         """So that what is about to grow does so downwards."""
-        self._place.top = self._top()
+        self._position.top = self._top()
 
     def action_lines(self, count: int) -> None:
         top = self._moved(self._top(), count)
-        self._place.top = None if self._follows and top >= self._last_top() else top
+        self._position.top = None if self._follows and top >= self._last_top() else top
         self.screen.clear_selection()
         self._lay_out()
 
@@ -136,11 +136,11 @@ class Pager(LinesView, can_focus=True):
         self.action_lines(count * max(self.size.height - 2, 1))
 
     def action_first(self) -> None:
-        self._place.top = self._items.start, 0
+        self._position.top = self._items.start, 0
         self.action_lines(0)
 
     def action_last(self) -> None:
-        self._place.top = None
+        self._position.top = None
         self.action_lines(0)
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:

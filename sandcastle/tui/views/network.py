@@ -12,11 +12,11 @@ from textual.strip import Strip
 
 from sandcastle.base.reporter import Reporter
 from sandcastle.tui.drawing.lines import draw, hanging, one_line, row
-from sandcastle.tui.drawing.theme import Look
-from sandcastle.tui.state.network_log import Denied
-from sandcastle.tui.state.sandbox import Box
-from sandcastle.tui.views.base import Line, Rows, View
-from sandcastle.tui.views.dialogs import Choose
+from sandcastle.tui.drawing.theme import ColourScheme
+from sandcastle.tui.state.network_log import DeniedDomain
+from sandcastle.tui.state.sandbox import SandboxState
+from sandcastle.tui.views.base import KeyedList, TextLine, View
+from sandcastle.tui.views.dialogs import ChoiceDialog
 from sandcastle.tui.views.lines_view import Pager
 
 
@@ -28,57 +28,63 @@ class NetworkView(View):
     ]
 
     def compose(self) -> ComposeResult:
-        self._refused, self._domains = Line("heading"), Rows("upper")
-        self._heading, self.decisions = Line("heading"), Pager()
-        yield from (self._refused, self._domains, self._heading, self.decisions)
+        self._denied_heading, self._domains = TextLine("heading"), KeyedList("upper")
+        self._heading, self.network_log = TextLine("heading"), Pager()
+        yield from (self._denied_heading, self._domains, self._heading, self.network_log)
 
-    def enter(self) -> None:
+    def take_focus(self) -> None:
         self._domains.focus()
 
     def redraw(self) -> None:
-        decisions = self.box.decisions
-        decisions.follow()
-        denied, (first, latest) = decisions.denied(), decisions.latest()
-        self._refused.say(("Refused", "bold"), ("" if denied else "  nothing so far", "$muted"))
+        network_log = self.sandbox.network_log
+        network_log.follow()
+        denied, (first, latest) = network_log.denied(), network_log.latest()
+        self._denied_heading.set_text(("Refused", "bold"), ("" if denied else "  nothing so far", "$muted"))
         self._domains.show([(each.domain, _domain_row(each)) for each in denied])
-        self._heading.say(("Decisions", "bold"), ("" if latest else "  none so far", "$muted"))
+        self._heading.set_text(("Decisions", "bold"), ("" if latest else "  none so far", "$muted"))
         items = range(first, first + len(latest))
-        self.decisions.show(decisions.place, items, lambda n, *how: _decision_lines(latest[n - first], *how))
+        self.network_log.show(
+            network_log.position, items, lambda n, *how: _decision_lines(latest[n - first], *how)
+        )
 
     def action_page(self, count: int) -> None:
-        self.decisions.action_pages(count)
+        self.network_log.action_pages(count)
 
     def action_allow(self) -> None:
-        box = self.box
-        denied = next((each for each in box.decisions.denied() if each.domain == self._domains.key), None)
+        sandbox = self.sandbox
+        denied = next(
+            (each for each in sandbox.network_log.denied() if each.domain == self._domains.key), None
+        )
         if denied and denied.missing_rule:
             choices = {
-                f"For {box.name} alone": partial(self._allow, box, denied, always=False),
-                "Always: add it to .sc/allowlist.txt": partial(self._allow, box, denied, always=True),
+                f"For {sandbox.name} alone": partial(self._allow, sandbox, denied, always=False),
+                "Always: add it to .sc/allowlist.txt": partial(self._allow, sandbox, denied, always=True),
             }
             self.app.push_screen(
-                Choose(f"Allow {denied.domain}?", choices, f"The rule: {denied.missing_rule}")
+                ChoiceDialog(f"Allow {denied.domain}?", choices, f"The rule: {denied.missing_rule}")
             )
         elif denied:
-            self.app.push_screen(Choose(f"No added rule would allow {denied.domain}", {}, denied.reason))
+            self.app.push_screen(
+                ChoiceDialog(f"No added rule would allow {denied.domain}", {}, denied.reason)
+            )
 
     on_option_list_option_selected = action_allow
 
-    def _allow(self, box: Box, denied: Denied, *, always: bool) -> None:
+    def _allow(self, sandbox: SandboxState, denied: DeniedDomain, *, always: bool) -> None:
         def add(reporter: Reporter) -> None:
             from sandcastle.api import policy_changes
             from sandcastle.policy.accepted import repository_of
 
             rules = policy_changes.typed_rules([denied.missing_rule or ""])
             if always:
-                policy_changes.add_to_repository(repository_of(box.link.record), rules, reporter)
+                policy_changes.add_to_repository(repository_of(sandbox.connection.record), rules, reporter)
             else:
-                policy_changes.add_to_sandbox(box.link.record, rules, reporter)
+                policy_changes.add_to_sandbox(sandbox.connection.record, rules, reporter)
 
-        self.jobs.begin(f"Allowing {denied.domain}", add, lambda _: box.decisions.forget(denied.domain))
+        self.jobs.start(f"Allowing {denied.domain}", add, lambda _: sandbox.network_log.forget(denied.domain))
 
 
-def _domain_row(denied: Denied) -> Content:
+def _domain_row(denied: DeniedDomain) -> Content:
     return Content.assemble(
         (f"{denied.count:>4}x ", "$error"),
         (one_line(denied.domain), "bold"),
@@ -86,7 +92,7 @@ def _domain_row(denied: Denied) -> Content:
     )
 
 
-def _decision_lines(entry: dict[str, Any], width: int, look: Look) -> list[Strip]:
+def _decision_lines(entry: dict[str, Any], width: int, scheme: ColourScheme) -> list[Strip]:
     from sandcastle.audit.report.calls import subject_of
 
     verdict, reason = entry["verdict"], one_line(entry["reason"], 1000)
@@ -97,14 +103,14 @@ def _decision_lines(entry: dict[str, Any], width: int, look: Look) -> list[Strip
     if "call" in entry:  # it tells how an earlier one ended, and decides nothing
         verdict = ""
     head = (
-        (when, look.muted),
-        (f"{verdict:6}", {"allow": look.good, "deny": look.bad}.get(verdict, look.accent)),
+        (when, scheme.muted),
+        (f"{verdict:6}", {"allow": scheme.good, "deny": scheme.bad}.get(verdict, scheme.accent)),
     )
     used = "".join(f"  used {name}" for name in entry.get("secrets", ()))
     if verdict == "allow" or len(f"{when}{verdict:6}{subject}  {reason}") <= width:
-        return [row(*head, subject, (used, look.blue), (f"  {reason}", look.muted), width=width)]
+        return [row(*head, subject, (used, scheme.blue), (f"  {reason}", scheme.muted), width=width)]
     indent = Text(" " * (len(when) + 6))
     return [
         row(*head, subject, width=width),
-        *hanging(indent, draw(Text(reason, look.muted), width - len(indent))),
+        *hanging(indent, draw(Text(reason, scheme.muted), width - len(indent))),
     ]

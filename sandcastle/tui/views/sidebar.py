@@ -7,9 +7,9 @@ from textual.content import Content
 
 from sandcastle.api import status_text
 from sandcastle.tui.drawing.lines import one_line
-from sandcastle.tui.state.sandbox import Box
-from sandcastle.tui.state.sandbox_list import Fleet
-from sandcastle.tui.views.base import Rows
+from sandcastle.tui.state.sandbox import SandboxState
+from sandcastle.tui.state.sandbox_list import SandboxList
+from sandcastle.tui.views.base import KeyedList
 
 WIDTH = 27
 
@@ -21,7 +21,7 @@ _ACTIVITIES = {
 }
 
 
-class Sidebar(Rows):
+class Sidebar(KeyedList):
     BINDINGS = [
         Binding("n", "app.sandbox('create')", "New"),
         Binding("s", "app.sandbox('start')", "Start"),
@@ -34,24 +34,24 @@ class Sidebar(Rows):
         Binding("q", "app.quit", show=False),
     ]
 
-    def __init__(self, fleet: Fleet, leave: Callable[[], None]) -> None:
+    def __init__(self, sandboxes: SandboxList, leave: Callable[[], None]) -> None:
         super().__init__()
-        self._fleet, self._leave = fleet, leave
+        self._sandboxes, self._leave = sandboxes, leave
         self._redrawing = False
         self.styles.width = WIDTH
 
     def redraw(self) -> None:
-        boxes, chosen = self._fleet.boxes.values(), self._fleet.chosen
+        by_id, selected = self._sandboxes.by_id.values(), self._sandboxes.selected
         self._redrawing = True
-        self.show([(box.id, _card(box)) for box in boxes], chosen.id if chosen else None)
+        self.show([(sandbox.id, _card(sandbox)) for sandbox in by_id], selected.id if selected else None)
         self._redrawing = False
-        self.set_class(not boxes, "empty")
+        self.set_class(not by_id, "empty")
 
     def watch_highlighted(self, highlighted: int | None) -> None:
         """At once, and not by a message, so that the next key acts on the row under the cursor."""
         super().watch_highlighted(highlighted)
         if self.key and not self._redrawing:
-            self._fleet.choose(self.key)
+            self._sandboxes.select(self.key)
 
     def action_leave(self) -> None:
         self._leave()
@@ -59,30 +59,32 @@ class Sidebar(Rows):
     on_option_list_option_selected = action_leave
 
 
-def standing(box: Box) -> tuple[str, str, str]:
+def status_badge(sandbox: SandboxState) -> tuple[str, str, str]:
     """A mark, a word and their colour."""
-    if box.running:
-        return _ACTIVITIES[box.activity]
-    state = box.status["state"]
+    if sandbox.running:
+        return _ACTIVITIES[sandbox.activity]
+    state = sandbox.status["state"]
     return "○", state, "$error" if state == "unreachable" else "$muted"
 
 
-def time_and_money(box: Box) -> str:
-    if "cost" not in box.status:
+def time_and_cost(sandbox: SandboxState) -> str:
+    if "cost" not in sandbox.status:
         return ""
-    left = status_text.time_left(box.status)
-    return " · ".join([*([f"{left} left"] if left else []), status_text.cost(box.status)])
+    left = lease_text.time_left(sandbox.status)
+    return " · ".join([*([f"{left} left"] if left else []), lease_text.cost(sandbox.status)])
 
 
-def _card(box: Box) -> Content:
-    mark, word, colour = standing(box)
-    record, room = box.link.record, WIDTH - 3
-    name = Content.assemble((f"{mark} ", colour), (box.name, "bold"), (" !" * box.unseen, "bold $accent"))
+def _card(sandbox: SandboxState) -> Content:
+    mark, word, colour = status_badge(sandbox)
+    record, room = sandbox.connection.record, WIDTH - 3
+    name = Content.assemble(
+        (f"{mark} ", colour), (sandbox.name, "bold"), (" !" * sandbox.unseen, "bold $accent")
+    )
     head = name.truncate(room - len(word) - 1, ellipsis=True, pad=True) + Content.assemble(
         (f" {word}", colour)
     )
-    host = box.status.get("host", record.placement.on)
-    details = [f"{record.repo_name} · {host}", record.branch, time_and_money(box)]
+    host = sandbox.status.get("host", record.placement.on)
+    details = [f"{record.repo_name} · {host}", record.branch, time_and_cost(sandbox)]
     lines = [
         Content.assemble((f"  {one_line(each)}", "$muted")).truncate(room, ellipsis=True) for each in details
     ]

@@ -11,23 +11,23 @@ from textual.color import Color
 
 from host_agent.api.agent_settings import TITLES
 from sandcastle.tui.drawing.lines import plain
-from sandcastle.tui.drawing.theme import look_of
+from sandcastle.tui.drawing.theme import scheme_of
 from sandcastle.tui.state.keys import key_bytes, mouse_bytes, paste_bytes
-from sandcastle.tui.state.terminal import Terminal
-from sandcastle.tui.views.base import Line, View
-from sandcastle.tui.views.dialogs import Choose
+from sandcastle.tui.state.terminals import Terminal
+from sandcastle.tui.views.base import TextLine, View
+from sandcastle.tui.views.dialogs import ChoiceDialog
 from sandcastle.tui.views.lines_view import LinesView, reversed_between
 
 
-class Glass(LinesView, can_focus=True):
+class TerminalScreen(LinesView, can_focus=True):
     ALLOW_SELECT = False
     terminal: Terminal | None = None
 
     def redraw(self) -> None:
         if not (self.terminal and self.size):
             return
-        look = look_of(self.app.current_theme)
-        colours = Color.parse(look.text).rgb, Color.parse(look.background).rgb
+        scheme = scheme_of(self.app.current_theme)
+        colours = Color.parse(scheme.text).rgb, Color.parse(scheme.background).rgb
         self.terminal.show((self.size.height, self.size.width), colours)
         frame = self.terminal.frame
         rows = list(frame.rows) if frame else []
@@ -54,7 +54,7 @@ class Glass(LinesView, can_focus=True):
     def on_paste(self, event: events.Paste) -> None:
         self._send(event, paste_bytes(event.text, self._modes))
 
-    def _point(
+    def _send_mouse(
         self, action: Literal["press", "release", "move"], button: int, event: events.MouseEvent
     ) -> None:
         x, y = event.get_content_offset_capture(self).clamp(self.size.width, self.size.height)
@@ -62,20 +62,20 @@ class Glass(LinesView, can_focus=True):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         self.capture_mouse()
-        self._point("press", (event.button - 1) % 4, event)
+        self._send_mouse("press", (event.button - 1) % 4, event)
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
         self.release_mouse()
-        self._point("release", max(event.button - 1, 0), event)
+        self._send_mouse("release", max(event.button - 1, 0), event)
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        self._point("move", (event.button - 1) % 4, event)
+        self._send_mouse("move", (event.button - 1) % 4, event)
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._point("press", 64, event)
+        self._send_mouse("press", 64, event)
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._point("press", 65, event)
+        self._send_mouse("press", 65, event)
 
 
 class TerminalView(View):
@@ -86,39 +86,44 @@ class TerminalView(View):
     ]
 
     def compose(self) -> ComposeResult:
-        self._tabs, self.glass, self._ended = Line("tabs"), Glass(), Line("notice")
-        yield from (self._tabs, self.glass, self._ended)
+        self._tabs, self.terminal_screen, self._ended = TextLine("tabs"), TerminalScreen(), TextLine("notice")
+        yield from (self._tabs, self.terminal_screen, self._ended)
 
-    def enter(self) -> None:
-        self.glass.focus()
+    def take_focus(self) -> None:
+        self.terminal_screen.focus()
 
     def redraw(self) -> None:
-        terminals = self.box.terminals
-        terminals.tidy()
-        current = self.glass.terminal = terminals.current
-        self._tabs.say(
+        terminals = self.sandbox.terminals
+        terminals.update_tabs()
+        current = self.terminal_screen.terminal = terminals.current
+        self._tabs.set_text(
             *((f" {name} ", "bold $accent" if name == current.name else "$muted") for name in terminals.tabs),
-            ("  connecting…" * (self.box.running and not current.frame and current.ended is None), "$muted"),
+            (
+                "  connecting…" * (self.sandbox.running and not current.frame and current.ended is None),
+                "$muted",
+            ),
         )
         ended = current.ended
-        self._ended.say("" if ended is None else f"{plain(ended) or 'It has ended.'}\nEnter opens it again.")
-        self.glass.redraw()
+        self._ended.set_text(
+            "" if ended is None else f"{plain(ended) or 'It has ended.'}\nEnter opens it again."
+        )
+        self.terminal_screen.redraw()
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self._tabs:
             self.action_new()
 
     def action_next(self) -> None:
-        self.box.terminals.next()
+        self.sandbox.terminals.next()
 
     def action_reopen(self) -> None:
-        self.box.terminals.open(self.box.terminals.current.name)
+        self.sandbox.terminals.open(self.sandbox.terminals.current.name)
 
     def action_new(self) -> None:
-        terminals = self.box.terminals
+        terminals = self.sandbox.terminals
         choices: dict[str, Callable[[], object]] = {"Another shell": terminals.open}
         choices |= {
             f"{title}'s own interface": partial(terminals.open, agent) for agent, title in TITLES.items()
         }
         choices |= {f"Go to {name}": partial(terminals.open, name) for name in terminals.tabs}
-        self.app.push_screen(Choose(f"Terminals in {self.box.name}", choices, cursor=0))
+        self.app.push_screen(ChoiceDialog(f"Terminals in {self.sandbox.name}", choices, cursor=0))

@@ -128,10 +128,10 @@ async def test_the_chat_shows_a_stopped_sandboxs_plan_and_it_is_approved_after_a
     async with using(keyed_box) as user:
         await user.sees("Build the wall.", "Approve this plan?", "Start the sandbox to answer")
         keyed_box.start("box")
-        user.app.fleet.chosen.link.doubt()
+        user.app.sandboxes.selected.connection.refresh_status()
         await user.sees("needs you")
         await user.press("f1", "enter")
-        assert user.app.fleet.chosen.chat.question  # Enter alone approves nothing
+        assert user.app.sandboxes.selected.chat.question  # Enter alone approves nothing
         await user.press("down", "enter")
         await user.sees("It stands.", "Build the wall.", "finished")
     assert "approved your plan" in model.calls[-1].prompt and exists(keyed_box, "wall")

@@ -85,9 +85,11 @@ async def test_a_sandboxs_whole_life_with_no_agent_key(laptop):
         laptop.sc("allow", "setup.test")
         await user.press("f")
         await user.type("twin\n")
-        await user.until(lambda: user.app.fleet.chosen.name == "twin", "the fork")
+        await user.until(lambda: user.app.sandboxes.selected.name == "twin", "the fork")
         assert laptop.inside("cat b.txt", sandbox="twin") == "[bold]later[/]\n"
         await user.press("d")
         await user.choose("remove it")
-        await user.until(lambda: len(user.app.fleet.boxes) == 1 and not user.app.jobs.active, "the removal")
+        await user.until(
+            lambda: len(user.app.sandboxes.by_id) == 1 and not user.app.jobs.active, "the removal"
+        )
         assert [each["name"] for each in laptop.sandboxes()] == ["box"]

@@ -1,5 +1,5 @@
 from sandcastle.git.diffs import ChangedFile, Diff
-from sandcastle.tui.state.changes import MAX_FILES, by_file
+from sandcastle.tui.state.polling import MAX_FILES, by_file
 
 
 def test_files_are_told_apart_whatever_they_hold_or_are_called(offline_laptop):

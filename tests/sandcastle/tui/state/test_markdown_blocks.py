@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandcastle.tui.state.markdown_blocks import MAX_PIECE, cut
+from sandcastle.tui.state.transcript import MAX_PIECE, cut
 
 
 def pieces(text):

@@ -5,9 +5,9 @@ from tests.lab.logs import busy_log
 
 
 def taken(log):
-    found = network_log.Decisions(None)
+    found = network_log.NetworkLog(None)
     for line in log.lines:
-        found.take(json.loads(line))
+        found.add(json.loads(line))
     return found
 
 

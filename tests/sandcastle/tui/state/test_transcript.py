@@ -10,7 +10,7 @@ def numbered(*events):
 def shown(*batches):
     transcript = Transcript()
     for batch in batches:
-        transcript.take(batch)
+        transcript.apply(batch)
     return [(entry.kind, entry.text, entry.state) for entry in transcript.entries]
 
 
@@ -51,9 +51,9 @@ def test_the_oldest_entries_make_room(monkeypatch):
     monkeypatch.setattr(module, "MAX_ENTRIES", 100)
     transcript = Transcript()
     events = numbered(*(Text(block=str(number), text=str(number)) for number in range(1000)))
-    transcript.take(events[:900])
+    transcript.apply(events[:900])
     assert len(transcript.entries) <= 100
-    transcript.take(events[900:])
+    transcript.apply(events[900:])
     assert len(transcript.entries) <= 100
     assert [entry.text for entry in transcript.entries] == [str(n) for n in range(transcript.dropped, 1000)]
 

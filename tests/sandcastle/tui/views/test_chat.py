@@ -97,10 +97,10 @@ async def test_the_transcript_is_whole_after_closing_a_lost_link_and_a_stop(keye
         crash_host_agent(keyed_box)  # which also cuts the model's stream, so the agent asks again
         cut.set()
         await user.sees("gamma", "finished")
-        followed = [entry.text for entry in user.app.fleet.chosen.chat.transcript.entries]
+        followed = [entry.text for entry in user.app.sandboxes.selected.chat.transcript.entries]
     async with using(keyed_box) as user:
         await user.sees("gamma")
-        assert [entry.text for entry in user.app.fleet.chosen.chat.transcript.entries] == followed
+        assert [entry.text for entry in user.app.sandboxes.selected.chat.transcript.entries] == followed
         assert user.screen.count("count for me") == 1
 
         keyed_box.sc("stop")

@@ -27,7 +27,7 @@ async def test_a_question_that_is_settled_elsewhere_closes(keyed_box, world):
         await user.type("!curl -sS https://late.test\n")
         await user.click("F8 to answer")
         await user.sees("Allow once")
-        keyed_box.sc("approvals", "deny", str(user.app.fleet.chosen.held[0].id))
+        keyed_box.sc("approvals", "deny", str(user.app.sandboxes.selected.approvals[0].id))
         await user.sees("no longer waiting")
         assert "Allow once" not in user.screen
         assert not world.seen("late.test")

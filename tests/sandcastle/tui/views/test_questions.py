@@ -28,14 +28,14 @@ async def chatting(laptop):
     async with using(laptop, (80, 24)) as user:
         records.add(record)
         await user.sees("Message Claude Code")
-        chat = user.app.fleet.chosen.chat
-        chat._prompt, chat._errand = mock.Mock(), mock.Mock()
+        chat = user.app.sandboxes.selected.chat
+        chat._prompt, chat._request = mock.Mock(), mock.Mock()
         yield user, chat
 
 
 def ask(user, chat, text, *options):
     number = chat.transcript.last_event + 1
-    chat.transcript.take([Asked(number=number, questions=[AgentQuestion(text=text, options=list(options))])])
+    chat.transcript.apply([Asked(number=number, questions=[AgentQuestion(text=text, options=list(options))])])
     user.app.background.changed()
 
 
@@ -44,7 +44,7 @@ async def test_a_long_question_and_its_options_can_be_read_whole_on_a_small_scre
     words = [f"q{number}." for number in range(160)]
     wide, tall = [f"w{number}." for number in range(30)], [f"t{number}." for number in range(150)]
     async with chatting(offline_laptop) as (user, chat):
-        chat.transcript.take([Prompted(number=turn, turn=turn, text="more") for turn in range(1, 5)])
+        chat.transcript.apply([Prompted(number=turn, turn=turn, text="more") for turn in range(1, 5)])
         ask(user, chat, " ".join(words), " ".join(wide), " ".join(tall))
         await user.sees("? q0.", "PgDn more")
         unread, pages = {*words, *wide, *tall}, 0
@@ -81,5 +81,5 @@ async def test_only_what_was_begun_under_a_question_answers_it(offline_laptop, e
         await user.type("\n")
         await user.stops_seeing("Which?")
         agents = mock.Mock()
-        chat._errand.call_args.args[0](agents)
+        chat._request.call_args.args[0](agents)
         agents.answer.assert_called_once_with(0, chat.transcript.last_event, ["Blue"])

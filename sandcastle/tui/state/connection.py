@@ -22,7 +22,7 @@ RETRY_SECONDS = 1
 _STATUS_SECONDS = 15
 
 
-class Link:
+class Connection:
     def __init__(self, record: Record, background: Background) -> None:
         self.record = record
         self.background = background
@@ -50,11 +50,11 @@ class Link:
             self.background.post(functools.partial(tell, status))
             self._doubted.wait(3 * RETRY_SECONDS if status["state"] == "unreachable" else _STATUS_SECONDS)
 
-    def doubt(self) -> None:
+    def refresh_status(self) -> None:
         """Have the status read again now."""
         self._doubted.set()
 
-    def persist(self, use: Callable[[Control], object], until: Callable[[], bool] = lambda: False) -> None:
+    def retry(self, use: Callable[[Control], object], until: Callable[[], bool] = lambda: False) -> None:
         """Calls `use` whenever the sandbox can be reached, until it returns without an error."""
         while True:
             with self._news:
@@ -67,34 +67,34 @@ class Link:
                 return
             if until():
                 return
-            self.doubt()
+            self.refresh_status()
             time.sleep(RETRY_SECONDS)
 
     def close(self) -> None:
         with self._news:
             self.closed = True
             self._news.notify_all()
-        self.doubt()
+        self.refresh_status()
 
 
-class Feed[R: Reply]:
+class Subscription[R: Reply]:
     """Hands a streaming call's replies to the event loop, and calls again after a lost link."""
 
     def __init__(
-        self, link: Link, call: Callable[[], Call], reply: type[R], take: Callable[[R], None]
+        self, connection: Connection, call: Callable[[], Call], reply: type[R], take: Callable[[R], None]
     ) -> None:
-        self._link, self._call, self._reply, self._take = link, call, reply, take
+        self._connection, self._call, self._reply, self._take = connection, call, reply, take
         self._channel: Channel | None = None
         self._closed = False
-        link.background.run(lambda: link.persist(self._read, until=lambda: self._closed))
+        connection.background.run(lambda: connection.retry(self._read, until=lambda: self._closed))
 
     def _read(self, control: Control) -> None:
         with contextlib.closing(control.open(self._call())) as self._channel:
             while not self._closed:
                 reply = self._reply.model_validate_json(self._channel.receive()[1])
-                self._link.background.post(functools.partial(self._take, reply))
+                self._connection.background.post(functools.partial(self._take, reply))
 
     def close(self) -> None:
         self._closed = True
         if channel := self._channel:
-            self._link.background.run(channel.close)
+            self._connection.background.run(channel.close)
