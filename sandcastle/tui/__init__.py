@@ -1,4 +1,1 @@
-"""The TUI. `state/` knows and does, with no widgets; `drawing/` makes lines of it; `views/` shows them.
-
-What the first paint does not need is imported where it is used, which is mostly in a thread.
-"""
+"""The TUI. `state/` holds the data and actions, `drawing/` formats text, and `views/` has the widgets."""

@@ -1,8 +1,8 @@
-"""Puts the views together, and owns the keys that work everywhere."""
+"""The application: its layout, global keys and command palette."""
 
-import importlib
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer
 
-from sandcastle.tui import palette
 from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.drawing.theme import DARK, LIGHT
 from sandcastle.tui.state import view_state
@@ -28,9 +27,21 @@ from sandcastle.tui.views.tabs import VIEWS, SandboxTabs
 from sandcastle.tui.views.terminal import TerminalScreen
 
 _ALERT_INTERVAL_SECONDS = 2
-"""Between two alerts about one sandbox, which could otherwise flood the screen with them."""
-_IMPORTED_LATE = ("tui.drawing.markdown", "api.approvals", "audit.report.calls")
-"""The first paint does not need these. The event loop will, so a thread has them ready by then."""
+"""The least time between two alerts about one sandbox, so that it cannot flood the screen."""
+
+_VIEW_COMMANDS = (
+    ("chat", "conversations", "Conversations", "Switch to another, or begin one with any agent"),
+    ("chat", "model", "Choose the model", "For this conversation, from the next message"),
+    ("chat", "unfold", "Fold or unfold", "Tool calls, their output and long diffs"),
+    ("terminal", "new", "New terminal", "A shell, or an agent's own interface"),
+    ("changes", "pull", "Pull", "Bring the sandbox's commits to this machine"),
+)
+_SANDBOX_COMMANDS = (
+    ("start", "Resume it, with its files as they were"),
+    ("stop", "End its processes, and keep its files"),
+    ("fork", "Start another from its present files"),
+    ("remove", "Save its work here, then delete it"),
+)
 
 
 class Tui(App[None]):
@@ -52,7 +63,7 @@ class Tui(App[None]):
     def __init__(self, folder: Path, sandbox_id: str | None = None) -> None:
         super().__init__()
         self._folder, self._sandbox_id = folder, sandbox_id
-        self._preferences = view_state.load()
+        self._preferences = view_state.load_preferences()
         for scheme in (DARK, LIGHT):
             self.register_theme(scheme.theme())
         self.theme = (DARK if self._preferences.dark else LIGHT).name
@@ -67,10 +78,8 @@ class Tui(App[None]):
         self._progress = Progress()
         self.jobs = Jobs(self.background, self._progress)
         self._lifecycle = Lifecycle(self.sandboxes, self.jobs, self.push_screen)
-        self.sidebar, self.tabs = (
-            Sidebar(self.sandboxes, self._focus_view),
-            SandboxTabs(self.sandboxes, self.jobs),
-        )
+        self.sidebar = Sidebar(self.sandboxes, self._focus_view)
+        self.tabs = SandboxTabs(self.sandboxes, self.jobs)
         self._approval_bar = ApprovalBar(self.sandboxes, self.jobs)
         yield from (self.sidebar, self.tabs, self._progress, self._approval_bar, Footer())
 
@@ -92,7 +101,6 @@ class Tui(App[None]):
         self._approval_bar.redraw()
         if bool(view) != bool(self.tabs.view):
             self.refresh_bindings()
-            self.call_after_refresh(self.background.run, _import_the_rest)
         if not self.tabs.view and self.sandboxes.loaded:
             self.sidebar.focus()
         elif self.tabs.view is not view and (view is None or not self.sidebar.has_focus):
@@ -121,13 +129,33 @@ class Tui(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "command_palette":
-            return not isinstance(self.focused, TerminalScreen)  # there, Ctrl+P is the shell's
+            return not isinstance(self.focused, TerminalScreen)  # in a terminal, Ctrl+P goes to the shell
         if action == "sandbox" and not self.sandboxes.selected:
             return parameters == ("create",)
         return action not in ("view", "sandboxes", "approvals") or len(self.screen_stack) == 1
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
-        return palette.commands(self)
+        yield SystemCommand(
+            "New sandbox", "From this repository's HEAD", partial(self.action_sandbox, "create")
+        )
+        if sandbox := self.sandboxes.selected:
+            for verb, description in _SANDBOX_COMMANDS:
+                title = f"{verb.capitalize()} {sandbox.name}"
+                yield SystemCommand(title, description, partial(self.action_sandbox, verb))
+            for number, name in enumerate(VIEWS, 1):
+                yield SystemCommand(f"Show {name}", f"F{number}", partial(self.action_view, name))
+            for view, action, title, description in _VIEW_COMMANDS:
+                yield SystemCommand(title, description, partial(self._run_in_view, view, action))
+        for other in self.sandboxes.by_id.values():
+            if other is not sandbox:
+                select = partial(self.sandboxes.select, other.id)
+                yield SystemCommand(f"Go to {other.name}", "Another sandbox", select)
+        yield SystemCommand("Switch theme", "Between dark and light", self.action_toggle_dark)
+        yield SystemCommand("Quit", "The sandboxes and their agents keep running", self.action_quit)
+
+    async def _run_in_view(self, view: str, action: str) -> None:
+        await self.run_action(f"view('{view}')")
+        await self.run_action(action, self.tabs.view)
 
     def action_view(self, name: ViewName) -> None:
         if sandbox := self.sandboxes.selected:
@@ -150,7 +178,7 @@ class Tui(App[None]):
     def action_toggle_dark(self) -> None:
         self._preferences.dark = not self._preferences.dark
         self.theme = (DARK if self._preferences.dark else LIGHT).name
-        self.background.run(lambda: view_state.save(self._preferences))
+        self.background.run(lambda: view_state.save_preferences(self._preferences))
 
     async def action_quit(self) -> None:
         unfinished = [job.title for job in self.jobs.active]
@@ -161,12 +189,7 @@ class Tui(App[None]):
         ]
         if unfinished:
             self.push_screen(
-                ChoiceDialog("Quitting cuts this short", {"Quit": self.exit}, "\n".join(unfinished))
+                ChoiceDialog("Quitting interrupts this work", {"Quit": self.exit}, "\n".join(unfinished))
             )
         else:
             self.exit()
-
-
-def _import_the_rest() -> None:
-    for name in _IMPORTED_LATE:
-        importlib.import_module(f"sandcastle.{name}")

@@ -20,7 +20,7 @@ _UNFOLDED_LINES = 500
 
 
 def diff_line(line: str, width: int, scheme: ColourScheme) -> list[Strip]:
-    """A long one is wrapped, so that no change hides past the edge."""
+    """A long line is wrapped, so that no change is hidden past the edge."""
     style = {
         "+": Style(color=scheme.good, bgcolor=scheme.added),
         "-": Style(color=scheme.bad, bgcolor=scheme.removed),
@@ -71,6 +71,7 @@ def _drawn(
     scheme = layout.scheme
     match kind:
         case "text":
+            # Loads the Markdown parser and Pygments, which are slow to import.
             from sandcastle.tui.drawing.markdown import markdown_lines
 
             return hanging(Text("  "), markdown_lines(text, layout.width - 2, scheme))
@@ -122,7 +123,7 @@ def _tool_output(layout: _Layout, lines: list[str]) -> list[Strip]:
 
 
 def _last_output(layout: _Layout, lines: list[str]) -> list[Strip]:
-    """Of the user's own command, the end matters most."""
+    """The last lines of a `!command`'s output, since they matter most."""
     limit, drawn = layout.limit("shell"), list[Strip]()
     while lines and len(drawn) < limit:
         drawn[:0] = draw(Text(clipped(lines.pop()), overflow="fold"), layout.width - 4)

@@ -18,7 +18,7 @@ _CONSOLE = Console(file=io.StringIO(), color_system="truecolor", markup=False, e
 
 
 def plain(text: str) -> str:
-    """Of many lines. Only those that need it pay for `inert`."""
+    """Multi-line text with its control characters escaped. `inert` is slow, so printable lines skip it."""
     lines = text.replace("\r\n", "\n").expandtabs(4).split("\n")
     return "\n".join(line if line.isprintable() else inert(line, keep="\xa0\u200c\u200d") for line in lines)
 
@@ -29,7 +29,7 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def output_lines(output: str) -> list[str]:
-    """A command's output, without its colours or what a progress bar has overwritten. Not yet inert."""
+    """A command's output, without its colours or what a progress bar has overwritten. Not yet escaped."""
     text = _COLOUR.sub("", output).rstrip().lstrip("\n")
     return [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")] if text else []
 
@@ -44,13 +44,13 @@ def draw(renderable: RenderableType, width: int, console: Console = _CONSOLE) ->
 
 
 def _sanitised(segment: Segment) -> Segment:
-    """Markdown can spell a character as an entity, so this comes after it is parsed."""
+    """Remove links and control characters. This runs after parsing, since Markdown entities can spell them."""
     style = segment.style.clear_meta_and_links() if segment.style and segment.style.link else segment.style
     return Segment(segment.text if segment.text.isprintable() else plain(segment.text), style)
 
 
 def hanging(mark: Text, body: Iterable[Strip]) -> list[Strip]:
-    """`mark` before the first line, and as much space before the others."""
+    """A hanging indent: `mark` before the first line, and as much space before the others."""
     first, later = list(mark.render(_CONSOLE)), [Segment(" " * mark.cell_len)]
     return [Strip([*(later if number else first), *line]) for number, line in enumerate(body)]
 

@@ -16,7 +16,7 @@ from sandcastle.tui.drawing.theme import DARK, LIGHT, ColourScheme
 
 _MAX_CELLS = 1000
 _BACKGROUNDS = {scheme.code_theme: scheme.surface for scheme in (DARK, LIGHT)}
-# The sandbox picks the lexer, and each is a set of regular expressions, so only well-worn ones are offered.
+# The sandbox picks the lexer, and each is a set of regular expressions, so only well-tested ones are used.
 _HIGHLIGHTED = {"bash", "c", "cpp", "css", "diff", "go", "html", "java", "javascript", "js", "json", "jsx"}
 _HIGHLIGHTED |= {
     "py",

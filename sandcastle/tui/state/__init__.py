@@ -1,1 +1,1 @@
-"""What the TUI knows of each sandbox, and the threads that keep it current. Nothing here is a widget."""
+"""The state of each sandbox, and the threads that keep it current. There are no widgets here."""

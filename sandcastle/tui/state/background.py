@@ -1,18 +1,21 @@
-"""Keeps the synchronous API in threads, and brings its results to the event loop."""
+"""Runs the synchronous API in threads, and passes its results to the event loop."""
 
 import asyncio
 import contextlib
+import functools
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from sandcastle.api.live import LiveSandbox, Subscription
+from sandcastle.api.lookup import Record
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 
 AWAY_SECONDS = 600
-"""After this long without the user, the TUI stops doing what would keep a sandbox from going idle."""
+"""After this long without input, the TUI stops the activity that would keep a sandbox from going idle."""
 _FRAME_SECONDS = 1 / 30
 _MAX_WAITING = 64
 
@@ -36,13 +39,13 @@ class Background:
         self._last_input = time.monotonic()
 
     def changed(self) -> None:
-        """Ask for a redraw, from any thread."""
+        """Request a redraw. May be called from any thread."""
         if not self._redraw_needed.is_set():
             with contextlib.suppress(RuntimeError):  # the TUI has closed
                 self._loop.call_soon_threadsafe(self._redraw_needed.set)
 
     def post(self, change: Callable[[], object]) -> None:
-        """From a thread, which is held back if it is faster than the screen."""
+        """Run `change` on the event loop. Blocks the calling thread while too many changes are queued."""
         self._free_slots.acquire()
         self._waiting.append(change)
         self.changed()
@@ -53,7 +56,7 @@ class Background:
         then: Callable[[T], object] = lambda _: None,
         failed: Callable[[str], object] | None = None,
     ) -> threading.Thread:
-        """`work` runs in a thread that does not delay quitting; `then` or `failed` on the event loop."""
+        """Run `work` in a daemon thread, and afterwards `then` or `failed` on the event loop."""
 
         def attempt() -> None:
             try:
@@ -72,7 +75,7 @@ class Background:
         return thread
 
     async def serve(self, redraw: Callable[[], None]) -> NoReturn:
-        """However many changes arrive within a frame, they cost one redraw."""
+        """Apply posted changes, and redraw at most once per frame."""
         while True:
             await self._redraw_needed.wait()
             self._redraw_needed.clear()
@@ -84,8 +87,29 @@ class Background:
             await asyncio.sleep(_FRAME_SECONDS)
 
 
+class Connection(LiveSandbox):
+    """A `LiveSandbox` whose status and subscriptions are delivered on the event loop."""
+
+    def __init__(self, record: Record, background: Background) -> None:
+        super().__init__(record)
+        self.background = background
+
+    def start(self, on_status: Callable[[dict[str, Any]], None]) -> None:
+        self.background.run(lambda: self.monitor(self._on_event_loop(on_status)))
+
+    def subscribe[R](
+        self, subscription: Subscription[R], on_reply: Callable[[R], None]
+    ) -> Callable[[], object]:
+        """Returns a function that ends the subscription."""
+        self.background.run(lambda: subscription.run(self._on_event_loop(on_reply)))
+        return lambda: self.background.run(subscription.close)
+
+    def _on_event_loop[T](self, callback: Callable[[T], None]) -> Callable[[T], None]:
+        return lambda value: self.background.post(functools.partial(callback, value))
+
+
 class ToastReporter(Reporter):
-    """Shows each note over whatever is on the screen."""
+    """Shows each note as a toast."""
 
     def __init__(self, background: Background) -> None:
         self._background = background

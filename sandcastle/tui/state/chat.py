@@ -4,27 +4,24 @@ import codecs
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from host_agent.api.agent_events import AgentQuestion
 from host_agent.api.agent_settings import AgentName
-from host_agent.api.agents import Events, FollowConversation
+from host_agent.api.agents import Events
+from sandcastle.agents.conversations import Agents
 from sandcastle.agents.questions import picked
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.command import Command
-from sandcastle.tui.state.background import ToastReporter
-from sandcastle.tui.state.connection import Connection, Subscription
+from sandcastle.tui.state.background import Connection, ToastReporter
 from sandcastle.tui.state.transcript import Entry, Transcript
 from sandcastle.tui.state.view_state import ScrollPosition
-
-if TYPE_CHECKING:
-    from sandcastle.agents.conversations import Agents
-
 
 _OUTPUT_KEPT = 64_000
 
 
 class ShellCommand:
+    """A `!command` typed in the chat. The agent does not see it."""
+
     def __init__(self, connection: Connection, entry: Entry) -> None:
         self.entry = entry
         self._connection = connection
@@ -55,22 +52,24 @@ class ShellCommand:
 
 
 class Chat(Reporter):
+    """One conversation. It is also the reporter of its own requests, whose progress it shows."""
+
     def __init__(self, connection: Connection, agent: AgentName, conversation: int | None = None) -> None:
         self.agent: AgentName = agent
         self.id = conversation
-        """None until its first message."""
+        """The conversation's number, or None until the first message is sent."""
         self.transcript = Transcript()
         self.position = ScrollPosition()
         self.draft = ""
         self.model: str | None = None
-        """Chosen for the next message. Empty is the agent's default, and None no change."""
+        """The model for the next message. Empty means the agent's default, and None means no change."""
         self.current_step = ""
         self.sending = 0
         self.unsent: list[str] = []
-        """Messages that the sandbox has yet to take."""
+        """Messages that the sandbox has not acknowledged yet."""
         self.loading = conversation is not None
         self._connection = connection
-        self._subscription: Subscription[Events] | None = None
+        self._unsubscribe: Callable[[], object] | None = None
         self._last_request: threading.Thread | None = None
         self._commands: list[ShellCommand] = []
         self._answers: tuple[int, list[str]] = 0, []
@@ -86,7 +85,7 @@ class Chat(Reporter):
 
     @property
     def question(self) -> AgentQuestion | None:
-        """The next of those that the agent has put."""
+        """The agent's next unanswered question."""
         if not (asked := self.transcript.asked):
             return None
         given = len(self._answers[1]) if self._answers[0] == asked.number else 0
@@ -105,20 +104,16 @@ class Chat(Reporter):
         self._connection.background.post(lambda: self.transcript.add(Entry("note", text)))
 
     def follow(self) -> None:
-        if (conversation := self.id) and not self._subscription:
-            self._subscription = Subscription(
-                self._connection,
-                lambda: FollowConversation(conversation=conversation, after=self.transcript.last_event),
-                Events,
-                self._on_events,
-            )
+        if self.id and not self._unsubscribe:
+            events = self._connection.follow_conversation(self.id, after=lambda: self.transcript.last_event)
+            self._unsubscribe = self._connection.subscribe(events, self._on_events)
 
     def _on_events(self, batch: Events) -> None:
         self.transcript.apply(batch.events)
         self.loading = self.loading and not batch.caught_up
 
     def submit(self, text: str, *, written_for: AgentQuestion | None) -> None:
-        """It answers a question only if it was written for that one."""
+        """Run a `!command`, answer the open question if the text was written for it, or send a message."""
         self.position.top = None
         if text.startswith("!"):
             self.transcript.history.append(text)
@@ -134,12 +129,13 @@ class Chat(Reporter):
     def _prompt(self, text: str) -> None:
         model = self.model
 
-        def send(agents: "Agents") -> None:
+        def send(agents: Agents) -> None:
             self.id = agents.send(text, self.agent, self.id, model).conversation
 
         def sent() -> None:
             self.unsent.remove(text)
-            self.model = None if self.model == model else self.model
+            if self.model == model:
+                self.model = None
 
         def restore_draft() -> None:
             self.unsent.remove(text)
@@ -164,7 +160,7 @@ class Chat(Reporter):
         self._connection.background.changed()
 
     def interrupt(self) -> None:
-        """The user's own command first, if one runs."""
+        """Cancel the user's latest running `!command`, or if there is none, the agent's turn."""
         if running := [each for each in self._commands if each.entry.state == "running"]:
             running[-1].cancel()
         else:
@@ -178,19 +174,17 @@ class Chat(Reporter):
 
     def _request(
         self,
-        work: Callable[["Agents"], None],
+        work: Callable[[Agents], None],
         then: Callable[[], None] = lambda: None,
         undo: Callable[[], None] = lambda: None,
     ) -> None:
-        """Errands reach the sandbox in the order that they were given."""
+        """Run `work` in a thread, after earlier requests have ended. `undo` is called if it fails."""
         earlier = self._last_request
 
         def run() -> None:
-            from sandcastle.agents.conversations import Agents
-
             if earlier:
                 earlier.join()
-            work(Agents(self._connection.record, self, self._connection.control))
+            work(self._connection.agents(self))
 
         def done(_: None) -> None:
             self.sending -= 1
@@ -205,7 +199,7 @@ class Chat(Reporter):
         self._last_request = self._connection.background.run(run, done, failed)
 
     def close(self) -> None:
-        if self._subscription:
-            self._subscription.close()
+        if self._unsubscribe:
+            self._unsubscribe()
         for command in self._commands:
             command.cancel()

@@ -32,11 +32,11 @@ class Frame:
     cursor: tuple[int, int] | None
     """Column and row, if it is visible."""
     modes: frozenset[int]
-    """The private modes that bear on input."""
+    """The enabled private modes that affect input."""
 
 
 class Emulator:
-    """For one thread at a time."""
+    """Not thread-safe."""
 
     def __init__(
         self,
@@ -45,8 +45,8 @@ class Emulator:
         reply: Callable[[bytes], None],
         bell: Callable[[], None],
     ) -> None:
-        """`colours` are told to programs that ask, which is how they learn of a light theme."""
-        # Sessions run under tmux, which keeps the scrollback and gives it back after a lost link.
+        """`colours` are the foreground and background, which programs query to detect a light theme."""
+        # Sessions run under tmux, which keeps the scrollback and gives it back after a reconnection.
         self._terminal = Terminal(size[1], size[0], scrollback=0, fg=colours[0], bg=colours[1])
         self._terminal._free.atexit = False  # a thread may still be drawing as the process exits
         self._terminal.on_reply(reply)
@@ -145,7 +145,7 @@ class Emulator:
 
 
 def _style_key(numbered: tuple[int, int]) -> int:
-    """Equal for cells of one style."""
+    """A key that is equal for cells of the same style."""
     cell = numbered[1]
     return -(cell & 0x3FFFFFF) if cell & 3 >= _BLANK_PALETTE else cell >> 26 & 0xFFFF
 

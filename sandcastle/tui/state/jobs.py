@@ -1,4 +1,4 @@
-"""Long work that the user asked for, such as a start, with its progress and its questions."""
+"""Long operations that the user started, such as starting a sandbox, with their progress and prompts."""
 
 import codecs
 import contextlib
@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from sandcastle.api.approvals import HeldRequests
+from sandcastle.api.lookup import Record
 from sandcastle.base.reporter import Reporter
+from sandcastle.client.control import Control
 from sandcastle.tui.state.background import Background
 
 _NOTES_KEPT = 50
@@ -16,7 +18,7 @@ _OUTPUT_KEPT = 8000
 
 
 class JobListener(Protocol):
-    """Called on the event loop."""
+    """Shows a job's prompts and result. Its methods are called on the event loop."""
 
     def ask(self, job: "Job", question: str, answer: Callable[[bool], None]) -> None: ...
 
@@ -31,7 +33,7 @@ class Job(Reporter):
         self.current_step = ""
         self.notes = deque[str](maxlen=_NOTES_KEPT)
         self.output_tail = ""
-        """The end of what its commands in the sandbox wrote."""
+        """The last output of the job's commands in the sandbox."""
         self._background, self._listener = background, listener
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -50,9 +52,9 @@ class Job(Reporter):
             self._background.changed()
 
     @contextlib.contextmanager
-    def watching(self, held: HeldRequests) -> Iterator[None]:
-        """Holds a script's first requests until the sandbox's own feed is up to show them."""
-        with held.watch() as updates:
+    def watching(self, record: Record, control: Control) -> Iterator[None]:
+        """Have the gateway hold a script's requests, since the sandbox's subscription may not be open yet."""
+        with HeldRequests(record, control).watch() as updates:
             next(updates)
             yield
 

@@ -12,12 +12,13 @@ _NUMBERED |= {"f9": 20, "f10": 21, "f11": 23, "f12": 24}
 _PUNCTUATION = {"full_stop": ".", "comma": ",", "minus": "-", "underscore": "_", "slash": "/", "at": "@"}
 _PUNCTUATION |= {"left_square_bracket": "[", "backslash": "\\", "right_square_bracket": "]"}
 _PUNCTUATION |= {"circumflex_accent": "^", "less_than_sign": "<", "greater_than_sign": ">"}
+_MODIFIER_BITS = {"shift": 1, "alt": 2, "ctrl": 4}
 _SPECIAL = {
     "shift+tab": "\x1b[Z",
-    "shift+enter": "\x1b\r",  # which both agents take for a new line
+    "shift+enter": "\x1b\r",  # the agents read this as a new line
     "ctrl+space": "\0",
     "ctrl+slash": "\x1f",
-    # The scrollback is tmux's: its prefix and Page Up go into it.
+    # tmux keeps the scrollback, and its prefix key followed by Page Up opens it.
     "shift+pageup": "\x1d\x1b[5~",
     "shift+pagedown": "\x1b[6~",
 }
@@ -26,7 +27,7 @@ _SPECIAL = {
 def key_bytes(key: str, character: str | None, modes: Container[int]) -> bytes:
     """`key` is Textual's name for it. Empty if a terminal has no such key."""
     *modifiers, name = key.split("+")
-    code = 1 + ("shift" in modifiers) + 2 * ("alt" in modifiers) + 4 * ("ctrl" in modifiers)
+    code = 1 + sum(bit for modifier, bit in _MODIFIER_BITS.items() if modifier in modifiers)
     if key in _SPECIAL:
         return _SPECIAL[key].encode()
     if name in _LETTERED:
@@ -39,11 +40,13 @@ def key_bytes(key: str, character: str | None, modes: Container[int]) -> bytes:
         text = text.upper()
     if "ctrl" in modifiers and len(text) == 1 and text.isascii() and "@" <= text.upper() <= "_":
         text = chr(ord(text) & 0x1F)
-    return ("\x1b" * ("alt" in modifiers) + text).encode() if text else b""
+    if text and "alt" in modifiers:
+        text = f"\x1b{text}"
+    return text.encode()
 
 
 def paste_bytes(text: str, modes: Container[int]) -> bytes:
-    """Without control characters, so that a paste cannot end itself early and go on as keys."""
+    """Control characters are removed, so that a paste cannot end early and continue as keystrokes."""
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", re.sub(r"\r\n?", "\n", text)).replace("\n", "\r")
     return (f"\x1b[200~{text}\x1b[201~" if 2004 in modes else text).encode(errors="replace")
 
@@ -52,8 +55,13 @@ def mouse_bytes(
     action: Literal["press", "release", "move"], button: int, column: int, row: int, modes: Container[int]
 ) -> bytes:
     """`button` is xterm's number: 0 to 2, 3 for none, or 64 and 65 for the wheel."""
-    wanted = (1003,) if button == 3 else (1003, 1002) if action == "move" else (1003, 1002, 1000)
+    if button == 3:
+        wanted = [1003]
+    elif action == "move":
+        wanted = [1003, 1002]
+    else:
+        wanted = [1003, 1002, 1000]
     if 1006 not in modes or not any(mode in modes for mode in wanted):
         return b""
-    code = button + 32 * (action == "move")
+    code = button + 32 if action == "move" else button
     return f"\x1b[<{code};{column + 1};{row + 1}{'m' if action == 'release' else 'M'}".encode()

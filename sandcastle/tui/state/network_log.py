@@ -1,4 +1,4 @@
-"""The latest of a sandbox's audit log, and its denials by domain."""
+"""The latest records of a sandbox's audit log, and its denials by domain."""
 
 import contextlib
 import threading
@@ -7,9 +7,10 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from host_agent.api.mcp import STDIO_DOMAIN
+from sandcastle.api.live import RETRY_SECONDS
+from sandcastle.api.log import is_routine, refuses_a_domain
 from sandcastle.base.errors import SandcastleError
-from sandcastle.tui.state.connection import RETRY_SECONDS, Connection
+from sandcastle.tui.state.background import Connection
 from sandcastle.tui.state.view_state import ScrollPosition
 
 MAX_DECISIONS = 2000
@@ -43,12 +44,12 @@ class NetworkLog:
             self._connection.background.run(self._follow)
 
     def _follow(self) -> None:
-        if not self._connection.control:
+        if not self._connection.connected:
             with contextlib.suppress(SandcastleError):
                 self._read(follow=False)
         while not self._connection.closed:
-            self._connection.retry(lambda _: self._read(follow=True))
-            time.sleep(RETRY_SECONDS)  # it had stopped, so there was nothing to follow
+            self._connection.retry(lambda: self._read(follow=True))
+            time.sleep(RETRY_SECONDS)  # the sandbox had stopped, so the log ended
 
     def _read(self, *, follow: bool) -> None:
         for entry in self._connection.sandbox().log(follow=follow):
@@ -58,8 +59,6 @@ class NetworkLog:
             self._connection.background.changed()
 
     def add(self, entry: dict[str, Any]) -> None:
-        from sandcastle.audit.log_copy import is_routine
-
         domain = entry["domain"]
         with self._lock:
             if entry["id"] <= self.last_id:
@@ -69,7 +68,7 @@ class NetworkLog:
                 return
             self._latest.append(entry)
             self._count += 1
-            if _is_denied_domain(entry):
+            if refuses_a_domain(entry):
                 count = self._denied[domain].count if domain in self._denied else 0
                 self._denied[domain] = DeniedDomain(
                     domain, count + 1, entry["reason"], entry.get("missing_rule")
@@ -87,13 +86,6 @@ class NetworkLog:
             return list(self._denied.values())
 
     def latest(self) -> tuple[int, list[dict[str, Any]]]:
-        """How many came before them, and the entries."""
+        """The number of older entries that were dropped, and the entries that are kept."""
         with self._lock:
             return self._count - len(self._latest), list(self._latest)
-
-
-def _is_denied_domain(entry: dict[str, Any]) -> bool:
-    """A stdio MCP server has rules of its own, so what it lacks must not be offered for the sandbox."""
-    if entry["kind"] in ("tool", "secret") or entry.keys() & {"from_server", "call"}:
-        return False
-    return entry["verdict"] == "deny" and entry["domain"] not in ("", STDIO_DOMAIN)

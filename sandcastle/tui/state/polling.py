@@ -4,31 +4,25 @@ import abc
 import re
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
 
+from sandcastle.api.editors import EditorKind, start_editor
 from sandcastle.base.reporter import Reporter
-from sandcastle.client.control import Control
-from sandcastle.ports.urls import open_in_browser
-from sandcastle.tui.state.connection import Connection
+from sandcastle.git.diffs import Diff
+from sandcastle.tui.state.background import Connection
 from sandcastle.tui.state.view_state import ScrollPosition
-
-if TYPE_CHECKING:
-    from sandcastle.git.diffs import Diff
-
 
 _PAUSE_SECONDS = 1.5
 _PAUSE_FACTOR = 5
-"""The slower the answer, the more seldom it is asked for."""
+"""The pause is this many times as long as the last read took, so slow reads are rarer."""
 
 MAX_FILES = 500
 MAX_LINES = 20_000
-"""Of each file."""
-
-
-type EditorKind = Literal["web", "ssh", "tunnel"]
+"""The limit for each file."""
 
 
 class Poll[T](abc.ABC):
+    """A value that is read from the sandbox again and again while a view shows it."""
+
     def __init__(self, connection: Connection) -> None:
         self.value: T | None = None
         self.error = ""
@@ -36,24 +30,28 @@ class Poll[T](abc.ABC):
         self._reading = False
 
     @abc.abstractmethod
-    def read(self, control: Control) -> T:
-        """In a thread."""
+    def read(self) -> T:
+        """Called in a worker thread."""
 
     def refresh(self) -> None:
         """Each pause ends in a redraw, so a view that calls this when it is redrawn stays current."""
-        if (control := self._connection.control) and not self._reading:
-            self._reading, began, background = True, time.monotonic(), self._connection.background
+        if self._reading or not self._connection.connected:
+            return
+        self._reading = True
+        began = time.monotonic()
 
-            def rest(error: str) -> None:
-                self.error = error
-                pause = max(_PAUSE_SECONDS, (time.monotonic() - began) * _PAUSE_FACTOR * (not error))
-                background.run(lambda: time.sleep(pause), self._wake)
+        def succeeded(value: T) -> None:
+            self.value, self.error = value, ""
+            self._pause(max(_PAUSE_SECONDS, (time.monotonic() - began) * _PAUSE_FACTOR))
 
-            def take(value: T) -> None:
-                self.value = value
-                rest("")
+        def failed(error: str) -> None:
+            self.error = error
+            self._pause(_PAUSE_SECONDS)
 
-            background.run(lambda: self.read(control), take, rest)
+        self._connection.background.run(self.read, succeeded, failed)
+
+    def _pause(self, seconds: float) -> None:
+        self._connection.background.run(lambda: time.sleep(seconds), self._wake)
 
     def _wake(self, _: None) -> None:
         self._reading = False
@@ -68,7 +66,7 @@ class FileChange:
 
     @property
     def paths(self) -> list[str]:
-        """With the one that it was renamed from."""
+        """Its path, and its old path if it was renamed."""
         renames = [line for line in self.lines[:20] if line.startswith("rename from ")]
         return [*(line.removeprefix("rename from ").strip('"') for line in renames), self.path]
 
@@ -80,13 +78,11 @@ class Changes(Poll[list[FileChange]]):
         """The file that is shown."""
         self.position = ScrollPosition((0, 0))
 
-    def read(self, control: Control) -> list[FileChange]:
-        from sandcastle.git import diffs
-
-        return by_file(diffs.diff(self._connection.record, control, Reporter()))
+    def read(self) -> list[FileChange]:
+        return by_file(self._connection.diff())
 
 
-def by_file(diff: "Diff") -> list[FileChange]:
+def by_file(diff: Diff) -> list[FileChange]:
     paths = {file.path for file in diff.files}
     sections = re.split(r"^diff --git ", diff.patch, maxsplit=MAX_FILES + 1, flags=re.MULTILINE)[1:]
     found = [_file_change(section, paths) for section in sections[:MAX_FILES]]
@@ -112,28 +108,14 @@ class Ports(Poll[dict[int, str]]):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self.editors: dict[EditorKind, str] = {}
-        """The address of each that has been opened from here."""
+        """The address of each editor that the TUI has opened."""
 
-    def read(self, control: Control) -> dict[int, str]:
-        from sandcastle.ports.urls import served_urls
-
-        return served_urls(self._connection.record, control, Reporter())
+    def read(self) -> dict[int, str]:
+        return self._connection.served_urls()
 
     def open_editor(self, kind: EditorKind, reporter: Reporter) -> str:
-        """As `sc code` does. Returns its address."""
-        from sandcastle.editors import desktop, ssh, tunnel, web
-
-        record = self._connection.record
-        if kind == "web":
-            address = web.start(record, reporter)
-            opened = open_in_browser(address)
-        elif kind == "ssh":
-            address = ssh.set_up(record, reporter)
-            opened = desktop.open_remote(f"ssh-remote+{address}")
-        else:
-            name = tunnel.start(record, reporter, accept_licence=False)
-            address = f"https://vscode.dev/tunnel/{name}/workspace"
-            opened = desktop.open_remote(f"tunnel+{name}") or open_in_browser(address)
-        if not opened:
+        """Open an editor as `sc code` does. Returns its address."""
+        editor = start_editor(self._connection.record, kind, reporter)
+        if not editor.launch(browser_fallback=True):
             reporter.note("Nothing here could open it. In Ports, c copies its address.")
-        return address
+        return editor.address

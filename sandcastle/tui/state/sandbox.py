@@ -1,4 +1,4 @@
-"""All that the TUI knows of one sandbox."""
+"""The state of one sandbox: its status, conversations, held requests and views."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -9,25 +9,18 @@ from host_agent.api.agents import (
     Activity,
     ConversationInfo,
     Conversations,
-    Events,
-    FollowConversation,
-    ListConversations,
-    WatchConversations,
 )
-from host_agent.api.approvals import Question, Questions, WatchQuestions
-from sandcastle.base.reporter import Reporter
-from sandcastle.connect import connect_
-from sandcastle.state.records import Record
-from sandcastle.tui.state.background import Background
+from sandcastle.api.approvals import Question
+from sandcastle.api.lookup import Record
+from sandcastle.tui.state.background import Background, Connection
 from sandcastle.tui.state.chat import Chat
-from sandcastle.tui.state.connection import Connection, Subscription
 from sandcastle.tui.state.network_log import NetworkLog
 from sandcastle.tui.state.polling import Changes, Ports
 from sandcastle.tui.state.terminals import Terminals
 
 type ViewName = Literal["chat", "terminal", "changes", "network", "ports"]
 type Alert = Callable[["SandboxState", str, object], None]
-"""Takes what happened, and the chat or terminal that shows it, if one does."""
+"""Called with the sandbox, a message, and the chat or terminal that already shows the event, if any."""
 
 _CHATS_KEPT = 8
 
@@ -39,7 +32,7 @@ class SandboxState:
         self.status: dict[str, Any] = {"state": "connecting" if record.state == "running" else record.state}
         self.conversations: dict[int, ConversationInfo] = {}
         self.logged_in: list[AgentName] | None = None
-        """None until the sandbox has said."""
+        """The agents that have a key, or None until the sandbox has reported them."""
         self.approvals: list[Question] = []
         self.view: ViewName = "chat"
         self.unseen = False
@@ -54,10 +47,10 @@ class SandboxState:
         self._question_requested = False
         self._alert = alert
         self._preferred = agent
-        background.run(lambda: self.connection.keep(self._on_status))
-        self._subscriptions = (
-            Subscription(self.connection, WatchConversations, Conversations, self._on_conversations),
-            Subscription(self.connection, WatchQuestions, Questions, self._on_approvals),
+        self.connection.start(self._on_status)
+        self._unsubscribers = (
+            self.connection.subscribe(self.connection.watch_conversations(), self._on_conversations),
+            self.connection.subscribe(self.connection.watch_held_requests(), self._on_approvals),
         )
 
     @property
@@ -69,7 +62,9 @@ class SandboxState:
         present = {each.activity for each in self.conversations.values()}
         if self.approvals or "waiting" in present:
             return "waiting"
-        return "working" if "working" in present else "finished" if present else None
+        if "working" in present:
+            return "working"
+        return "finished" if present else None
 
     @property
     def conversation(self) -> ConversationInfo | None:
@@ -95,26 +90,13 @@ class SandboxState:
             self.approvals = []
 
     def load_pending_question(self) -> None:
-        """Once, for a sandbox that was already stopped when the TUI opened."""
+        """Load the open question, if any, of a sandbox that was already stopped when the TUI opened."""
         unread = self.logged_in is None and not self._question_requested
         if unread and self.status["state"] == "stopped" and self.connection.record.agent:
             self._question_requested = True
             self.connection.background.run(
-                self._read_pending_question, self._on_pending_question, failed=lambda _: None
+                self.connection.waiting_conversation, self._on_pending_question, failed=lambda _: None
             )
-
-    def _read_pending_question(self) -> tuple[ConversationInfo, list[Event]] | None:
-        """Fails if the host is powered off, since a silent reporter does not agree to wake it."""
-        with connect_.reading(self.connection.record, Reporter()) as control:
-            known = control.call(ListConversations(), Conversations).conversations
-            if not (waiting := [each for each in known if each.asked]):
-                return None
-            events: list[Event] = []
-            for batch in control.stream(FollowConversation(conversation=waiting[-1].id), Events):
-                events += batch.events
-                if batch.caught_up:
-                    break
-            return waiting[-1], events
 
     def _on_pending_question(self, found: tuple[ConversationInfo, list[Event]] | None) -> None:
         if found and self.logged_in is None:
@@ -124,10 +106,10 @@ class SandboxState:
             self.chat.transcript.apply(events)
             self.chat.loading = False
 
-    def _on_approvals(self, reply: Questions) -> None:
-        if reply.questions and not self.approvals:
-            self._alert(self, "", None)  # the bar for held requests says the rest
-        self.approvals = reply.questions
+    def _on_approvals(self, questions: list[Question]) -> None:
+        if questions and not self.approvals:
+            self._alert(self, "", None)  # only the bell: the approval bar shows the request
+        self.approvals = questions
 
     def _on_conversations(self, reply: Conversations) -> None:
         first, before = self.logged_in is None, self.conversations
@@ -140,18 +122,20 @@ class SandboxState:
                 self.open_chat(reply.logged_in[0])
         if first and self.view == "chat" and not (reply.logged_in or reply.conversations or self.chat.in_use):
             self.view = "terminal"
-        for now in reply.conversations:
-            if now.id in before and before[now.id].activity != now.activity != "working":
-                shown_by = self.chat if self.chat.id == now.id else None
-                self._alert(self, f"{TITLES[now.agent]} {_describe_activity(now)}: {now.title}", shown_by)
-            if now.cost_usd != (before[now.id].cost_usd if now.id in before else None) and not first:
+        for info in reply.conversations:
+            previous = before.get(info.id)
+            if previous and previous.activity != info.activity and info.activity != "working":
+                shown_by = self.chat if self.chat.id == info.id else None
+                self._alert(self, f"{TITLES[info.agent]} {_describe_activity(info)}: {info.title}", shown_by)
+            previous_cost = previous.cost_usd if previous else None
+            if info.cost_usd != previous_cost and not first:
                 self.connection.refresh_status()  # so that the list shows the same cost as the chat
 
     def close(self) -> None:
         self.connection.close()
         self.terminals.close()
-        for feed in self._subscriptions:
-            feed.close()
+        for unsubscribe in self._unsubscribers:
+            unsubscribe()
         for chat in self._chats:
             chat.close()
 

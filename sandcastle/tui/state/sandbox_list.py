@@ -1,16 +1,15 @@
-"""Every sandbox on this laptop's books, whichever command made it, and the one that is chosen."""
+"""All of this laptop's sandboxes, whichever command created them, and the one that is selected."""
 
 import functools
 import threading
 from pathlib import Path
 
 from host_agent.api.agent_settings import AgentName
+from sandcastle.api.lookup import Record, Repository
 from sandcastle.api.repositories import repository_at
 from sandcastle.base.errors import SandcastleError
 from sandcastle.config.user import load_user_config
 from sandcastle.state import records
-from sandcastle.state.records import Record
-from sandcastle.state.repository import Repository
 from sandcastle.tui.state.background import Background
 from sandcastle.tui.state.sandbox import Alert, SandboxState
 
@@ -23,7 +22,7 @@ class SandboxList:
         self.selected: SandboxState | None = None
         self.loaded = False
         self.repository: Repository | None = None
-        """The one that the TUI was opened in."""
+        """The repository that the TUI was opened in."""
         self._background, self._alert, self._pending_id = background, alert, requested
         self._agent: AgentName | None = None
         self._closed = threading.Event()
@@ -38,7 +37,7 @@ class SandboxList:
                     known = found
                     try:
                         self._agent = load_user_config().agents.default
-                    finally:  # a mistake in the config hides no sandbox
+                    finally:  # the sandboxes are listed even if the config is invalid
                         self._background.post(functools.partial(self._on_records, found))
             except SandcastleError as error:
                 if str(error) != last_error:
@@ -71,7 +70,7 @@ class SandboxList:
             self.selected = self.by_id[best.id] if best else None
 
     def select(self, sandbox_id: str) -> None:
-        """One that has only just been made is chosen when it appears."""
+        """A sandbox that is not listed yet is selected when it appears."""
         self.selected = self.by_id.get(sandbox_id, self.selected)
         self._pending_id = None if sandbox_id in self.by_id else sandbox_id
         self._background.changed()

@@ -6,50 +6,34 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from host_agent.api.agent_settings import TITLES, AgentName
-from host_agent.api.sandbox import Exec
-from sandcastle.agents import terminals
 from sandcastle.base.errors import SandcastleError, UnreachableError
-from sandcastle.base.reporter import Reporter
-from sandcastle.cli.terminal import terminal_variables
 from sandcastle.client.command import Command
-from sandcastle.client.control import Control
-from sandcastle.secrets.redacted_command import spawn_redacted
-from sandcastle.tui.state.background import AWAY_SECONDS, ToastReporter
-from sandcastle.tui.state.connection import Connection
-
-if TYPE_CHECKING:
-    from sandcastle.tui.state.emulator import Frame, Rgb
-
+from sandcastle.tui.state.background import AWAY_SECONDS, Connection, ToastReporter
+from sandcastle.tui.state.emulator import Emulator, Frame, Rgb
 
 _FRAME_SECONDS = 1 / 60
 _MAX_UNSENT_REPLIES = 100
 
 
 MAX_TABS = 9
-_FIRST = "shell"
-_LIST_SESSIONS = """
-for socket in /tmp/tmux-"$(id -u)"/sandcastle-*; do
-    ! tmux -S "$socket" has-session 2>/dev/null || echo "${socket##*/sandcastle-}"
-done | head -c 1000
-"""
+_FIRST_TAB = "shell"
 
 
 class _Resized:
-    """Holds no size: two threads queue it, and only the latest size counts."""
+    """Marks a resize. It carries no size, because two threads queue it and only the latest size counts."""
 
 
 class Terminal:
-    """Three threads read, paint and write, so the event loop only ever looks at a finished frame."""
+    """One tab. Three threads read, paint and write, so the event loop sees only finished frames."""
 
     def __init__(self, connection: Connection, name: str, bell: Callable[["Terminal"], None]) -> None:
         self.name = name
         self.agent: AgentName | None = next((agent for agent in TITLES if agent == name), None)
         self.frame: Frame | None = None
         self.ended: str | None = None
-        """Why, once it has. Empty if its program simply finished."""
+        """Why the session ended: None while it runs, and empty if its program exited normally."""
         self._connection, self._bell = connection, bell
         self._size: tuple[int, int] | None = None
         self._command: Command | None = None
@@ -60,7 +44,7 @@ class Terminal:
         self._unsent = queue.SimpleQueue[bytes | _Resized | None]()
         self._rang = self._closed = False
 
-    def show(self, size: tuple[int, int], colours: tuple["Rgb", "Rgb"]) -> None:
+    def show(self, size: tuple[int, int], colours: tuple[Rgb, Rgb]) -> None:
         """Joins the session at the first call. The size is in rows and columns."""
         before, self._size = self._size, size
         if before is None:
@@ -73,30 +57,25 @@ class Terminal:
             self._rang = False
             self._unsent.put(data)
 
-    def _run(self, size: tuple[int, int], colours: tuple["Rgb", "Rgb"]) -> str:
-        from sandcastle.tui.state.emulator import Emulator
-
+    def _run(self, size: tuple[int, int], colours: tuple[Rgb, Rgb]) -> str:
         self._emulator: Emulator = Emulator(size, colours, self._reply, self._ring)
         self._connection.background.run(self._paint)
         self._connection.background.run(self._write)
         self._connection.retry(self._read, until=lambda: self._closed)
         return self._failure
 
-    def _read(self, control: Control) -> None:
-        from sandcastle.agents.conversations import Agents
-
+    def _read(self) -> None:
         if self.agent:
             try:
-                Agents(self._connection.record, Reporter(), control).prepare(self.agent)
+                self._connection.prepare_agent(self.agent)
             except UnreachableError:
                 raise
             except SandcastleError as error:
                 self._failure = str(error)
                 return
-        argv = terminals.joining(self.name, terminals.agent_script(self.agent) if self.agent else None)
-        call = Exec(argv=argv, env=terminal_variables(), tty=self._size)
-        with spawn_redacted(control, call, ToastReporter(self._connection.background)) as self._command:
-            self._unsent.put(_Resized())  # a change since it was asked for went to the lost command
+        reporter = ToastReporter(self._connection.background)
+        with self._connection.join_terminal(self.name, self.agent, self._size, reporter) as self._command:
+            self._unsent.put(_Resized())  # a resize while joining went to the previous command
             for _stream, data in self._command:
                 if self._closed:
                     return
@@ -122,7 +101,7 @@ class Terminal:
             time.sleep(max(_FRAME_SECONDS, 2 * (time.monotonic() - began)))
 
     def _write(self) -> None:
-        """What is typed while the link is down is dropped: it was not meant for the screen that returns."""
+        """Input typed while disconnected is dropped, since the screen may have changed by the reconnection."""
         self._joined.wait()
         while (item := self._unsent.get()) is not None and self._command:
             if isinstance(item, bytes):
@@ -139,7 +118,7 @@ class Terminal:
             self._unsent.put(data)
 
     def _ring(self) -> None:
-        """Once, until the user next types in it."""
+        """Ring the bell at most once until the user next types in this tab."""
         if not self._rang:
             self._rang = True
             self._connection.background.post(lambda: self._bell(self))
@@ -150,7 +129,7 @@ class Terminal:
         self._joined.set()
 
     def close(self) -> None:
-        """The session goes on in the sandbox."""
+        """Detach. The session keeps running in the sandbox."""
         self._closed = True
         self._unsent.put(None)
         self._unpainted.set()
@@ -161,15 +140,15 @@ class Terminal:
 class Terminals:
     def __init__(self, connection: Connection, bell: Callable[[Terminal], None]) -> None:
         self._connection, self._bell = connection, bell
-        self.tabs = {_FIRST: Terminal(connection, _FIRST, bell)}
-        self.current = self.tabs[_FIRST]
+        self.tabs = {_FIRST_TAB: Terminal(connection, _FIRST_TAB, bell)}
+        self.current = self.tabs[_FIRST_TAB]
         self._searched = False
 
     def update_tabs(self) -> None:
         """Adds the sessions that were there before the TUI, and drops tabs whose program has finished."""
-        if not self._searched and (control := self._connection.control):
+        if not self._searched and self._connection.connected:
             self._searched = True
-            self._connection.background.run(lambda: _sessions(control), self._add_all)
+            self._connection.background.run(self._connection.terminal_sessions, self._add_all)
         for tab in list(self.tabs.values()):
             if tab.ended == "" and len(self.tabs) > 1:
                 del self.tabs[tab.name]
@@ -181,8 +160,8 @@ class Terminals:
                 self.tabs[name] = Terminal(self._connection, name, self._bell)
 
     def open(self, name: str | None = None) -> None:
-        """With no name, another shell."""
-        numbered = (f"{_FIRST}-{number}" for number in itertools.count(2))
+        """Switch to the named tab, opening it if need be. With no name, open another shell."""
+        numbered = (f"{_FIRST_TAB}-{number}" for number in itertools.count(2))
         name = name or next(each for each in numbered if each not in self.tabs)
         if name not in self.tabs and len(self.tabs) >= MAX_TABS:
             self._connection.background.show_error(
@@ -202,8 +181,3 @@ class Terminals:
     def close(self) -> None:
         for tab in self.tabs.values():
             tab.close()
-
-
-def _sessions(control: Control) -> list[str]:
-    output = control.run("sh", "-c", _LIST_SESSIONS)[:1000].decode(errors="replace")
-    return list(filter(terminals.NAME.fullmatch, output.split("\n")))

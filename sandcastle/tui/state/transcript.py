@@ -8,9 +8,9 @@ from typing import Literal
 from host_agent.api import agent_events as events
 
 MAX_PIECE = 2000
-"""In characters. It bounds the time that any text can take to draw."""
+"""The most characters in one piece of Markdown. It bounds the time that a piece takes to draw."""
 
-_FENCE = re.compile(r" *(`{3,20}(?=[^`]*$)|~{3,20})[\w+#-]{0,30}")
+_OPENING_FENCE = re.compile(r" *(`{3,20}(?=[^`]*$)|~{3,20})[\w+#-]{0,30}")
 
 
 MAX_ENTRIES = 50_000
@@ -21,8 +21,11 @@ _FENCE = "`" * 20
 type Kind = Literal["prompt", "text", "tool", "shell", "diff", "question", "note", "error"]
 
 
-def cut(text: str) -> tuple[str, str, bool] | None:
-    """The first piece, the rest, and whether the rest carries on its block. None if it is all one piece."""
+def split_markdown(text: str) -> tuple[str, str, bool] | None:
+    """Split off a piece of Markdown that can be drawn alone, so a growing reply redraws only its last piece.
+
+    Returns the piece, the rest, and whether the rest continues the same block. None if nothing can be split.
+    """
     fence, start, after_blank = None, 0, False
     for line in text[: MAX_PIECE + 1].splitlines(keepends=True):
         if start + len(line) > MAX_PIECE:
@@ -36,7 +39,7 @@ def cut(text: str) -> tuple[str, str, bool] | None:
         elif after_blank and not line[0].isspace() and text[:start].strip():
             return text[:start], text[start:], False
         else:
-            fence = _FENCE.match(line)
+            fence = _OPENING_FENCE.match(line)
         start, after_blank = start + len(line), not line.strip()
     return None
 
@@ -50,9 +53,9 @@ class Entry:
     output: str = ""
     state: Literal["running", "done", "failed"] = "done"
     joined: bool = False
-    """It carries on from the one before, with no gap."""
+    """It continues the previous entry, with no blank line between them."""
     has_diff: bool = False
-    """Which says more than the tool's output."""
+    """A diff follows this tool call, and is shown in place of its output."""
     unfolded: bool = False
 
 
@@ -60,10 +63,10 @@ class Transcript:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.dropped = 0
-        """How many of the oldest entries have made room."""
+        """How many of the oldest entries have been dropped to save memory."""
         self.last_event = 0
         self.turn: int | None = None
-        """The one in progress."""
+        """The turn in progress."""
         self.queued: dict[int, str] = {}
         self.asked: events.Asked | None = None
         self.model: str | None = None
@@ -78,7 +81,7 @@ class Transcript:
         return entry
 
     def apply(self, batch: list[events.Event]) -> None:
-        """An event that was already taken is ignored, so a replay doubles nothing."""
+        """Events that were already applied are ignored, so a replay adds no duplicates."""
         for event in batch:
             if event.number > self.last_event:
                 self.last_event = event.number
@@ -127,7 +130,7 @@ class Transcript:
                 self._end(event)
 
     def _show_details(self, asked: events.Asked) -> None:
-        """In the transcript, which has room for a long plan and keeps it after the answer."""
+        """Add a question's details to the transcript, which has room for a long plan and keeps it."""
         for question in asked.questions:
             text = question.details
             if text and question.kind != "plan":
@@ -147,7 +150,7 @@ class Transcript:
             entry = self.add(Entry("text", ""))
         entry.text += event.text
         self._characters += len(event.text)
-        while parts := cut(entry.text):
+        while parts := split_markdown(entry.text):
             entry.text, rest, joined = parts
             entry = Entry("text", rest, joined=joined)
             self.entries.append(entry)

@@ -8,19 +8,19 @@ from sandcastle.base.paths import state_folder
 
 @dataclass
 class ScrollPosition:
-    """Where the reader is in a long list of items, each of which takes some lines."""
+    """A position in a list of items, each of which takes one or more lines."""
 
     top: tuple[int, int] | None = None
-    """The item and its line that come first on the screen. None follows the end."""
+    """The item, and the line within it, at the top of the screen. None follows the end of the list."""
 
 
 class Preferences(storage.Stored):
     dark: bool = True
 
 
-def load() -> Preferences:
+def load_preferences() -> Preferences:
     return storage.load_cache(Preferences, state_folder() / "tui.json") or Preferences()
 
 
-def save(preferences: Preferences) -> None:
+def save_preferences(preferences: Preferences) -> None:
     storage.save_cache(preferences, state_folder() / "tui.json")

@@ -1,1 +1,1 @@
-"""The widgets. Each `redraw` makes one show the present state, and is cheap when nothing has changed."""
+"""The widgets. A widget's `redraw` shows the current state, and is cheap when nothing has changed."""

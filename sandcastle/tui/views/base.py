@@ -1,4 +1,4 @@
-"""What the five views of a sandbox have in common."""
+"""The base class of a sandbox's views, and the widgets that they share."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -22,15 +22,15 @@ class View(Vertical):
 
     @abstractmethod
     def redraw(self) -> None:
-        """Show `box` as it is now."""
+        """Show the current state of `sandbox`."""
 
     @abstractmethod
     def take_focus(self) -> None:
-        """Take the keyboard."""
+        """Give the keyboard focus to the view's main widget."""
 
 
 class TextLine(Static):
-    """Hidden while it has nothing to say."""
+    """A label that is hidden while it is empty."""
 
     def __init__(self, classes: str = "") -> None:
         super().__init__(markup=False, classes=classes)
@@ -38,7 +38,7 @@ class TextLine(Static):
         self.display = False
 
     def set_text(self, *parts: str | tuple[str, str]) -> None:
-        """A part is inert text, or such text and its style."""
+        """Each part is escaped text, or such text and its style."""
         text = Content.assemble(*parts)
         if (text.plain, text.spans) != (self.text.plain, self.text.spans):
             self.text, self.display = text, bool(text.plain)

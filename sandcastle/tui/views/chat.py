@@ -61,7 +61,8 @@ class ChatView(View):
             entry = entries[max(number - transcript.dropped, 0)]
             return entry_lines(entry, width, scheme, unfolded=entry.unfolded != self._unfolded)
 
-        self.transcript.show(chat.position, range(first, first + len(entries) * (not chat.loading)), draw)
+        count = 0 if chat.loading else len(entries)
+        self.transcript.show(chat.position, range(first, first + count), draw)
         self._welcome.set_text(*chat_text.welcome(self.sandbox))
         self._status.set_text(*chat_text.status(self.sandbox))
         self._queued.set_text(*chat_text.queued(chat))
@@ -99,11 +100,11 @@ class ChatView(View):
 
     def _show_hints(self) -> None:
         composer, question = self.composer, self.composer.question
-        composer.placeholder = (
-            chat_text.how_to_answer(question) + " · PgDn more" * bool(self._question_pane.max_scroll_y)
-            if question
-            else f"Message {TITLES[self.sandbox.chat.agent]} · !command · ^j new line"
-        )
+        if question:
+            more = " · PgDn more" if self._question_pane.max_scroll_y else ""
+            composer.placeholder = chat_text.how_to_answer(question) + more
+        else:
+            composer.placeholder = f"Message {TITLES[self.sandbox.chat.agent]} · !command · ^j new line"
         not_an_answer = question and composer.text and composer.written_for is not question
         warning = "Not an answer: Enter queues this message" if not_an_answer else None
         if warning != composer.border_title:
@@ -122,7 +123,10 @@ class ChatView(View):
         chat, empty = self.sandbox.chat, not self.composer.text
         if empty and self._options.display:
             self._moved = True
-            (self._options.action_cursor_up if event.by < 0 else self._options.action_cursor_down)()
+            if event.by < 0:
+                self._options.action_cursor_up()
+            else:
+                self._options.action_cursor_down()
         elif empty and event.by < 0 and chat.transcript.queued:
             chat.withdraw()
             self.redraw()
@@ -162,7 +166,7 @@ class ChatView(View):
         self.redraw()
 
     def action_page(self, count: int) -> None:
-        """Through a long question first, and past its top through the transcript."""
+        """Scroll a long question first, and the transcript once the question is at its top."""
         question_text = self._question_pane
         more = (
             question_text.scroll_y < question_text.max_scroll_y if count > 0 else question_text.scroll_y > 0
@@ -173,4 +177,7 @@ class ChatView(View):
             self.transcript.action_pages(count)
 
     def action_jump(self, end: str) -> None:
-        (self.transcript.action_first if end == "first" else self.transcript.action_last)()
+        if end == "first":
+            self.transcript.action_first()
+        else:
+            self.transcript.action_last()

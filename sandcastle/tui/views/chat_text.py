@@ -70,8 +70,10 @@ def status(sandbox: SandboxState) -> Parts:
     chat, info = sandbox.chat, sandbox.conversation
     if _lacks_key(sandbox):
         return [(f"{TITLES[chat.agent]} has no key. Run: sc login {chat.agent}", "bold $error")]
-    requested = chat.model if chat.model is not None else info.model if info else None
-    model = requested or (chat.transcript.model if chat.model is None else None) or "default model"
+    if chat.model is not None:
+        model = chat.model or "default model"
+    else:
+        model = (info.model if info else None) or chat.transcript.model or "default model"
     facts = [TITLES[chat.agent], f"{one_line(model, 40)} (^l)"]
     if info and (tokens := info.input_tokens + info.output_tokens):
         facts.append(f"{tokens / 1e6:.1f}M tokens" if tokens >= 1e6 else f"{tokens / 1e3:.1f}k tokens")
@@ -89,15 +91,16 @@ def status(sandbox: SandboxState) -> Parts:
 def queued(chat: Chat) -> Parts:
     waiting = list(chat.transcript.queued.values())
     heading = "Sending…" if chat.unsent else f"{len(waiting)} queued · ↑ takes the last back"
-    if not (waiting := waiting + chat.unsent):
+    waiting += chat.unsent
+    if not waiting:
         return []
-    if chat.question:  # which needs the room, and has the arrow keys
+    if chat.question:  # the question needs the space and the arrow keys
         return [(f"{len(waiting)} queued", "$muted")]
     return [(heading, "$muted"), *(f"\n> {one_line(text)}" for text in waiting[-_QUEUED_SHOWN:])]
 
 
 def question_text(question: AgentQuestion) -> Parts:
-    """With the whole of each option that the list below it cuts short."""
+    """The question, and the full text of each option that the list below it truncates."""
     numbered = enumerate(question.options, 1)
     long = [f"\n{n}. {plain(each)}" for n, each in numbered if one_line(each) != plain(each.strip())]
     return [("? ", "bold $secondary"), (plain(question.text), "bold"), *long]

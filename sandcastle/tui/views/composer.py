@@ -1,4 +1,4 @@
-"""Where the user writes."""
+"""The chat's message box."""
 
 import re
 from collections.abc import Sequence
@@ -29,9 +29,9 @@ class Composer(TextArea):
         super().__init__(compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
         self.question: AgentQuestion | None = None
-        """The one on the screen."""
+        """The question on the screen."""
         self.written_for: AgentQuestion | None = None
-        """The one that was on the screen when the user began this text."""
+        """The question that was on the screen when the user began this text."""
         self._recalled = 0
         self._unsent = ""
 
@@ -40,7 +40,7 @@ class Composer(TextArea):
             self.written_for = self.question
 
     async def on_key(self, event: events.Key) -> None:
-        """Left to the bindings, these keys would be overtaken by letters that arrive just after them."""
+        """Handles editing keys at once. As bindings, they could run after letters that were typed later."""
         self._track_question()
         if event.key == "enter":
             self.post_message(self.Submitted(self.text, self.written_for))

@@ -1,4 +1,4 @@
-"""Questions that cover the screen. No letter answers one, so typing meant for elsewhere cannot."""
+"""Modal dialogs. No letter key answers one, so typing that was meant for elsewhere cannot."""
 
 from collections.abc import Callable, Mapping
 
@@ -22,12 +22,8 @@ class Dialog(ModalScreen[None]):
 
     def __init__(self, title: str, body: str, hint: str, cancel: Callable[[], object] = lambda: None) -> None:
         super().__init__()
-        self.heading, self.body, self._hint, self._cancel = (
-            plain(title).strip(),
-            plain(body).strip(),
-            hint,
-            cancel,
-        )
+        self.heading, self.body = plain(title).strip(), plain(body).strip()
+        self._hint, self._cancel = hint, cancel
         self._answered = False
 
     def compose(self) -> ComposeResult:
@@ -67,9 +63,9 @@ class ChoiceDialog(Dialog):
     ) -> None:
         """With no `cursor`, Enter does nothing until an arrow key has picked a choice."""
         hint = "↑↓ choose · Enter confirm · Esc cancel" if choices else "Esc close"
-        super().__init__(
-            title, body, hint + " · PgDn more" * (body.count("\n") > 8 or len(body) > 600), cancel
-        )
+        if body.count("\n") > 8 or len(body) > 600:
+            hint += " · PgDn more"
+        super().__init__(title, body, hint, cancel)
         self._choices, self._cursor = choices, cursor
 
     def controls(self) -> ComposeResult:

@@ -1,4 +1,4 @@
-"""Making, starting, stopping, forking and removing sandboxes: the question first, then the job."""
+"""Creates, starts, stops, forks and removes sandboxes: each shows its dialog, then runs as a job."""
 
 from collections.abc import Callable
 
@@ -19,8 +19,11 @@ class Lifecycle:
 
     def create(self, sandbox: SandboxState | None) -> None:
         here = self._sandboxes.repository
-        folder = here.working_tree if here else sandbox.connection.record.working_tree if sandbox else None
-        if not folder:
+        if here:
+            folder = here.working_tree
+        elif sandbox:
+            folder = sandbox.connection.record.working_tree
+        else:
             self._show(ChoiceDialog("This is not a git repository", {}, "Quit, and run `sc start` in one."))
             return
 

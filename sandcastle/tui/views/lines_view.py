@@ -16,7 +16,7 @@ from sandcastle.tui.drawing.theme import ColourScheme, scheme_of
 from sandcastle.tui.state.view_state import ScrollPosition
 
 type Drawer = Callable[[int, int, ColourScheme], list[Strip]]
-"""Takes an item's number and a width."""
+"""Draws one item, given its number, the width and the colours."""
 
 _WHEEL_LINES = 3
 _MARGIN = 2
@@ -35,7 +35,7 @@ class LinesView(Widget):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._base = self.rich_style  # which is slow to work out
+        self._base = self.rich_style  # slow to compute, so not done for each line
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
@@ -71,12 +71,12 @@ class Pager(LinesView, can_focus=True):
     def __init__(self, *, follows: bool = True) -> None:
         super().__init__()
         self.item_at: list[int] = []
-        """For each line on the screen."""
+        """The item shown on each line of the screen."""
         self._follows = follows
         self._position, self._items = ScrollPosition(), range(0)
         self._drawer: Drawer = lambda *_: []
         self._draw: Callable[[int], list[Strip]] = lambda _: []
-        """Remembers each item until the next layout."""
+        """Draws an item, and caches it until the next layout."""
 
     def show(self, position: ScrollPosition, items: range, drawer: Drawer) -> None:
         self._position, self._items, self._drawer = position, items, drawer
@@ -123,7 +123,7 @@ class Pager(LinesView, can_focus=True):
         self.paint(lines)
 
     def pin_position(self) -> None:
-        """So that what is about to grow does so downwards."""
+        """Stop following the end, so that an item that is about to grow does so downwards."""
         self._position.top = self._top()
 
     def action_lines(self, count: int) -> None:

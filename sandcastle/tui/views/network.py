@@ -10,6 +10,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.strip import Strip
 
+from sandcastle.api.log import subject_of
+from sandcastle.api.policy_changes import allow_rule
 from sandcastle.base.reporter import Reporter
 from sandcastle.tui.drawing.lines import draw, hanging, one_line, row
 from sandcastle.tui.drawing.theme import ColourScheme
@@ -72,14 +74,7 @@ class NetworkView(View):
 
     def _allow(self, sandbox: SandboxState, denied: DeniedDomain, *, always: bool) -> None:
         def add(reporter: Reporter) -> None:
-            from sandcastle.api import policy_changes
-            from sandcastle.policy.accepted import repository_of
-
-            rules = policy_changes.typed_rules([denied.missing_rule or ""])
-            if always:
-                policy_changes.add_to_repository(repository_of(sandbox.connection.record), rules, reporter)
-            else:
-                policy_changes.add_to_sandbox(sandbox.connection.record, rules, reporter)
+            allow_rule(sandbox.connection.record, denied.missing_rule or "", reporter, always=always)
 
         self.jobs.start(f"Allowing {denied.domain}", add, lambda _: sandbox.network_log.forget(denied.domain))
 
@@ -93,14 +88,12 @@ def _domain_row(denied: DeniedDomain) -> Content:
 
 
 def _decision_lines(entry: dict[str, Any], width: int, scheme: ColourScheme) -> list[Strip]:
-    from sandcastle.audit.report.calls import subject_of
-
     verdict, reason = entry["verdict"], one_line(entry["reason"], 1000)
     when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%H:%M:%S ")
     subject = one_line(subject_of(entry))
     if server := entry.get("from_server"):
         reason += f" (from the MCP server {one_line(server)})"
-    if "call" in entry:  # it tells how an earlier one ended, and decides nothing
+    if "call" in entry:  # this record is the outcome of an earlier one, and not a decision
         verdict = ""
     head = (
         (when, scheme.muted),

@@ -1,4 +1,4 @@
-"""The sandbox's servers and editors, each opened on a key."""
+"""The sandbox's servers and editors, with keys to open them and copy their addresses."""
 
 from functools import partial
 
@@ -6,9 +6,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from sandcastle.ports.urls import open_in_browser
+from sandcastle.api.editors import EditorKind
+from sandcastle.api.ports import open_in_browser
 from sandcastle.tui.drawing.lines import one_line, plain
-from sandcastle.tui.state.polling import EditorKind
 from sandcastle.tui.views.base import KeyedList, TextLine, View
 from sandcastle.tui.views.dialogs import ChoiceDialog
 

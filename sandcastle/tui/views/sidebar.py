@@ -48,7 +48,7 @@ class Sidebar(KeyedList):
         self.set_class(not by_id, "empty")
 
     def watch_highlighted(self, highlighted: int | None) -> None:
-        """At once, and not by a message, so that the next key acts on the row under the cursor."""
+        """Select the row at once, without a message, so that the next key acts on the right sandbox."""
         super().watch_highlighted(highlighted)
         if self.key and not self._redrawing:
             self._sandboxes.select(self.key)
@@ -60,7 +60,7 @@ class Sidebar(KeyedList):
 
 
 def status_badge(sandbox: SandboxState) -> tuple[str, str, str]:
-    """A mark, a word and their colour."""
+    """The symbol, label and colour that show a sandbox's state."""
     if sandbox.running:
         return _ACTIVITIES[sandbox.activity]
     state = sandbox.status["state"]
@@ -71,14 +71,15 @@ def time_and_cost(sandbox: SandboxState) -> str:
     if "cost" not in sandbox.status:
         return ""
     left = lease_text.time_left(sandbox.status)
-    return " · ".join([*([f"{left} left"] if left else []), lease_text.cost(sandbox.status)])
+    cost = lease_text.cost(sandbox.status)
+    return f"{left} left · {cost}" if left else cost
 
 
 def _card(sandbox: SandboxState) -> Content:
     mark, word, colour = status_badge(sandbox)
     record, room = sandbox.connection.record, WIDTH - 3
     name = Content.assemble(
-        (f"{mark} ", colour), (sandbox.name, "bold"), (" !" * sandbox.unseen, "bold $accent")
+        (f"{mark} ", colour), (sandbox.name, "bold"), (" !" if sandbox.unseen else "", "bold $accent")
     )
     head = name.truncate(room - len(word) - 1, ellipsis=True, pad=True) + Content.assemble(
         (f" {word}", colour)

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-from host_agent.api.approvals import Question
+from sandcastle.api.approvals import Choice, Question, choices_for
 from sandcastle.tui.drawing.lines import one_line, output_lines, plain
 from sandcastle.tui.state.jobs import Job, Jobs
 from sandcastle.tui.state.sandbox import SandboxState
@@ -12,14 +11,10 @@ from sandcastle.tui.state.sandbox_list import SandboxList
 from sandcastle.tui.views.base import TextLine
 from sandcastle.tui.views.dialogs import ChoiceDialog
 
-if TYPE_CHECKING:
-    from sandcastle.api.approvals import Choice
-
-
 _OUTPUT_LINES = 3
 _TOAST_LENGTH = 400
 
-_LABELS: "dict[Choice, str]" = {
+_LABELS: dict[Choice, str] = {
     "no": "Refuse",
     "once": "Allow once",
     "sandbox": "Allow for this sandbox",
@@ -34,15 +29,17 @@ class Progress(TextLine):
             current_step = (
                 f": {one_line(job.current_step)}" if job.current_step not in ("", job.title) else ""
             )
-            parts += ["\n" * bool(parts), (f"● {one_line(job.title)}", "bold $accent"), f"{current_step}…"]
-            parts += [f"\n  {plain(note)}" for note in list(job.notes)[-1:]]  # a login code, say
+            if parts:
+                parts.append("\n")
+            parts += [(f"● {one_line(job.title)}", "bold $accent"), f"{current_step}…"]
+            parts += [f"\n  {plain(note)}" for note in list(job.notes)[-1:]]  # such as a login code
             parts += [
                 (f"\n  {one_line(line)}", "$muted") for line in output_lines(job.output_tail)[-_OUTPUT_LINES:]
             ]
         self.set_text(*parts)
 
     def ask(self, job: Job, question: str, answer: Callable[[bool], None]) -> None:
-        """Its notes so far are what the question is about."""
+        """The job's notes so far are shown as the question's context."""
         body, no = "\n".join(job.notes), partial(answer, False)
         job.notes.clear()
         self.app.push_screen(
@@ -62,6 +59,8 @@ class Progress(TextLine):
 
 
 class ApprovalBar(TextLine):
+    """Names the first held request. It never takes the keyboard: F8 or a click opens the dialog."""
+
     def __init__(self, sandboxes: SandboxList, jobs: Jobs) -> None:
         super().__init__()
         self._sandboxes, self._jobs = sandboxes, jobs
@@ -93,18 +92,17 @@ class ApprovalBar(TextLine):
 
 
 class ApprovalDialog(ChoiceDialog):
-    """About one request for good: another that arrives meanwhile cannot take its place."""
+    """Asks about one fixed request, so that one that arrives later cannot take its place."""
 
     def __init__(self, sandbox: SandboxState, question: Question, jobs: Jobs) -> None:
-        from sandcastle.api import approvals
-
-        def answer(choice: "Choice") -> None:
-            if control := sandbox.connection.control:
-                work = partial(approvals.answer, sandbox.connection.record, control, question, choice)
-                jobs.start(f"Answering {sandbox.name}", work)
+        def answer(choice: Choice) -> None:
+            jobs.start(
+                f"Answering {sandbox.name}",
+                lambda reporter: sandbox.connection.held_requests().answer(question, choice, reporter),
+            )
 
         self._sandbox, self._question = sandbox, question
-        offered = approvals.choices_for(question)
+        offered = choices_for(question)
         lines = [one_line(question.request, 1000), one_line(question.reason, 1000)]
         lines += [f"The rule to remember: {question.missing_rule}"] if question.missing_rule else []
         lines += [f"This decides {question.waiting} requests."] if question.waiting > 1 else []

@@ -1,4 +1,4 @@
-"""The chosen sandbox: a tab for each view, and the view that is open."""
+"""The selected sandbox: a tab for each view, and the view that is open."""
 
 from textual import events
 from textual.app import ComposeResult
@@ -56,7 +56,7 @@ class SandboxTabs(Vertical):
             mark, _, colour = status_badge(sandbox)
             others = any(each.unseen for each in self._sandboxes.by_id.values() if each is not sandbox)
             self._title.set_text(
-                ("! " * others, "bold $accent"), (f"{mark} ", colour), (sandbox.name, "bold")
+                ("! " if others else "", "bold $accent"), (f"{mark} ", colour), (sandbox.name, "bold")
             )
             self.view.sandbox = sandbox
             self.view.redraw()

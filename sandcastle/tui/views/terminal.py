@@ -1,4 +1,4 @@
-"""Terminal tabs. Every key goes to the program, but for the few that the footer names."""
+"""Terminal tabs. Every key goes to the program, except the few that the footer names."""
 
 from collections.abc import Callable
 from functools import partial
@@ -33,7 +33,8 @@ class TerminalScreen(LinesView, can_focus=True):
         rows = list(frame.rows) if frame else []
         if frame and frame.cursor and self.has_focus and self.terminal.ended is None:
             x, y = frame.cursor
-            rows[y] = reversed_between(rows[y], x, x + 1 + (rows[y].crop(x, x + 2).text[1:] == ""))
+            is_wide = len(rows[y].crop(x, x + 2).text) < 2
+            rows[y] = reversed_between(rows[y], x, x + (2 if is_wide else 1))
         self.paint(rows)
 
     on_resize = on_focus = on_blur = redraw
@@ -96,10 +97,11 @@ class TerminalView(View):
         terminals = self.sandbox.terminals
         terminals.update_tabs()
         current = self.terminal_screen.terminal = terminals.current
+        connecting = self.sandbox.running and not current.frame and current.ended is None
         self._tabs.set_text(
             *((f" {name} ", "bold $accent" if name == current.name else "$muted") for name in terminals.tabs),
             (
-                "  connecting…" * (self.sandbox.running and not current.frame and current.ended is None),
+                "  connecting…" if connecting else "",
                 "$muted",
             ),
         )

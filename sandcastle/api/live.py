@@ -1,0 +1,197 @@
+"""A long-lived connection to one sandbox, which reconnects whenever it is lost.
+
+It only observes the sandbox's state: reconnecting never starts a sandbox or wakes its host.
+"""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from host_agent.api.agent_events import Event
+from host_agent.api.agent_settings import AgentName
+from host_agent.api.agents import (
+    ConversationInfo,
+    Conversations,
+    Events,
+    FollowConversation,
+    ListConversations,
+    WatchConversations,
+)
+from host_agent.api.approvals import Question, Questions, WatchQuestions
+from host_agent.api.base import Call
+from host_agent.api.sandbox import Exec
+from sandcastle.agents import terminals
+from sandcastle.agents.conversations import Agents
+from sandcastle.api.approvals import HeldRequests
+from sandcastle.api.sandbox import Sandbox
+from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.reporter import Reporter
+from sandcastle.client.channel import Channel
+from sandcastle.client.command import Command
+from sandcastle.client.control import Control
+from sandcastle.connect import connection
+from sandcastle.git import diffs
+from sandcastle.hosts.registry import host_of
+from sandcastle.ports import urls
+from sandcastle.secrets.redacted_command import spawn_redacted
+from sandcastle.state import records
+from sandcastle.state.records import Record
+
+__all__ = ["RETRY_SECONDS", "LiveSandbox", "Subscription"]
+
+RETRY_SECONDS = 1
+_STATUS_SECONDS = 15
+_LIST_SESSIONS = """
+for socket in /tmp/tmux-"$(id -u)"/sandcastle-*; do
+    ! tmux -S "$socket" has-session 2>/dev/null || echo "${socket##*/sandcastle-}"
+done | head -c 1000
+"""
+
+
+class LiveSandbox:
+    """Safe to share between threads. It is connected only while one of them runs `monitor`."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.closed = False
+        self._control: Control | None = None
+        self._changed = threading.Condition()
+        self._status_due = threading.Event()
+
+    @property
+    def connected(self) -> bool:
+        return self._control is not None
+
+    def _require_control(self) -> Control:
+        if control := self._control:
+            return control
+        raise UnreachableError(f"{self.record.name} is stopped or cannot be reached.")
+
+    def monitor(self, on_status: Callable[[dict[str, Any]], None]) -> None:
+        """Poll `Sandbox.status` and keep the connection current, until `close` is called."""
+        while not self.closed:
+            self._status_due.clear()
+            try:
+                status = dict(self.sandbox().status())
+                record = records.load(self.record.id)
+            except (SandcastleError, OSError):
+                status, record = {"state": "unreachable"}, self.record
+            port = record.port if status["state"] == "running" else None
+            with self._changed:
+                self._control = Control(host_of(record), port, record.token) if port else None
+                self._changed.notify_all()
+            on_status(status)
+            self._status_due.wait(3 * RETRY_SECONDS if status["state"] == "unreachable" else _STATUS_SECONDS)
+
+    def refresh_status(self) -> None:
+        """Make `monitor` read the status again now."""
+        self._status_due.set()
+
+    def retry(self, action: Callable[[], object], until: Callable[[], bool] = lambda: False) -> None:
+        """Call `action` whenever the sandbox is connected, until it succeeds or `until` is true."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self.connected or self.closed)
+            if self.closed or until():
+                return
+            with contextlib.suppress(SandcastleError, OSError):
+                action()
+                return
+            if until():
+                return
+            self.refresh_status()
+            time.sleep(RETRY_SECONDS)
+
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._changed.notify_all()
+        self.refresh_status()
+
+    def sandbox(self, reporter: Reporter = Reporter()) -> Sandbox:
+        return Sandbox(self.record, reporter)
+
+    def agents(self, reporter: Reporter) -> Agents:
+        return Agents(self.record, reporter, self._control)
+
+    def held_requests(self) -> HeldRequests:
+        return HeldRequests(self.record, self._require_control())
+
+    def diff(self) -> diffs.Diff:
+        return diffs.diff(self.record, self._require_control(), Reporter())
+
+    def served_urls(self) -> dict[int, str]:
+        return urls.served_urls(self.record, self._require_control(), Reporter())
+
+    def terminal_sessions(self) -> list[str]:
+        output = self._require_control().run("sh", "-c", _LIST_SESSIONS)[:1000].decode(errors="replace")
+        return [name for name in output.split("\n") if terminals.NAME.fullmatch(name)]
+
+    def prepare_agent(self, agent: AgentName) -> None:
+        Agents(self.record, Reporter(), self._require_control()).prepare(agent)
+
+    def join_terminal(
+        self, session: str, agent: AgentName | None, size: tuple[int, int] | None, reporter: Reporter
+    ) -> Command:
+        """Attach to a tmux session. A missing one is started, with the agent's interface or a shell."""
+        argv = terminals.joining(session, terminals.agent_script(agent) if agent else None)
+        call = Exec(argv=argv, env={"TERM": "xterm-256color", "COLORTERM": "truecolor"}, tty=size)
+        return spawn_redacted(self._require_control(), call, reporter)
+
+    def watch_held_requests(self) -> "Subscription[list[Question]]":
+        """While this runs, the gateway holds requests to unlisted domains instead of refusing them."""
+        return Subscription(self, WatchQuestions, lambda data: Questions.model_validate_json(data).questions)
+
+    def watch_conversations(self) -> "Subscription[Conversations]":
+        return Subscription(self, WatchConversations, Conversations.model_validate_json)
+
+    def follow_conversation(self, conversation: int, after: Callable[[], int]) -> "Subscription[Events]":
+        """`after` returns the number of the last event seen, from which each reconnection resumes."""
+        return Subscription(
+            self,
+            lambda: FollowConversation(conversation=conversation, after=after()),
+            Events.model_validate_json,
+        )
+
+    def waiting_conversation(self) -> tuple[ConversationInfo, list[Event]] | None:
+        """The latest conversation that waits for an answer, with its events.
+
+        Works on a stopped sandbox, but raises if its host is powered off.
+        """
+        with connection.reading(self.record, Reporter()) as control:
+            known = control.call(ListConversations(), Conversations).conversations
+            waiting = [each for each in known if each.asked]
+            if not waiting:
+                return None
+            events: list[Event] = []
+            for batch in control.stream(FollowConversation(conversation=waiting[-1].id), Events):
+                events += batch.events
+                if batch.caught_up:
+                    break
+            return waiting[-1], events
+
+
+class Subscription[R]:
+    """A streaming call that is made again after each lost connection."""
+
+    def __init__(self, live: LiveSandbox, call: Callable[[], Call], parse: Callable[[bytes], R]) -> None:
+        self._live, self._call, self._parse = live, call, parse
+        self._channel: Channel | None = None
+        self._closed = False
+
+    def run(self, on_reply: Callable[[R], None]) -> None:
+        """Blocks until the subscription or its `LiveSandbox` is closed."""
+        self._live.retry(lambda: self._read(on_reply), until=lambda: self._closed)
+
+    def _read(self, on_reply: Callable[[R], None]) -> None:
+        with contextlib.closing(self._live._require_control().open(self._call())) as self._channel:
+            while not self._closed:
+                on_reply(self._parse(self._channel.receive()[1]))
+
+    def close(self) -> None:
+        """May be called from another thread."""
+        self._closed = True
+        if channel := self._channel:
+            channel.close()
