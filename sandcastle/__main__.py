@@ -7,7 +7,7 @@ from sandcastle.cli.options import Faces
 
 
 def _open_tui(name: str | None) -> int:
-    from sandcastle.tui.opening import open_tui
+    from sandcastle.tui.app import open_tui
 
     return open_tui(name)
 

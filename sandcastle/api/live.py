@@ -21,21 +21,19 @@ from host_agent.api.agents import (
 )
 from host_agent.api.approvals import Question, Questions, WatchQuestions
 from host_agent.api.base import Call
-from host_agent.api.sandbox import Exec
 from sandcastle.agents import terminals
 from sandcastle.agents.conversations import Agents
 from sandcastle.api.approvals import HeldRequests
 from sandcastle.api.sandbox import Sandbox
+from sandcastle.api.terminals import TerminalSession
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.channel import Channel
-from sandcastle.client.command import Command
 from sandcastle.client.control import Control
 from sandcastle.connect import connection
 from sandcastle.git import diffs
 from sandcastle.hosts.registry import host_of
 from sandcastle.ports import urls
-from sandcastle.secrets.redacted_command import spawn_redacted
 from sandcastle.state import records
 from sandcastle.state.records import Record
 
@@ -114,6 +112,7 @@ class LiveSandbox:
         return Sandbox(self.record, reporter)
 
     def agents(self, reporter: Reporter) -> Agents:
+        """While disconnected, this connects as any command does, and raises if the sandbox is stopped."""
         return Agents(self.record, reporter, self._control)
 
     def held_requests(self) -> HeldRequests:
@@ -129,16 +128,12 @@ class LiveSandbox:
         output = self._require_control().run("sh", "-c", _LIST_SESSIONS)[:1000].decode(errors="replace")
         return [name for name in output.split("\n") if terminals.NAME.fullmatch(name)]
 
-    def prepare_agent(self, agent: AgentName) -> None:
-        Agents(self.record, Reporter(), self._require_control()).prepare(agent)
-
-    def join_terminal(
-        self, session: str, agent: AgentName | None, size: tuple[int, int] | None, reporter: Reporter
-    ) -> Command:
-        """Attach to a tmux session. A missing one is started, with the agent's interface or a shell."""
-        argv = terminals.joining(session, terminals.agent_script(agent) if agent else None)
-        call = Exec(argv=argv, env={"TERM": "xterm-256color", "COLORTERM": "truecolor"}, tty=size)
-        return spawn_redacted(self._require_control(), call, reporter)
+    def terminal_session(self, name: str, agent: AgentName | None, reporter: Reporter) -> TerminalSession:
+        """The agent's own interface, or with no agent the shell of that name."""
+        control = self._require_control()
+        if agent:
+            return TerminalSession.agent(self.record, reporter, agent, control=control)
+        return TerminalSession.shell(self.record, reporter, name, control=control)
 
     def watch_held_requests(self) -> "Subscription[list[Question]]":
         """While this runs, the gateway holds requests to unlisted domains instead of refusing them."""

@@ -1,5 +1,6 @@
 """The application: its layout, global keys and command palette."""
 
+import signal
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +13,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer
 
+from sandcastle.api.lookup import find_record
 from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.drawing.theme import DARK, LIGHT
 from sandcastle.tui.state import view_state
@@ -193,3 +195,12 @@ class Tui(App[None]):
             )
         else:
             self.exit()
+
+
+def open_tui(name: str | None) -> int:
+    """Run the TUI on this process's terminal, showing the named sandbox if any. Returns the exit code."""
+    app = Tui(Path.cwd(), find_record(name, Path.cwd()).id if name else None)
+    # The default handler would leave the terminal's modes set.
+    signal.signal(signal.SIGTERM, lambda number, _: app.call_later(app.exit, return_code=128 + number))
+    app.run()
+    return app.return_code or 0

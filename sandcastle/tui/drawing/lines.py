@@ -44,7 +44,7 @@ def draw(renderable: RenderableType, width: int, console: Console = _CONSOLE) ->
 
 
 def _sanitised(segment: Segment) -> Segment:
-    """Remove links and control characters. This runs after parsing, since Markdown entities can spell them."""
+    """Remove links and control characters, after parsing, since Markdown entities can spell them."""
     style = segment.style.clear_meta_and_links() if segment.style and segment.style.link else segment.style
     return Segment(segment.text if segment.text.isprintable() else plain(segment.text), style)
 

@@ -5,13 +5,10 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 
-from host_agent.api.agent_events import AgentQuestion
 from host_agent.api.agent_settings import AgentName
-from host_agent.api.agents import Events
-from sandcastle.agents.conversations import Agents
-from sandcastle.agents.questions import picked
+from sandcastle.api.conversations import AgentQuestion, Agents, Events, picked
+from sandcastle.api.sandbox import Command
 from sandcastle.base.reporter import Reporter
-from sandcastle.client.command import Command
 from sandcastle.tui.state.background import Connection, ToastReporter
 from sandcastle.tui.state.transcript import Entry, Transcript
 from sandcastle.tui.state.view_state import ScrollPosition

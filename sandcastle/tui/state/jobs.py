@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from sandcastle.api.approvals import HeldRequests
-from sandcastle.api.lookup import Record
 from sandcastle.base.reporter import Reporter
-from sandcastle.client.control import Control
 from sandcastle.tui.state.background import Background
 
 _NOTES_KEPT = 50
@@ -52,9 +50,9 @@ class Job(Reporter):
             self._background.changed()
 
     @contextlib.contextmanager
-    def watching(self, record: Record, control: Control) -> Iterator[None]:
+    def watching(self, held: HeldRequests) -> Iterator[None]:
         """Have the gateway hold a script's requests, since the sandbox's subscription may not be open yet."""
-        with HeldRequests(record, control).watch() as updates:
+        with held.watch() as updates:
             next(updates)
             yield
 

@@ -5,9 +5,9 @@ import re
 import time
 from dataclasses import dataclass
 
+from sandcastle.api.changes import Diff
 from sandcastle.api.editors import EditorKind, start_editor
 from sandcastle.base.reporter import Reporter
-from sandcastle.git.diffs import Diff
 from sandcastle.tui.state.background import Connection
 from sandcastle.tui.state.view_state import ScrollPosition
 

@@ -3,14 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from host_agent.api.agent_events import Event
 from host_agent.api.agent_settings import TITLES, AgentName
-from host_agent.api.agents import (
-    Activity,
-    ConversationInfo,
-    Conversations,
-)
 from sandcastle.api.approvals import Question
+from sandcastle.api.conversations import Activity, ConversationInfo, Conversations, Event
 from sandcastle.api.lookup import Record
 from sandcastle.tui.state.background import Background, Connection
 from sandcastle.tui.state.chat import Chat

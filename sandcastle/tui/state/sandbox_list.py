@@ -5,11 +5,9 @@ import threading
 from pathlib import Path
 
 from host_agent.api.agent_settings import AgentName
-from sandcastle.api.lookup import Record, Repository
-from sandcastle.api.repositories import repository_at
+from sandcastle.api.lookup import Record, Repository, all_records, repository_at
 from sandcastle.base.errors import SandcastleError
 from sandcastle.config.user import load_user_config
-from sandcastle.state import records
 from sandcastle.tui.state.background import Background
 from sandcastle.tui.state.sandbox import Alert, SandboxState
 
@@ -33,7 +31,7 @@ class SandboxList:
         known, last_error = None, ""
         while not self._closed.is_set():
             try:
-                if (found := records.load_all()) != known:
+                if (found := all_records()) != known:
                     known = found
                     try:
                         self._agent = load_user_config().agents.default

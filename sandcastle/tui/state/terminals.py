@@ -6,12 +6,15 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from host_agent.api.agent_settings import TITLES, AgentName
+from sandcastle.api.sandbox import Command
 from sandcastle.base.errors import SandcastleError, UnreachableError
-from sandcastle.client.command import Command
 from sandcastle.tui.state.background import AWAY_SECONDS, Connection, ToastReporter
-from sandcastle.tui.state.emulator import Emulator, Frame, Rgb
+
+if TYPE_CHECKING:
+    from sandcastle.tui.state.emulator import Frame, Rgb
 
 _FRAME_SECONDS = 1 / 60
 _MAX_UNSENT_REPLIES = 100
@@ -44,7 +47,7 @@ class Terminal:
         self._unsent = queue.SimpleQueue[bytes | _Resized | None]()
         self._rang = self._closed = False
 
-    def show(self, size: tuple[int, int], colours: tuple[Rgb, Rgb]) -> None:
+    def show(self, size: tuple[int, int], colours: tuple["Rgb", "Rgb"]) -> None:
         """Joins the session at the first call. The size is in rows and columns."""
         before, self._size = self._size, size
         if before is None:
@@ -57,7 +60,10 @@ class Terminal:
             self._rang = False
             self._unsent.put(data)
 
-    def _run(self, size: tuple[int, int], colours: tuple[Rgb, Rgb]) -> str:
+    def _run(self, size: tuple[int, int], colours: tuple["Rgb", "Rgb"]) -> str:
+        # Loads a native library, which only a terminal needs.
+        from sandcastle.tui.state.emulator import Emulator
+
         self._emulator: Emulator = Emulator(size, colours, self._reply, self._ring)
         self._connection.background.run(self._paint)
         self._connection.background.run(self._write)
@@ -65,16 +71,15 @@ class Terminal:
         return self._failure
 
     def _read(self) -> None:
-        if self.agent:
-            try:
-                self._connection.prepare_agent(self.agent)
-            except UnreachableError:
-                raise
-            except SandcastleError as error:
-                self._failure = str(error)
-                return
         reporter = ToastReporter(self._connection.background)
-        with self._connection.join_terminal(self.name, self.agent, self._size, reporter) as self._command:
+        try:
+            session = self._connection.terminal_session(self.name, self.agent, reporter)
+        except UnreachableError:
+            raise
+        except SandcastleError as error:
+            self._failure = str(error)
+            return
+        with session.join(self._size) as self._command:
             self._unsent.put(_Resized())  # a resize while joining went to the previous command
             for _stream, data in self._command:
                 if self._closed:
@@ -101,7 +106,7 @@ class Terminal:
             time.sleep(max(_FRAME_SECONDS, 2 * (time.monotonic() - began)))
 
     def _write(self) -> None:
-        """Input typed while disconnected is dropped, since the screen may have changed by the reconnection."""
+        """Input typed while disconnected is dropped, since the screen may have changed meanwhile."""
         self._joined.wait()
         while (item := self._unsent.get()) is not None and self._command:
             if isinstance(item, bytes):

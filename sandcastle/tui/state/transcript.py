@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
-from host_agent.api import agent_events as events
+from sandcastle.api import conversations as events
 
 MAX_PIECE = 2000
 """The most characters in one piece of Markdown. It bounds the time that a piece takes to draw."""

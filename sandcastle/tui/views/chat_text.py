@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from host_agent.api.agent_events import AgentQuestion
 from host_agent.api.agent_settings import TITLES
+from sandcastle.api.conversations import AgentQuestion
 from sandcastle.tui.drawing.lines import one_line, plain
 from sandcastle.tui.state.chat import Chat
 from sandcastle.tui.state.sandbox import SandboxState

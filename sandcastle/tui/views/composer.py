@@ -8,7 +8,7 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
-from host_agent.api.agent_events import AgentQuestion
+from sandcastle.api.conversations import AgentQuestion
 
 _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sandcastle.api import lookup
+from sandcastle.api import creation, lookup
 from sandcastle.api.sandbox import Sandbox
 from sandcastle.base.reporter import Reporter
 from sandcastle.tui.state.jobs import Jobs
@@ -29,9 +29,7 @@ class Lifecycle:
 
         def create(name: str) -> None:
             def make(reporter: Reporter) -> str:
-                return lookup.find_record(
-                    Sandbox.create(name or None, repo=folder, reporter=reporter).name, folder
-                ).id
+                return creation.create(lookup.required_repository_at(folder), name or None, {}, reporter).id
 
             self._jobs.start(f"Starting {name or 'a sandbox'}", make, self._sandboxes.select)
 
@@ -42,8 +40,7 @@ class Lifecycle:
     def fork(self, sandbox: SandboxState) -> None:
         def fork(name: str) -> None:
             def make(reporter: Reporter) -> str:
-                made = sandbox.connection.sandbox(reporter).fork(name or None)
-                return lookup.find_record(made.name, sandbox.connection.record.working_tree).id
+                return creation.fork(lookup.reload(sandbox.connection.record), name or None, reporter).id
 
             self._jobs.start(f"Forking {sandbox.name}", make, self._sandboxes.select)
 

@@ -70,8 +70,8 @@ def status_badge(sandbox: SandboxState) -> tuple[str, str, str]:
 def time_and_cost(sandbox: SandboxState) -> str:
     if "cost" not in sandbox.status:
         return ""
-    left = lease_text.time_left(sandbox.status)
-    cost = lease_text.cost(sandbox.status)
+    left = status_text.time_left(sandbox.status)
+    cost = status_text.cost(sandbox.status)
     return f"{left} left · {cost}" if left else cost
 
 

@@ -97,5 +97,5 @@ def _notice(sandbox: SandboxState) -> str:
             return f"{sandbox.name} is being removed."
     if sandbox.status.get("stopped_for") == "terminated":
         return str(sandbox.status["warning"])
-    state = lease_text.state({"stopped_for": None} | sandbox.status)
+    state = status_text.state({"stopped_for": None} | sandbox.status)
     return f"{sandbox.name} is {state}. Ctrl+G and then s starts it."

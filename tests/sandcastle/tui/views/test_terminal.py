@@ -1,6 +1,6 @@
 import threading
 
-from sandcastle.api import live
+from sandcastle.api import terminals as api_terminals
 from sandcastle.tui.state import terminals
 from tests.lab.agents import crash_host_agent
 from tests.lab.tui import piloted, using
@@ -62,7 +62,7 @@ def shown(user, attribute):
 
 @piloted
 async def test_a_resize_while_a_session_is_joined_again_is_not_lost(keyed_box, monkeypatch):
-    spawn, asked, resized = live.spawn_redacted, threading.Event(), threading.Event()
+    spawn, asked, resized = api_terminals.spawn_redacted, threading.Event(), threading.Event()
 
     def slowly(control, command, reporter):
         if command.tty:
@@ -74,7 +74,7 @@ async def test_a_resize_while_a_session_is_joined_again_is_not_lost(keyed_box, m
         await at_a_prompt(user)
         await user.type("until [ $(tput cols) = 80 ]; do sleep .1; done; stty size\n")
         await user.sees("tput cols")
-        monkeypatch.setattr(live, "spawn_redacted", slowly)
+        monkeypatch.setattr(api_terminals, "spawn_redacted", slowly)
         crash_host_agent(keyed_box)
         await user.until(asked.is_set, "the link")
         await user.pilot.resize_terminal(80, 24)

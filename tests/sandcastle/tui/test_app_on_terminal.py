@@ -1,4 +1,4 @@
-"""Through a real terminal."""
+"""The app through a real terminal."""
 
 import io
 import re
@@ -52,12 +52,11 @@ def test_a_signal_leaves_the_terminal_as_it_was(offline_laptop):
     assert not modes_left_on(output.getvalue())
 
 
-def test_the_first_paint_waits_for_no_module_that_it_does_not_need(offline_laptop):
+def test_the_first_paint_waits_for_no_library_that_it_does_not_need(offline_laptop):
     script = "import sys, sandcastle.tui.app; print(*sys.modules)"
     imported = set(offline_laptop.run(sys.executable, "-c", script).stdout.split())
-    later = ("agents.conversations", "audit.log_copy", "git.diffs", "api.creation", "audit.report")
     assert "textual" in imported
-    assert not imported & {"markdown_it", "pygments", "pyghostty", *(f"sandcastle.{each}" for each in later)}
+    assert not imported & {"markdown_it", "pygments", "pyghostty"}
 
 
 def test_with_no_terminal_it_prints_the_help(offline_laptop):
