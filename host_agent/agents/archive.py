@@ -7,9 +7,9 @@ from typing import NoReturn
 
 from host_agent.agents.journal import Journal
 from host_agent.agents.state import State
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Conversations, FollowConversation, ListConversations, WatchConversations
 from host_agent.api.base import Frame
+from host_agent.catalog.agents.registry import AgentName
 from host_agent.control.server import Caller, ControlServer
 from host_agent.store.layout import Layout
 from host_agent.util.errors import HostError

@@ -6,14 +6,12 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 
-from host_agent.agents.claude import Claude
-from host_agent.agents.codex import Codex
-from host_agent.agents.driver import Driver, answer_in_words
+from host_agent.agents.driver import answer_in_words, driver_for
 from host_agent.agents.journal import MAX_BYTES, Journal
 from host_agent.agents.state import Run, State, Step, Turn
 from host_agent.api.agent_events import Answered, Prompted, Usage
-from host_agent.api.agent_settings import TITLES, AgentName
 from host_agent.api.agents import AGENT_FILES
+from host_agent.catalog.agents.registry import AgentName, agent_named
 from host_agent.policy.model.fetching import has_too_many_values
 from host_agent.util.errors import HostError
 
@@ -22,7 +20,6 @@ STOPPED = "The sandbox stopped."
 START_SECONDS = 120
 INTERRUPT_SECONDS = 10
 
-_DRIVERS: dict[AgentName, Driver] = {"claude": Claude(), "codex": Codex()}
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 _RESUMING = "You were cut off while you waited for the user, who has now replied. Carry on from there.\n\n"
 _FULL = f"The conversation has reached {MAX_BYTES // 2**20} MB. Begin another with `sc prompt --new`."
@@ -42,7 +39,8 @@ class Conversation:
         self.journal = journal
         self._set_up = set_up
         self._changed = changed
-        self._driver = _DRIVERS[journal.state.agent]
+        self._driver = driver_for(journal.state.agent)
+        self._title = agent_named(journal.state.agent).title
 
     @property
     def state(self) -> State:
@@ -173,7 +171,7 @@ class Conversation:
             step.run.retiring = True
             if step.state.turn and not step.run.ready:
                 step.state.turn.failure = (
-                    f"{TITLES[step.state.agent]} was not ready after {START_SECONDS} s. See whether the "
+                    f"{self._title} was not ready after {START_SECONDS} s. See whether the "
                     f"sandbox's ~/.profile or ~/.bashrc hangs: sc exec -- {step.state.agent} --version"
                 )
 
@@ -207,4 +205,4 @@ class Conversation:
                 state.turn, state.queue = None, [turn, *state.queue]
             else:
                 how = f" with status {status}" if status.isdigit() else ""
-                step.end_turn("failed", f"{TITLES[state.agent]} ended{how}.\n{errors}".strip())
+                step.end_turn("failed", f"{self._title} ended{how}.\n{errors}".strip())

@@ -1,11 +1,14 @@
+"""The interface between a conversation and an agent's own protocol, and helpers that drivers share."""
+
 import abc
 import json
+import pkgutil
 import time
 from typing import Any
 
 from host_agent.agents.state import State, Step, Turn
 from host_agent.api.agent_events import AgentQuestion, Asked
-from host_agent.api.agent_settings import TITLES
+from host_agent.catalog.agents.registry import agent_named
 
 type Message = dict[str, Any]
 
@@ -55,10 +58,17 @@ class Driver(abc.ABC):
 
     def key_rejected(self, step: Step) -> None:
         """Left alone, the agent would try again for minutes."""
-        agent = step.state.agent
+        agent = agent_named(step.state.agent)
         if turn := step.state.turn:
-            turn.failure = f"The model's provider rejected the key of {TITLES[agent]}. Run: sc login {agent}"
+            turn.failure = (
+                f"The model's provider rejected the key of {agent.title}. Run: sc login {agent.name}"
+            )
             self.interrupt(step, turn)
+
+
+def driver_for(agent: str) -> Driver:
+    driver: Driver = pkgutil.resolve_name(agent_named(agent).driver)()
+    return driver
 
 
 def answer_in_words(question: AgentQuestion, answer: str) -> str:

@@ -5,13 +5,17 @@ import contextlib
 import hashlib
 import json
 import logging
+import shlex
 
 from host_agent.agents.instructions import LIVE_COPY, instructions
-from host_agent.agents.launchers import INSTRUCTION_FILES, PROGRAMS, Launcher, Login, launcher_of, login_of
-from host_agent.api.agent_settings import TITLES, AgentName
+from host_agent.api.agent_settings import Endpoint
 from host_agent.api.agents import AGENT_FILES, PrepareAgent, Preparing
+from host_agent.api.launch import WORKSPACE
+from host_agent.catalog.agents.base import Agent, Launcher, LaunchOptions, Login
+from host_agent.catalog.agents.registry import AGENTS, AgentName, agent_named
 from host_agent.control.server import Caller
 from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.gateway.vault import Vault
 from host_agent.store.layout import TOOLS_MOUNT
 from host_agent.util import pinned_programs
 from host_agent.util.errors import HostError
@@ -19,6 +23,32 @@ from host_agent.util.files import SHIPPED, write_atomically
 
 _SHIPPED_FILES = ("agent_run.sh", "agent_home.py", "tmux.conf")
 _HOME_SECONDS = 10
+_NO_KEY = "no-key-is-needed"
+
+
+def _find_login(agent: Agent, endpoint: Endpoint | None, vault: Vault) -> Login | None:
+    for key in agent.keys:
+        if endpoint and not key.works_with_endpoint:
+            continue
+        domain = endpoint.domain if endpoint else key.server.domain
+        if placeholder := vault.bound_to(domain).get(key.name):
+            account = key.read_account(vault.secrets[key.name].value) if key.read_account else None
+            return Login(key.name, placeholder, account)
+    # A local model may want no key, but the agents do not start without one.
+    return Login(agent.keys[0].name, _NO_KEY) if endpoint else None
+
+
+def _launch_script(agent: Agent, launcher: Launcher, program: str) -> str:
+    absent = f"{agent.name} is not on this host yet. Outside the sandbox, run `sc {agent.name}` once."
+    return "\n".join(
+        [
+            "#!/bin/sh",
+            f"[ -x {program} ] || {{ echo {shlex.quote(absent)} >&2; exit 127; }}",
+            *(f"unset {name}" for name in launcher.unset_variables),
+            *(f"export {name}={shlex.quote(value)}" for name, value in launcher.variables.items()),
+            f'exec {shlex.join([program, *launcher.arguments])} "$@"\n',
+        ]
+    )
 
 
 class Installer:
@@ -34,25 +64,34 @@ class Installer:
             write_atomically(self._folder / name, (SHIPPED / "container" / name).read_bytes(), 0o644)
         # Sandboxes of every version share the tools folder, so it only points at each one's own launcher.
         (self._tools / "bin").mkdir(exist_ok=True)
-        for agent in TITLES:
+        for agent in AGENTS:
             with contextlib.suppress(FileExistsError):
-                (self._tools / "bin" / agent).symlink_to(f"{AGENT_FILES}/{agent}")
+                (self._tools / "bin" / agent.name).symlink_to(f"{AGENT_FILES}/{agent.name}")
 
-    def _login(self, agent: AgentName) -> Login | None:
-        return login_of(agent, self._enforcer.settings.agents, self._enforcer.vault)
+    def _login(self, agent: Agent) -> Login | None:
+        endpoint = self._enforcer.settings.agents.endpoints.get(agent.name)
+        return _find_login(agent, endpoint, self._enforcer.vault)
 
     def logged_in(self) -> list[AgentName]:
-        return [agent for agent in TITLES if self._login(agent)]
+        return [agent.name for agent in AGENTS if self._login(agent)]
 
-    def _launcher(self, agent: AgentName) -> Launcher:
+    def _launcher(self, agent: Agent) -> Launcher:
         settings = self._enforcer.settings
-        servers = {name: server.url(name) for name, server in settings.tools.items()}
-        return launcher_of(agent, settings.agents, self._login(agent), servers)
+        endpoint = settings.agents.endpoints.get(agent.name)
+        options = LaunchOptions(
+            workspace=WORKSPACE,
+            login=self._login(agent),
+            endpoint_url=endpoint.url if endpoint else None,
+            model=settings.agents.models.get(agent.name),
+            web_search=settings.agents.web_search,
+            mcp_servers={name: server.url(name) for name, server in settings.tools.items()},
+        )
+        return agent.launcher(options)
 
     def digest(self, agent: AgentName) -> str:
-        """Of all that a process of this agent reads only as it starts."""
+        """A hash of everything that the agent's process reads only at start-up."""
         given = (
-            self._launcher(agent),
+            self._launcher(agent_named(agent)),
             self._enforcer.settings.variables,
             self._enforcer.vault.variables(),
             self._enforcer.settings.tools,
@@ -62,29 +101,28 @@ class Installer:
     async def follow_settings(self) -> None:
         """A sandbox that has spoilt its own home folder must not make a change of policy fail."""
         try:
-            await self._publish(again=False)
+            await self._publish(force=False)
         except (HostError, OSError) as error:
             logging.warning("The agents' files are out of date: %s", error)
 
-    async def _publish(self, *, again: bool) -> None:
+    async def _publish(self, *, force: bool) -> None:
         async with self._writing_home:
             bindings = {name: secret.domains for name, secret in self._enforcer.vault.secrets.items()}
-            told = instructions(self._enforcer.settings, bindings)
-            write_atomically(self._folder / LIVE_COPY, told, 0o644)
-            launchers = {agent: self._launcher(agent) for agent in TITLES}
-            for agent, launcher in launchers.items():
-                program = (
-                    f"{TOOLS_MOUNT}/{pinned_programs.folder_of(agent, self._tools).name}/{PROGRAMS[agent]}"
-                )
-                write_atomically(self._folder / agent, launcher.script(agent, program), 0o755)
+            text = instructions(self._enforcer.settings, bindings)
+            write_atomically(self._folder / LIVE_COPY, text, 0o644)
+            launchers = [self._launcher(agent) for agent in AGENTS]
+            for agent, launcher in zip(AGENTS, launchers, strict=True):
+                package = pinned_programs.folder_of(agent.pin, self._tools).name
+                script = _launch_script(agent, launcher, f"{TOOLS_MOUNT}/{package}/{agent.program}")
+                write_atomically(self._folder / agent.name, script, 0o755)
             plan = json.dumps(
                 {
-                    "json": {k: v for each in launchers.values() for k, v in each.home_keys.items()},
-                    "whole": {k: v for each in launchers.values() for k, v in each.home_files.items()},
-                    "sections": dict.fromkeys(INSTRUCTION_FILES, told),
+                    "json": {k: v for each in launchers for k, v in each.home_keys.items()},
+                    "whole": {k: v for each in launchers for k, v in each.home_files.items()},
+                    "sections": {file: text for agent in AGENTS for file in agent.files.instructions},
                 }
             )
-            if again or plan != self._home_plan:
+            if force or plan != self._home_plan:
                 await self._write_home(plan)
                 self._home_plan = plan
 
@@ -95,14 +133,17 @@ class Installer:
             cause = result.stderr.decode(errors="replace").strip().rpartition("\n")[2][:500]
             raise HostError(f"The agents' files in the sandbox's home folder could not be written: {cause}")
 
-    async def make_ready(self, agent: AgentName) -> None:
+    async def make_ready(self, name: AgentName) -> None:
+        agent = agent_named(name)
         if not self._login(agent):
-            raise HostError(f"{TITLES[agent]} has no key. Run: sc login {agent}")
-        await asyncio.to_thread(pinned_programs.fetch, agent, self._tools, self._sandbox.launch.python_index)
-        await self._publish(again=True)
+            raise HostError(f"{agent.title} has no key. Run: sc login {agent.name}")
+        index = self._sandbox.launch.python_index
+        await asyncio.to_thread(pinned_programs.fetch, agent.pin, self._tools, index)
+        await self._publish(force=True)
 
     async def prepare(self, call: PrepareAgent, caller: Caller) -> Preparing:
-        if self._login(call.agent) and not pinned_programs.folder_of(call.agent, self._tools).exists():
-            await caller.reply(Preparing(step=f"Fetching {TITLES[call.agent]} (once on each host)"))
-        await self.make_ready(call.agent)
+        agent = agent_named(call.agent)
+        if self._login(agent) and not pinned_programs.folder_of(agent.pin, self._tools).exists():
+            await caller.reply(Preparing(step=f"Fetching {agent.title} (once on each host)"))
+        await self.make_ready(agent.name)
         return Preparing()

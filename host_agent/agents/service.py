@@ -7,13 +7,13 @@ from host_agent.agents.archive import Archive
 from host_agent.agents.conversation import Conversation
 from host_agent.agents.installer import Installer
 from host_agent.agents.journal import MAX_BYTES, Journal
-from host_agent.agents.model_traffic import ModelTraffic
 from host_agent.agents.runner import Runner, Runs
 from host_agent.api.agent_events import Usage
 from host_agent.api.agents import AnswerAgent, Interrupt, PrepareAgent, Prompt, Queued
 from host_agent.api.base import Done
 from host_agent.control.server import Caller
 from host_agent.gates.model import ModelGate
+from host_agent.gates.model_traffic import ModelTraffic
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.util.errors import HostError
 
@@ -26,8 +26,8 @@ _UNCLAIMED_KEPT = 100
 
 class AgentService:
     def __init__(self, sandbox: RunningSandbox) -> None:
-        self._outfit = Installer(sandbox)
-        self._archive = Archive(sandbox.layout, self._outfit.logged_in)
+        self._installer = Installer(sandbox)
+        self._archive = Archive(sandbox.layout, self._installer.logged_in)
         self._runs = Runs(sandbox.processes)
         self._conversations: dict[int, Conversation] = {}
         self._unclaimed_usage: dict[str, list[Usage]] = {}
@@ -38,7 +38,7 @@ class AgentService:
         for journal in self._archive.journals.values():
             self._attend(self._conversation_in(journal))
         self._archive.serve(sandbox.control)
-        sandbox.control.handle(PrepareAgent, self._outfit.prepare)
+        sandbox.control.handle(PrepareAgent, self._installer.prepare)
         sandbox.control.handle(Prompt, self._prompt)
         sandbox.control.handle(Interrupt, self._interrupt)
         sandbox.control.handle(AnswerAgent, self._answer)
@@ -64,13 +64,13 @@ class AgentService:
             del self._unclaimed_usage[next(iter(self._unclaimed_usage))]
 
     async def _follow_settings(self) -> None:
-        await self._outfit.follow_settings()
+        await self._installer.follow_settings()
         self._configured.set()
         self._archive.changes.announce()
 
     def _conversation_in(self, journal: Journal) -> Conversation:
         return Conversation(
-            journal, self._outfit.digest, self._archive.changes.announce, self._unclaimed_usage
+            journal, self._installer.digest, self._archive.changes.announce, self._unclaimed_usage
         )
 
     def _attend(self, conversation: Conversation) -> None:
@@ -87,7 +87,7 @@ class AgentService:
 
     async def _prompt(self, call: Prompt, caller: Caller) -> Queued:
         existing = None if call.conversation is None else self._existing(call.conversation)
-        await self._outfit.make_ready(existing.state.agent if existing else call.agent)
+        await self._installer.make_ready(existing.state.agent if existing else call.agent)
         title = " ".join(call.text[:1000].split())[:_TITLE_LENGTH]
         conversation = existing or self._conversation_in(self._archive.blank(call.agent, title))
         turn = conversation.prompt(call.text, call.model)
@@ -111,7 +111,7 @@ class AgentService:
     async def _answer(self, call: AnswerAgent, caller: Caller) -> Done:
         conversation = self._existing(call.conversation)
         if not conversation.state.run:
-            await self._outfit.make_ready(conversation.state.agent)
+            await self._installer.make_ready(conversation.state.agent)
         conversation.answer(call.asked, call.answers)
         return Done()
 
@@ -132,8 +132,9 @@ class AgentService:
 
 
 def attach_agents(sandbox: RunningSandbox) -> None:
-    desk = AgentService(sandbox)
-    traffic = ModelTraffic(desk.working, desk.count)
+    service = AgentService(sandbox)
+    traffic = ModelTraffic()
+    traffic.accounted_for, traffic.count = service.working, service.count
     sandbox.enforcer.gates.add("model", ModelGate(lambda: sandbox.enforcer.settings.agents))
-    sandbox.enforcer.gates.add("model_traffic", traffic.watch)
-    sandbox.busy_checks.extend([desk.working, traffic.recent])
+    sandbox.enforcer.gates.add("model_traffic", traffic)
+    sandbox.busy_checks.extend([service.working, traffic.recent])

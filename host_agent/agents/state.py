@@ -20,8 +20,8 @@ from host_agent.api.agent_events import (
     Usage,
     Withdrawn,
 )
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import ConversationInfo
+from host_agent.catalog.agents.registry import AgentName
 
 # These are part of the state, which is stored again at every change.
 _MAX_OUTBOX = 64

@@ -1,30 +1,11 @@
-"""The agents' part of a sandbox's settings, and the secrets that log them in."""
-
-import base64
-import json
-from typing import Any, Literal
+"""The agents' part of a sandbox's settings."""
 
 from host_agent.api.base import Strict
+from host_agent.catalog.agents.registry import AGENTS
+from host_agent.catalog.agents.registry import AgentName as AgentName
+from host_agent.catalog.providers.openai import CHATGPT_TOKEN as CHATGPT_TOKEN
 
-type AgentName = Literal["claude", "codex"]
-
-TITLES: dict[AgentName, str] = {"claude": "Claude Code", "codex": "Codex"}
-API_DOMAINS: dict[AgentName, str] = {"claude": "api.anthropic.com", "codex": "api.openai.com"}
-CHATGPT_DOMAIN = "chatgpt.com"
-CHATGPT_TOKEN = "CHATGPT_ACCESS_TOKEN"
-KEY_NAMES: dict[AgentName, tuple[str, ...]] = {
-    "claude": ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"),
-    "codex": ("OPENAI_API_KEY", CHATGPT_TOKEN),
-}
-"""An agent uses the first that is set."""
-
-
-def jwt_claims(token: str) -> dict[str, Any]:
-    """Unverified. Empty if it is no JWT."""
-    try:
-        return dict(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "==")))
-    except (ValueError, IndexError, TypeError):
-        return {}
+TITLES = {agent.name: agent.title for agent in AGENTS}
 
 
 class Endpoint(Strict):

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from host_agent.api.agent_events import MAX_PROMPT, AnyEvent, Asked, Outcome
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.base import BackgroundCall, Call, Reply
+from host_agent.catalog.agents.registry import DEFAULT_AGENT, AgentName
 
 type Activity = Literal["working", "waiting", "finished"]
 
@@ -69,7 +69,7 @@ class Prompt(Call):
     text: str = Field(min_length=1, max_length=MAX_PROMPT)
     conversation: int | None = None
     """None begins a new one, with `agent`."""
-    agent: AgentName = "claude"
+    agent: AgentName = DEFAULT_AGENT
     model: str | None = Field(default=None, max_length=200)
     """For this message and later ones. Empty goes back to the default."""
 

@@ -1,5 +1,6 @@
-"""Holds requests to a model's API to `policy/model/routes.py`, over HTTP and WebSockets."""
+"""Checks the route, key and body of each request to a model's API, over HTTP and WebSockets."""
 
+import functools
 import gzip
 import io
 import json
@@ -10,8 +11,10 @@ from collections.abc import Callable
 from mitmproxy import http
 
 from host_agent.api.agent_settings import AgentSettings
+from host_agent.catalog.providers.base import Provider
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import Exchange, RefusalError, plain_refusal, refusal_text
+from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.policy.decision import Decision
 from host_agent.policy.model import routes
 from host_agent.policy.model.fetching import judge_body
@@ -37,19 +40,27 @@ class ModelGate:
             return None
         exchange.refusal_reply = _as_api_error
         placeholders = exchange.vault.bound_to(target.domain).values()
-        refusal = routes.judge_route(target, self._settings())
-        if refusal := refusal or routes.judge_key(apis[0], request.headers.items(multi=True), placeholders):
+        if refusal := routes.judge_route(target, self._settings()):
+            return refusal
+        if refusal := routes.judge_key(apis[0], request.headers.items(multi=True), placeholders):
             return refusal
         _keep_harmless_cookies(request)
-        exchange.message_readers.append(self._read_message)
+        providers = [api.provider for api in apis]
+        exchange.message_readers.append(functools.partial(self._read_message, providers))
         if self._settings().web_search:
             return None
         body = await exchange.whole_body()
-        return judge_body(decoded_body(body, request.headers.get("content-encoding", ""))) if body else None
+        if not body:
+            return None
+        return judge_body(decoded_body(body, request.headers.get("content-encoding", "")), providers)
 
-    def _read_message(self, message: bytes, from_client: bool) -> None:
-        if from_client and not self._settings().web_search and (refusal := judge_body(message)):
+    def _read_message(self, providers: list[Provider], message: bytes, from_client: bool) -> None:
+        if from_client and not self._settings().web_search and (refusal := judge_body(message, providers)):
             raise RefusalError(refusal.reason)
+
+
+def create_gate(sandbox: RunningSandbox) -> ModelGate:
+    return ModelGate(lambda: sandbox.enforcer.settings.agents)
 
 
 def _keep_harmless_cookies(request: http.Request) -> None:
@@ -79,7 +90,7 @@ def decoded_body(body: bytes, encoding: str) -> bytes:
 
 
 def _as_api_error(decision: Decision) -> http.Response:
-    """In a form that both providers' clients show to their user."""
+    """In a form that the providers' clients show to their user."""
     response = plain_refusal(decision)
     error = {"type": "permission_error", "message": refusal_text(decision).strip()}
     response.headers["content-type"] = "application/json"

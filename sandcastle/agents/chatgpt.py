@@ -8,7 +8,8 @@ import shlex
 import time
 from pathlib import Path
 
-from host_agent.api.agent_settings import CHATGPT_DOMAIN, CHATGPT_TOKEN, KEY_NAMES, jwt_claims
+from host_agent.catalog.agents.base import Agent
+from host_agent.catalog.providers.openai import CHATGPT, CHATGPT_TOKEN, jwt_claims
 from sandcastle.base.errors import SandcastleError
 from sandcastle.client.control import Control
 from sandcastle.config.user import load_user_config
@@ -24,7 +25,7 @@ def lent_binding(repository: Path | None) -> Binding:
     """The token is read when it is needed, and never stored."""
     file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute() / "auth.json"
     command = f"{_READ_ACCESS_TOKEN} {shlex.quote(str(file))}"
-    binding = Binding(name=CHATGPT_TOKEN, repository=repository, domains=[CHATGPT_DOMAIN], command=command)
+    binding = Binding(name=CHATGPT_TOKEN, repository=repository, domains=[CHATGPT.domain], command=command)
     _check(binding)
     return binding
 
@@ -43,18 +44,20 @@ def _check(binding: Binding) -> None:
         )
 
 
-def loan_to(record: Record) -> Binding | None:
-    """None unless that is how the sandbox's Codex signs in."""
+def loan_to(record: Record, agent: Agent) -> Binding | None:
+    """The token's binding, or None unless the agent logs in with it in this sandbox."""
+    if CHATGPT_TOKEN not in agent.key_names:
+        return None
     bindings = store.bindings_for(record.repository)
-    given = [name for name in KEY_NAMES["codex"] if name in bindings and record.bundle.includes(name)]
-    if given[:1] != [CHATGPT_TOKEN] or "codex" in load_user_config().agents.settings().endpoints:
+    given = [name for name in agent.key_names if name in bindings and record.bundle.includes(name)]
+    if given[:1] != [CHATGPT_TOKEN] or agent.name in load_user_config().agents.settings().endpoints:
         return None
     return bindings[CHATGPT_TOKEN]
 
 
-def renew_loan(record: Record, control: Control) -> None:
+def renew_loan(record: Record, agent: Agent, control: Control) -> None:
     """Give the sandbox the present token. If the user has logged out, it loses the one that it had."""
-    if binding := loan_to(record):
+    if binding := loan_to(record, agent):
         try:
             sync_policy.sync(record, control, fetch=[CHATGPT_TOKEN])
         finally:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Generator
 
 from host_agent.api.agent_events import MAX_PROMPT, AgentQuestion
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import (
     AnswerAgent,
     Conversations,
@@ -19,11 +18,13 @@ from host_agent.api.agents import (
     Queued,
 )
 from host_agent.api.base import Done
+from host_agent.catalog.agents.registry import AGENTS, DEFAULT_AGENT, AgentName
 from sandcastle.agents import chatgpt
 from sandcastle.agents.questions import answers_in
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
+from sandcastle.config.agents import find_agent
 from sandcastle.config.user import load_user_config
 from sandcastle.connect import connection
 from sandcastle.secrets.redaction import Redactor, redact_text
@@ -45,8 +46,7 @@ class Agents:
         return self.control.call(ListConversations(), Conversations)
 
     def prepare(self, agent: AgentName) -> None:
-        if agent == "codex":
-            chatgpt.renew_loan(self._record, self.control)
+        chatgpt.renew_loan(self._record, find_agent(agent), self.control)
         with contextlib.ExitStack() as shown:
             for progress in self.control.stream(PrepareAgent(agent=agent), Preparing):
                 if not progress.step:
@@ -66,6 +66,8 @@ class Agents:
         """Continue the latest conversation, with `agent` if one is named. If that waits for an answer, this
         is the answer, and the turn is the one that asked. `check_approval` may raise to prevent one."""
         _check(text, model)
+        if agent is not None:
+            find_agent(agent)
         known = self.conversations()
         fitting = [each for each in known.conversations if agent in (None, each.agent)]
         latest = fitting[-1] if fitting else None
@@ -141,7 +143,9 @@ def reconnect(record: Record, reporter: Reporter) -> Control:
 def _first_choice(record: Record, logged_in: list[AgentName]) -> AgentName:
     """A sandbox that started while the user was logged out of ChatGPT has no token yet."""
     chosen = load_user_config().agents.default or next(iter(logged_in), None)
-    return chosen or ("codex" if chatgpt.loan_to(record) else "claude")
+    if chosen:
+        return chosen
+    return next((agent.name for agent in AGENTS if chatgpt.loan_to(record, agent)), DEFAULT_AGENT)
 
 
 def _check(text: str, model: str | None) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from host_agent.api.launch import HOME
+from host_agent.catalog.agents.registry import AGENTS
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
@@ -21,11 +22,11 @@ MAX_BYTES = 20 * 1024 * 1024
 MAX_FILES = 2000
 
 _PLACES: dict[Belonging, tuple[str, ...]] = {
-    "instructions": (".claude/CLAUDE.md", ".codex/AGENTS.md"),
-    "skills": (".claude/skills", ".codex/skills", ".agents/skills"),
-    "commands": (".claude/commands", ".codex/prompts"),
+    "instructions": tuple(place for agent in AGENTS for place in agent.files.instructions),
+    "skills": tuple(place for agent in AGENTS for place in agent.files.skills),
+    "commands": tuple(place for agent in AGENTS for place in agent.files.commands),
 }
-_MOVED_BY = {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME"}
+_FOLDER_VARIABLES = {agent.files.folder: agent.files.folder_variable for agent in AGENTS}
 _BEGIN = "<!-- sandcastle: the user's own instructions, copied at each start -->\n"
 _END = "<!-- sandcastle: end of the user's own instructions -->\n"
 
@@ -77,8 +78,10 @@ def chosen_files(kinds: Collection[Belonging], reporter: Reporter) -> dict[str, 
 
 
 def _on_laptop(place: str) -> Path:
-    folder, name = place.split("/")
-    return Path(os.environ.get(_MOVED_BY.get(folder, "")) or Path.home() / folder, name)
+    folder, name = place.rsplit("/", 1)
+    variable = _FOLDER_VARIABLES.get(folder)
+    moved_to = os.environ.get(variable) if variable else None
+    return Path(moved_to or Path.home() / folder, name)
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:

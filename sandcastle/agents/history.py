@@ -1,6 +1,7 @@
 """The laptop's copy of a sandbox's conversations, which outlives the sandbox."""
 
 import json
+import shlex
 from pathlib import Path
 
 from host_agent.api.agents import (
@@ -11,6 +12,7 @@ from host_agent.api.agents import (
     ListConversations,
 )
 from host_agent.api.launch import HOME
+from host_agent.catalog.agents.registry import AGENTS
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
 from sandcastle.base.reporter import Reporter
@@ -20,9 +22,10 @@ from sandcastle.state.records import Record
 FORMAT = 1
 MAX_TRANSCRIPT_BYTES = 2 * 1024**3
 
-# The agents' own records, which alone hold what was said in `sc claude` and `sc codex`.
-_PACK_TRANSCRIPTS = """
-for folder in .claude/projects .codex/sessions; do [ ! -d $folder ] || set -- "$@" $folder; done
+# The agents' own records, which alone hold what was said in an agent's own interface, as in `sc claude`.
+_TRANSCRIPTS = shlex.join(folder for agent in AGENTS for folder in agent.files.transcripts)
+_PACK_TRANSCRIPTS = f"""
+for folder in {_TRANSCRIPTS}; do [ ! -d "$folder" ] || set -- "$@" "$folder"; done
 [ $# = 0 ] || tar --create --gzip --ignore-failed-read -- "$@" || [ $? = 1 ]
 """
 
@@ -49,7 +52,7 @@ def _save_events(control: Control, info: ConversationInfo, path: Path) -> None:
 
 
 def _save_transcripts(control: Control, path: Path) -> bool:
-    """The archive is the sandbox's word, so it is kept as it is and never unpacked."""
+    """The archive is untrusted, so it is kept as it is and never unpacked."""
     draft = path.with_suffix(".draft")
     try:
         with draft.open("wb") as file:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from host_agent.api.agent_events import Asked, Event, Text, TurnEnded, Usage
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Queued
+from host_agent.catalog.agents.registry import AgentName
 from sandcastle.agents.conversations import Agents
 from sandcastle.agents.questions import describe, open_after
 from sandcastle.base.errors import SandcastleError

@@ -7,8 +7,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import AGENT_FILES
+from host_agent.catalog.agents.registry import AgentName
 from sandcastle.base.errors import SandcastleError
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")

@@ -1,59 +1,102 @@
 """Gives an agent its key, as a secret that is bound to its model's API."""
 
-from host_agent.api.agent_settings import API_DOMAINS, KEY_NAMES, TITLES, AgentName
+from pathlib import Path
+
+from host_agent.api.agent_settings import Endpoint
+from host_agent.catalog.agents.base import Agent, Key
+from host_agent.catalog.agents.registry import AGENTS, AgentName
+from host_agent.catalog.providers.openai import CHATGPT_TOKEN
+from host_agent.catalog.providers.registry import PROVIDERS
 from sandcastle.agents import chatgpt
+from sandcastle.api.repositories import repository_at
 from sandcastle.api.secrets import remove_secret, save_and_tell
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
+from sandcastle.config.agents import find_agent
 from sandcastle.config.user import load_user_config
 from sandcastle.secrets import store
-from sandcastle.secrets.names import usable_value
+from sandcastle.secrets.names import MAX_LENGTH, usable_value
 from sandcastle.secrets.store import Binding
-from sandcastle.state.repository import Repository
+
+__all__ = ["MAX_KEY_BYTES", "configured_agent", "key_prompt", "log_in"]
+
+MAX_KEY_BYTES = 8 * MAX_LENGTH
+"""Enough input to tell that a key is too long."""
 
 
-def key_domain(agent: AgentName) -> str:
-    endpoint = load_user_config().agents.settings().endpoints.get(agent)
+def configured_agent() -> AgentName | None:
+    """`agents.default` in the user's config."""
+    return load_user_config().agents.default
+
+
+def key_prompt(name: AgentName) -> str:
+    """What to ask the user for."""
+    agent = find_agent(name)
+    return f"{agent.key_prompt}, for {_key_domain(agent, agent.keys[0])}"
+
+
+def log_in(name: AgentName, typed_key: str | None, folder: Path, reporter: Reporter) -> None:
+    """With no key, lends this machine's ChatGPT login. The key serves all repositories, unless the one at
+    `folder` already has a key of its own."""
+    agent, here = find_agent(name), repository_at(folder)
+    present = store.bindings_for(here.git_folder if here else None)
+    has_own = any(each in present and present[each].repository for each in agent.key_names)
+    scope = here if has_own else None
+    git_folder = scope.git_folder if scope else None
+    if typed_key is None:
+        _check_takes_chatgpt(agent)
+        binding = chatgpt.lent_binding(git_folder)
+    else:
+        value = _checked_value(agent, typed_key)
+        key = next(
+            (each for each in agent.keys if each.prefix and value.startswith(each.prefix)), agent.keys[0]
+        )
+        binding = Binding(
+            name=key.name, repository=git_folder, domains=[_key_domain(agent, key)], value=value
+        )
+    save_and_tell([binding], [], scope, reporter)
+    for earlier in agent.key_names[: agent.key_names.index(binding.name)]:
+        if rival := present.get(earlier):
+            if not reporter.confirm(f"{earlier} is set too, and would be used instead. Remove it?"):
+                removal = f"sc secret rm {'' if rival.repository else '--global '}{earlier}"
+                raise SandcastleError(f"{agent.title} still uses {earlier}. To change that, run: {removal}")
+            remove_secret(earlier, here if rival.repository else None, reporter)
+
+
+def _endpoint(agent: Agent) -> Endpoint | None:
+    return load_user_config().agents.settings().endpoints.get(agent.name)
+
+
+def _key_domain(agent: Agent, key: Key) -> str:
+    endpoint = _endpoint(agent)
     if endpoint and not endpoint.tls:
         raise SandcastleError(
-            f"agents.{agent}.endpoint is plain HTTP, over which no secret is sent. "
+            f"agents.{agent.name}.endpoint is plain HTTP, over which no secret is sent. "
             "If it needs no key, there is nothing to do. If it does, use https."
         )
-    return endpoint.domain if endpoint else API_DOMAINS[agent]
+    return endpoint.domain if endpoint else key.server.domain
 
 
-def log_in(agent: AgentName, key: str | None, here: Repository | None, reporter: Reporter) -> None:
-    """With no `key`, lend the ChatGPT login. For all repositories, unless `here` has a key of its own."""
-    present = store.bindings_for(here.git_folder if here else None)
-    has_own = any(name in present and present[name].repository for name in KEY_NAMES[agent])
-    scope = here if has_own else None
-    folder = scope.git_folder if scope else None
-    if key is None:
-        if agent in load_user_config().agents.settings().endpoints:
-            raise SandcastleError(
-                "A ChatGPT login does not work with agents.codex.endpoint. Remove that first."
-            )
-        binding = chatgpt.lent_binding(folder)
-    else:
-        name, key = _name_and_value(agent, key)
-        binding = Binding(name=name, repository=folder, domains=[key_domain(agent)], value=key)
-    save_and_tell([binding], [], scope, reporter)
-    for name in KEY_NAMES[agent][: KEY_NAMES[agent].index(binding.name)]:
-        if rival := present.get(name):
-            if not reporter.confirm(f"{name} is set too, and would be used instead. Remove it?"):
-                removal = f"sc secret rm {'' if rival.repository else '--global '}{name}"
-                raise SandcastleError(f"{TITLES[agent]} still uses {name}. To change that, run: {removal}")
-            remove_secret(name, here if rival.repository else None, reporter)
+def _check_takes_chatgpt(agent: Agent) -> None:
+    if CHATGPT_TOKEN not in agent.key_names:
+        other = next(each for each in AGENTS if CHATGPT_TOKEN in each.key_names)
+        raise SandcastleError(f"--chatgpt is for {other.title}: sc login {other.name} --chatgpt")
+    if _endpoint(agent):
+        raise SandcastleError(
+            f"A ChatGPT login does not work with agents.{agent.name}.endpoint. Remove that first."
+        )
 
 
-def _name_and_value(agent: AgentName, typed: str) -> tuple[str, str]:
-    key = usable_value("the key", typed)
-    if len(key.split()) > 1 or key.startswith((*KEY_NAMES[agent], '"', "'")):
+def _checked_value(agent: Agent, typed: str) -> str:
+    value = usable_value("the key", typed)
+    if len(value.split()) > 1 or value.startswith((*agent.key_names, '"', "'")):
         raise SandcastleError("Give the key alone, with no name, quotes or spaces.")
-    if key_domain(agent) == API_DOMAINS[agent]:  # one provider must never be sent another's key
-        if agent == "codex" and key.startswith("sk-ant-"):
-            raise SandcastleError("That is an Anthropic key. Run: sc login claude")
-        if agent == "claude" and key.startswith(("sk-proj-", "sk-svcacct-")):
-            raise SandcastleError("That is an OpenAI key. Run: sc login codex")
-    is_subscription = agent == "claude" and key.startswith("sk-ant-oat")
-    return "CLAUDE_CODE_OAUTH_TOKEN" if is_subscription else KEY_NAMES[agent][0], key
+    if _key_domain(agent, agent.keys[0]) != agent.keys[0].server.domain:
+        return value  # the user's own endpoint may take any provider's key
+    for provider in PROVIDERS:  # one provider must never be sent another's key
+        if provider not in agent.providers and value.startswith(provider.key_prefixes):
+            article = "an" if provider.title[0] in "AEIOU" else "a"
+            users = [each.name for each in AGENTS if provider in each.providers]
+            fix = f"Run: sc login {users[0]}" if users else "Store it with `sc secret set`."
+            raise SandcastleError(f"That is {article} {provider.title} key. {fix}")
+    return value

@@ -1,14 +1,26 @@
 """The `[agents]` tables of the user's config."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, StringConstraints
+from pydantic import BeforeValidator, StringConstraints, create_model
 
-from host_agent.api.agent_settings import AgentName, AgentSettings, Endpoint
+from host_agent.api.agent_settings import AgentSettings, Endpoint
 from host_agent.api.base import Strict
+from host_agent.catalog.agents.base import Agent
+from host_agent.catalog.agents.registry import AGENTS, AgentName, agent_named
 from host_agent.policy import addresses
 from host_agent.policy.paths import readings
+from host_agent.util.errors import HostError
+from sandcastle.base.errors import SandcastleError
+
+
+def find_agent(name: str) -> Agent:
+    """The agent that the user named."""
+    try:
+        return agent_named(name)
+    except HostError as error:
+        raise SandcastleError(str(error)) from None
 
 
 def parse_endpoint(url: object) -> Endpoint:
@@ -36,15 +48,20 @@ class AgentConfig(Strict):
     endpoint: Annotated[Endpoint | None, BeforeValidator(parse_endpoint)] = None
 
 
-class AgentsConfig(Strict):
+class _AgentTables(Strict):
     default: AgentName | None = None
-    claude: AgentConfig = AgentConfig()
-    codex: AgentConfig = AgentConfig()
 
     def settings(self, *, web_search: bool = False) -> AgentSettings:
-        each: dict[AgentName, AgentConfig] = {"claude": self.claude, "codex": self.codex}
+        each: dict[AgentName, AgentConfig] = {agent.name: getattr(self, agent.name) for agent in AGENTS}
         return AgentSettings(
             web_search=web_search,
             endpoints={name: config.endpoint for name, config in each.items() if config.endpoint},
             models={name: config.model for name, config in each.items() if config.model},
         )
+
+
+if TYPE_CHECKING:
+    AgentsConfig = _AgentTables
+else:  # one field for each agent, so that a misspelt table is refused like any other unknown key
+    _TABLES = {agent.name: (AgentConfig, AgentConfig()) for agent in AGENTS}
+    AgentsConfig = create_model("AgentsConfig", __base__=_AgentTables, **_TABLES)

@@ -3,10 +3,12 @@
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
-from host_agent.api.agent_settings import CHATGPT_DOMAIN, CHATGPT_TOKEN, AgentSettings
+from host_agent.api.agent_settings import AgentSettings
 from host_agent.api.editors import Tunnel
 from host_agent.api.mcp import ToolServer
 from host_agent.api.settings import RuleLine, Settings
+from host_agent.catalog.agents.registry import AGENTS
+from host_agent.catalog.providers.registry import PROVIDERS
 from host_agent.policy.decision import place
 from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_rules
@@ -20,7 +22,8 @@ from sandcastle.secrets.store import Binding, bindings_for
 
 
 def rule_lines(rules: Sequence[Rule], own: Sequence[str]) -> list[RuleLine]:
-    baseline = parse_rules((SHIPPED / "allowlist.txt").read_text(), "")
+    models = [f"={server.domain}" for each in PROVIDERS for server in each.servers if server.in_baseline]
+    baseline = parse_rules("\n".join([*models, (SHIPPED / "allowlist.txt").read_text()]), "")
     return [
         *(RuleLine(text=str(rule), source=rule.source) for rule in rules),
         *(RuleLine(text=text, source="this sandbox") for text in own),
@@ -55,6 +58,8 @@ def model_rules(settings: AgentSettings, secret_names: Container[str]) -> list[R
         RuleLine(text=f"={place(at.domain, at.port)} {at.path}/*", source=f"agents.{agent}.endpoint")
         for agent, at in settings.endpoints.items()
     ]
-    if CHATGPT_TOKEN in secret_names:
-        lines.append(RuleLine(text=f"={CHATGPT_DOMAIN}", source="the ChatGPT login"))
+    for agent in AGENTS:
+        for key in agent.keys:
+            if key.name in secret_names and not key.server.in_baseline:
+                lines.append(RuleLine(text=f"={key.server.domain}", source=f"the {key.server.title} login"))
     return lines

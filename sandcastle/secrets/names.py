@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from host_agent.api.mcp import SERVER_NAME
+from host_agent.catalog.agents.registry import AGENTS
 from sandcastle.base.errors import SandcastleError
 
 MIN_LENGTH = 8
@@ -27,11 +28,10 @@ _GITHUB = Service(("github.com", "api.github.com"), ("uploads.github.com",), ("G
 
 _CLOUDFLARE = Service(("api.cloudflare.com",), variables=("CLOUDFLARE_API_TOKEN",))
 
+_AGENT_KEYS = [key for agent in AGENTS for key in agent.keys]
 
 WELL_KNOWN = {
-    "ANTHROPIC_API_KEY": Service(("api.anthropic.com",)),
-    "CLAUDE_CODE_OAUTH_TOKEN": Service(("api.anthropic.com",)),
-    "OPENAI_API_KEY": Service(("api.openai.com",)),
+    **{key.name: Service((key.server.domain,)) for key in _AGENT_KEYS if key.implies_domain},
     "GH_TOKEN": _GITHUB,
     "GITHUB_TOKEN": _GITHUB,
     "VERCEL_TOKEN": Service(("api.vercel.com",)),

@@ -14,19 +14,15 @@ from mitmproxy import http
 from host_agent.api.agent_events import Usage
 from host_agent.audit.log import AuditLog
 from host_agent.gates.budget.model_call import ModelCall, json_object
-from host_agent.gates.budget.prices import Dialect, Prices, load
+from host_agent.gates.budget.prices import Prices, load
 from host_agent.gates.budget.records import ModelRecords
 from host_agent.gates.model import decoded_body
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
-from host_agent.policy.model.routes import apis_at
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.policy.model.routes import usage_format
 from host_agent.store.lease import Ledger
 
-_DIALECTS: dict[str, Dialect] = {
-    "/messages": "messages",
-    "/responses": "responses",
-    "/responses/compact": "responses",
-    "/chat/completions": "chat",
-}
+# WebSocket calls follow the Responses API, the only one that has them.
 _SIGNS_OF_A_CALL = ("response.created", "response.completed", "response.incomplete")
 _ENDS_OF_A_CALL = ("error", "response.failed", "response.completed", "response.incomplete")
 _PAYMENT_REQUIRED = 402
@@ -37,7 +33,7 @@ class BudgetGate:
         self, ledger: Ledger, unknown_model_price: tuple[float, float] | None, audit: AuditLog
     ) -> None:
         self._records = ModelRecords(audit)
-        self._ledger = ledger
+        self.ledger = ledger
         self._unknown_model_price = unknown_model_price
         self._budget = math.inf
         self._calls: dict[ModelCall, Exchange] = {}
@@ -62,11 +58,11 @@ class BudgetGate:
 
     async def __call__(self, exchange: Exchange) -> None:
         target = exchange.target
-        dialect = next((each for end, each in _DIALECTS.items() if target.path.endswith(end)), None)
-        if not dialect or not apis_at(target, exchange.settings.agents):
+        usage = usage_format(target, exchange.settings.agents)
+        if not usage:
             return
         await asyncio.to_thread(load)
-        prices = Prices(dialect, self._unknown_model_price)
+        prices = Prices(usage, self._unknown_model_price)
         if target.method == "POST":
             await self._meter_request(exchange, prices)
         else:
@@ -74,7 +70,7 @@ class BudgetGate:
 
     def _has_room(self) -> bool:
         """Raises RefusalError if it never will."""
-        spent = self._ledger.spent
+        spent = self.ledger.spent
         if spent.total >= self._budget:
             raise RefusalError(
                 f"the sandbox has spent its budget of ${self._budget:.2f}; `sc extend --budget` adds to it",
@@ -158,7 +154,7 @@ class BudgetGate:
             charge = call.charge()
             exchange = self._calls.pop(call)
             self._records.end(call, charge)
-            self._ledger.add(models=charge.dollars, unpriced_calls=not charge.priced)
+            self.ledger.add(models=charge.dollars, unpriced_calls=not charge.priced)
             self._longest_history = max(self._longest_history, charge.input_tokens + charge.output_tokens)
             self._note_change()
             if charge.input_tokens or charge.output_tokens:
@@ -172,7 +168,11 @@ class BudgetGate:
                     listener(usage)
 
     def _note_change(self) -> None:
-        self._ledger.set(in_flight=sum(call.worst.dollars for call in self._calls))
-        self._ledger.save()
+        self.ledger.set(in_flight=sum(call.worst.dollars for call in self._calls))
+        self.ledger.save()
         self._last_call = time.monotonic()
         self._changed.set()
+
+
+def create_gate(sandbox: RunningSandbox) -> BudgetGate:
+    return BudgetGate(Ledger(sandbox.layout), sandbox.launch.lease.own_model_price, sandbox.enforcer.audit)

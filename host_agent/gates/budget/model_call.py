@@ -7,11 +7,10 @@ from typing import Any
 
 from host_agent.gates.budget.prices import Charge, Prices
 
-# Each errs on the dear side.
+# Estimates, each chosen to overstate the cost.
 _BYTES_IN_A_TOKEN = 3
 _TOKENS_IN_A_SECOND = 250
 _MOST_INPUT, _MOST_OUTPUT = 1_000_000, 128_000
-_LAST_EVENTS = {"message_delta", "response.completed", "response.incomplete", "response.failed"}
 _LONGEST_EVENT = 16 * 2**20
 _LONGEST_NAME = 200
 
@@ -86,16 +85,17 @@ class ModelCall:
         return chunk
 
     def read_event(self, event: dict[str, Any]) -> None:
+        form = self._prices.usage_format
         inner = event.get("message") or event.get("response")
         self.answered |= isinstance(inner, dict)
         about = inner if isinstance(inner, dict) else event
         if isinstance(about.get("model"), str):
             self.model = about["model"][:_LONGEST_NAME]
-        self.complete |= event.get("type") in ("message_stop", "response.completed")
+        self.complete |= event.get("type") in form.closing_events
         self._text_bytes += len(str(event.get("delta", "")))
-        if isinstance(usage := about.get("usage"), dict):
+        if isinstance(usage := about.get(form.field), dict):
             self._usage |= {key: value for key, value in usage.items() if value is not None}
-            self.finished |= event.get("type") is None or str(event["type"]) in _LAST_EVENTS
+            self.finished |= event.get("type") is None or event["type"] in form.final_usage_events
         elif self._warm_up and event.get("type") == "response.completed" and not self._text_bytes:
             self._usage, self.finished = {"input_tokens": 0, "output_tokens": 0}, True  # no model ran
 

@@ -4,22 +4,18 @@ import contextlib
 import functools
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from host_agent.api.lease import DEFAULT_MODEL_PRICE
+from host_agent.catalog.providers.base import UsageFormat
+from host_agent.catalog.providers.registry import PROVIDERS
 
 if TYPE_CHECKING:
     from genai_prices import Usage
     from genai_prices.types import ModelInfo, Provider
 
-type Dialect = Literal["messages", "responses", "chat"]
 type _Listed = tuple[Provider, ModelInfo]
 
-_FLAVOURS: dict[Dialect, tuple[str, str]] = {
-    "messages": ("anthropic", "default"),
-    "responses": ("openai", "responses"),
-    "chat": ("openai", "chat"),
-}
 # For a model with no listed price, as multiples of its input price.
 _CACHE_READ_RATE, _CACHE_WRITE_RATE = 0.1, 1.25
 # What vendors put around a name, as in `us.anthropic.NAME-v1:0`, `openai/NAME` and `NAME@20260101`.
@@ -50,10 +46,11 @@ class Charge:
 
 @functools.cache
 def load() -> "list[Provider]":
-    """An endpoint of the user's own may serve either maker's models in either dialect."""
+    """An endpoint of the user's own may serve any provider's models through any provider's API."""
     from genai_prices.data_snapshot import get_snapshot
 
-    return [provider for provider in get_snapshot().providers if provider.id in ("anthropic", "openai")]
+    wanted = {usage.price_list for provider in PROVIDERS for usage in provider.usage.values()}
+    return [provider for provider in get_snapshot().providers if provider.id in wanted]
 
 
 def _plain_name(model: str) -> str:
@@ -94,7 +91,7 @@ def _closest_in_family(model: str) -> _Listed | None:
 
 @dataclass(frozen=True)
 class Prices:
-    dialect: Dialect
+    usage_format: UsageFormat
     unknown_model_price: tuple[float, float] | None
 
     def of_tokens(self, model: str, input_tokens: int, output_tokens: int, tier: str | None = None) -> Charge:
@@ -123,8 +120,8 @@ class Prices:
     def _counted(self, usage: dict[str, Any]) -> "Usage":
         from genai_prices import extract_usage
 
-        provider, flavour = _FLAVOURS[self.dialect]
-        return extract_usage({"usage": usage}, provider_id=provider, api_flavor=flavour).usage
+        form = self.usage_format
+        return extract_usage({form.field: usage}, provider_id=form.price_list, api_flavor=form.flavor).usage
 
     def _of(self, model: str, usage: "Usage", tier: str | None) -> Charge:
         read, written = int(usage.input_tokens), int(usage.output_tokens)

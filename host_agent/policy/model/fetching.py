@@ -1,40 +1,15 @@
-"""Finds what, in a request to a model, would have its provider reach out.
-
-Only structure counts. Text is never searched, and neither are a tool's schema and the arguments that the
-model once gave it, so an ordinary turn passes whatever it is about.
-"""
+"""Refuses a request to a model whose body would make the provider reach the network, past the allowlist."""
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
+from host_agent.catalog.providers.base import Provider
 from host_agent.policy.decision import Decision
 from host_agent.policy.model.routes import refuse_fetching
 
 # Parsed, each costs up to a hundred bytes. A conversation of a million tokens has far fewer.
 MAX_VALUES = 1_000_000
-
-# Where tools are declared, only those that the agent runs itself pass, or that look up tools or ask a model.
-_DECLARING_KEYS = frozenset(("tools", "definition"))
-_LOCAL_TOOL = re.compile(
-    r"custom|function|namespace|tool_search|local_shell|apply_patch"
-    r"|(bash|text_editor|computer|memory|advisor|tool_search_tool_(regex|bm25))(_\d{8})?"
-)
-# These are refused anywhere, since the APIs keep gaining places to declare a tool.
-_HOSTED_TOOL = re.compile(
-    r"(web_search|web_fetch|mcp|code_execution|code_interpreter)(_toolset|_preview)?(_[\d_]+)?"
-)
-_HOSTED_KEYS = {
-    "mcp_servers": "a remote MCP server",
-    "container": "a hosted container",
-    "prompt": "a stored prompt",
-}
-_URL_KEYS = frozenset(("image_url", "file_url", "audio_url", "video_url", "server_url"))
-
-_SCHEMAS = frozenset(("input_schema", "parameters", "output_schema", "input_examples", "schema"))
-_CALLS = frozenset(("tool_use", "server_tool_use", "tool_search_call", "web_search_call"))
-_CALL_CONTENTS = frozenset(("input", "arguments", "action"))
 
 
 def has_too_many_values(document: bytes) -> bool:
@@ -42,7 +17,7 @@ def has_too_many_values(document: bytes) -> bool:
     return sum(map(document.count, b",[{")) > MAX_VALUES
 
 
-def judge_body(body: bytes) -> Decision | None:
+def judge_body(body: bytes, providers: Iterable[Provider]) -> Decision | None:
     """A refusal, or None. `body` is already decompressed."""
     if has_too_many_values(body):
         return Decision("deny", "the request to the model has too many parts to be checked")
@@ -50,7 +25,8 @@ def judge_body(body: bytes) -> Decision | None:
         request = json.loads(body.decode(), object_pairs_hook=_unambiguous)
         if not isinstance(request, dict):
             raise ValueError
-        what = next(_fetches(request, "", 0), None)
+        fetches = (found for provider in providers for found in provider.find_fetches(request))
+        what = next(fetches, None)
     except (ValueError, RecursionError):
         return Decision("deny", "the request to the model is not one JSON object with no key repeated")
     return refuse_fetching(what) if what else None
@@ -60,34 +36,3 @@ def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("parsers differ on which of two values counts")
     return found
-
-
-def _fetches(value: Any, under: str, depth: int) -> Iterator[str]:
-    """What it yields is logged, so it holds no text that the sandbox could choose."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _fetches(item, under, depth + 1)
-    elif isinstance(value, dict):
-        entries = [(name.casefold(), item) for name, item in value.items()]  # some servers ignore case
-        kinds = [str(item) for key, item in entries if key == "type" and item is not None]
-        yield from filter(None, (_hosted_kind(kind, under) for kind in kinds))
-        # Near the top, `input` is the conversation itself.
-        is_past_call = depth > 1 and len(kinds) == 1 and kinds[0] in _CALLS
-        for key, item in entries:
-            if not item or key in _SCHEMAS or (is_past_call and key in _CALL_CONTENTS):
-                continue
-            if key in _URL_KEYS and not str(item).startswith("data:"):
-                yield "a URL as input"
-            if key in _HOSTED_KEYS and depth <= 1:
-                yield _HOSTED_KEYS[key]
-            yield from _fetches(item, key, depth + 1)
-
-
-def _hosted_kind(kind: str, under: str) -> str | None:
-    if kind == "url":
-        return "a URL as input"
-    if known := _HOSTED_TOOL.fullmatch(kind):
-        return f"the tool `{known[1]}`"
-    if under in _DECLARING_KEYS and not _LOCAL_TOOL.fullmatch(kind):
-        return "a tool of a kind that the agent does not run itself"
-    return None

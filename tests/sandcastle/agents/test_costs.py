@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from host_agent.catalog.providers.anthropic import MESSAGES
 from host_agent.gates.budget.prices import Prices
 from sandcastle import Sandbox
 from sandcastle.agents.conversations import Agents
@@ -29,7 +30,7 @@ def test_every_model_that_a_pinned_agent_offers_has_a_listed_price(keyed_box, mo
             keyed_box.sc("prompt", "--model", alias, "hello")
         offered = []
     for name in {*offered, *(call.body["model"] for call in model.calls)}:
-        assert Prices("messages", None).of_tokens(name, 1, 1).priced, f"{name} has no listed price"
+        assert Prices(MESSAGES, None).of_tokens(name, 1, 1).priced, f"{name} has no listed price"
 
 
 def test_the_default_models_price_is_the_one_that_claude_code_gives(keyed_box, model):

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from host_agent.catalog.providers.anthropic import MESSAGES
+from host_agent.catalog.providers.openai import RESPONSES
 from host_agent.gates.budget.model_call import ModelCall
 from host_agent.gates.budget.prices import Prices
 
@@ -11,8 +13,8 @@ START = {"type": "message_start", "message": {"usage": {"input_tokens": 100_000,
 END = {"type": "message_delta", "usage": {"output_tokens": 20_000, "cache_read_input_tokens": 50_000}}
 
 
-def call(request, *events, dialect="messages", history=0):
-    made = ModelCall(Prices(dialect, None), json.dumps(request).encode(), history)
+def call(request, *events, usage_format=MESSAGES, history=0):
+    made = ModelCall(Prices(usage_format, None), json.dumps(request).encode(), history)
     stream = "".join(f"event: x\r\ndata: {json.dumps(event)}\r\n\r\n" for event in events).encode()
     for start in range(0, len(stream), 7):
         assert made.read_stream(stream[start : start + 7]) == stream[start : start + 7]
@@ -34,7 +36,7 @@ def test_a_reply_that_is_one_document():
 def test_a_response_of_openais():  # GPT-5 lists at $1.25 and $10
     usage = {"input_tokens": 100_000, "output_tokens": 10_000}
     done = {"type": "response.completed", "response": {"model": "gpt-5", "usage": usage}}
-    assert call({"model": "an-alias"}, done, dialect="responses").charge().dollars == pytest.approx(0.225)
+    assert call({"model": "an-alias"}, done, usage_format=RESPONSES).charge().dollars == pytest.approx(0.225)
 
 
 def test_an_aborted_stream_costs_its_input_and_the_time_that_it_ran():
@@ -47,7 +49,7 @@ def test_an_aborted_stream_costs_its_input_and_the_time_that_it_ran():
 
 def test_an_aborted_call_pays_for_the_history_that_the_provider_keeps():
     request = {"model": "gpt-5", "stream": True, "previous_response_id": "resp_1"}
-    assert call(request, dialect="responses", history=100_000).charge().dollars >= 0.125
+    assert call(request, usage_format=RESPONSES, history=100_000).charge().dollars >= 0.125
 
 
 @pytest.mark.parametrize("odd", [{"stream": False}, {"background": True}, {"stream": "yes"}])
@@ -72,6 +74,6 @@ def test_the_worst_of_a_call_includes_its_advisor():
 
 def test_a_warm_up_that_ran_no_model_is_free():
     request = json.dumps({"model": "gpt-5", "generate": False, "input": "x" * 30_000}).encode()
-    made = ModelCall(Prices("responses", None), request, 0, on_websocket=True)
+    made = ModelCall(Prices(RESPONSES, None), request, 0, on_websocket=True)
     made.read_event({"type": "response.completed", "response": {}})
     assert made.finished and made.charge().dollars == 0

@@ -1,5 +1,6 @@
 import pytest
 
+from host_agent.catalog.providers.anthropic import MESSAGES
 from host_agent.gates.budget.prices import Prices
 
 CACHED_TURN = {"input_tokens": 1000, "cache_read_input_tokens": 100_000, "output_tokens": 500}
@@ -8,7 +9,7 @@ ON_OPUS = 0.004 + 0.02 + 0.01
 
 
 def charge(model, usage=CACHED_TURN, unknown_model_price=None):
-    return Prices("messages", unknown_model_price).of_report(model, usage)
+    return Prices(MESSAGES, unknown_model_price).of_report(model, usage)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from host_agent.catalog.providers.registry import PROVIDERS
 from host_agent.policy.model.fetching import MAX_VALUES, judge_body
 
 URL = "https://elsewhere.test/?data"
@@ -13,7 +14,7 @@ def said(*content):
 
 
 def judge(body):
-    return judge_body(json.dumps({"model": "m", **body}).encode())
+    return judge_body(json.dumps({"model": "m", **body}).encode(), PROVIDERS)
 
 
 @pytest.mark.parametrize(
@@ -76,4 +77,4 @@ def test_fetching_is_refused_and_the_reason_holds_nothing_of_the_body(body, what
     ids=["repeated key", "escaped key", "two objects", "no object", "UTF-16", "too deep", "too many parts"],
 )
 def test_a_body_that_could_be_read_another_way_or_not_at_all_is_refused(body):
-    assert judge_body(body).verdict == "deny"
+    assert judge_body(body, PROVIDERS).verdict == "deny"

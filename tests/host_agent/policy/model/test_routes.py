@@ -2,6 +2,7 @@ import pytest
 
 from host_agent.api.agent_settings import AgentSettings, Endpoint
 from host_agent.api.settings import RuleLine, Settings
+from host_agent.catalog.providers import anthropic
 from host_agent.policy.decision import Request
 from host_agent.policy.model.routes import ModelApi, judge_key, judge_route
 from host_agent.policy.network import Policy
@@ -83,14 +84,14 @@ def test_search_routes_need_the_setting(url):
     ],
 )
 def test_only_the_users_own_key(headers, fault):
-    refusal = judge_key(ModelApi("claude", ""), headers, ["ours"])
+    refusal = judge_key(ModelApi(anthropic.PROVIDER), headers, ["ours"])
     assert fault in refusal.reason if fault else refusal is None
 
 
 def test_only_an_endpoint_of_the_users_own_may_have_no_key():
-    assert judge_key(ModelApi("claude", "", own=True), [("x-api-key", "any")], []) is None
-    assert judge_key(ModelApi("claude", "", own=True), [("x-api-key", "any")], ["ours"])
-    assert judge_key(ModelApi("claude", ""), [("x-api-key", "any")], [])
+    assert judge_key(ModelApi(anthropic.PROVIDER, endpoint_of="claude"), [("x-api-key", "any")], []) is None
+    assert judge_key(ModelApi(anthropic.PROVIDER, endpoint_of="claude"), [("x-api-key", "any")], ["ours"])
+    assert judge_key(ModelApi(anthropic.PROVIDER), [("x-api-key", "any")], [])
 
 
 def test_no_tunnel_hides_the_users_own_endpoint():

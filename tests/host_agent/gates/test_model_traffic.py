@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from host_agent.agents.model_traffic import ModelTraffic
 from host_agent.api.settings import Settings
+from host_agent.gates.model_traffic import ModelTraffic
 from host_agent.policy.decision import Request
 
 
@@ -27,15 +27,17 @@ def exchange(domain, method):
     ],
 )
 def test_only_a_call_to_a_model_outside_any_conversation_counts(domain, method, in_conversation, busy):
-    traffic = ModelTraffic(lambda: in_conversation, None)
-    asyncio.run(traffic.watch(exchange(domain, method)))
+    traffic = ModelTraffic()
+    traffic.accounted_for = lambda: in_conversation
+    asyncio.run(traffic(exchange(domain, method)))
     assert traffic.recent() == busy
 
 
 def test_an_open_socket_counts_only_when_the_agent_speaks():
     in_conversation, socket = True, exchange("api.openai.com", "POST")
-    traffic = ModelTraffic(lambda: in_conversation, None)
-    asyncio.run(traffic.watch(socket))
+    traffic = ModelTraffic()
+    traffic.accounted_for = lambda: in_conversation
+    asyncio.run(traffic(socket))
     in_conversation, [read] = False, socket.message_readers
     read(b"{}", False)
     assert not traffic.recent()

@@ -1,0 +1,102 @@
+"""What a coding agent declares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from host_agent.catalog.providers.base import Provider, Server
+
+# A stdio server may have its set-up to run first, and a call may wait for the user.
+MCP_START_SECONDS = 120
+MCP_CALL_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Key:
+    """A secret that logs an agent in."""
+
+    name: str
+    server: Server
+    """Where it is sent, unless the user gives the agent an endpoint."""
+    prefix: str | None = None
+    """`sc login` stores a value that begins so under this name, and any other under the agent's first key."""
+    implies_domain: bool = True
+    """Whether `sc secret set NAME` binds it to `server` with no `--domain`."""
+    works_with_endpoint: bool = True
+    read_account: Callable[[str], str | None] | None = None
+    """Finds an account id in the real value, for an agent that needs one beside the placeholder."""
+
+
+@dataclass(frozen=True)
+class Login:
+    """A key as the sandbox sees it."""
+
+    name: str
+    placeholder: str
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    workspace: str
+    login: Login | None
+    endpoint_url: str | None
+    model: str | None
+    web_search: bool
+    mcp_servers: Mapping[str, str]
+    """Each server's URL, by its name."""
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """How to start an agent so that it asks nothing first and calls only its model."""
+
+    arguments: list[str]
+    variables: dict[str, str] = field(default_factory=dict)
+    unset_variables: tuple[str, ...] = ()
+    home_keys: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Keys that JSON files in the home folder must have."""
+    home_files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Files:
+    """An agent's own files. Paths are relative to the home folder."""
+
+    folder: str
+    folder_variable: str | None = None
+    """The variable that moves `folder` on the user's machine."""
+    instructions: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    transcripts: tuple[str, ...] = ()
+    """Folders that are saved when the sandbox is removed."""
+    disposable: tuple[str, ...] = ()
+    """Patterns for caches and state, which are not the user's work."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    """As in `sc NAME`, `--agent NAME` and `[agents.NAME]`."""
+    title: str
+    providers: tuple[Provider, ...]
+    """An endpoint of the user's own must speak the API of the first."""
+    keys: tuple[Key, ...]
+    """The agent uses the first that is set."""
+    pin: str
+    """The package that `host_agent/pins/PIN.txt` pins."""
+    program: str
+    """The executable's path in that package."""
+    files: Files
+    launcher: Callable[[LaunchOptions], Launcher]
+    driver: str
+    """`module:name` of what makes its `Driver`. Only the host agent loads it."""
+    session_header: str | None = None
+    """The header in which its model calls name their session, so that their cost reaches the conversation."""
+    key_prompt: str = "An API key"
+    """What `sc login` asks for."""
+
+    @property
+    def key_names(self) -> tuple[str, ...]:
+        return tuple(key.name for key in self.keys)

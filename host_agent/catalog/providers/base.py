@@ -1,0 +1,55 @@
+"""What a model provider declares. The key check, the route and body checks and the budget all read this."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Server:
+    """A domain that serves a provider's API."""
+
+    title: str
+    domain: str
+    base: str = ""
+    """The path that comes before the provider's routes."""
+    extra_routes: tuple[str, ...] = ()
+    """Further routes that are open here, each with its whole path."""
+    in_baseline: bool = True
+    """False if a sandbox may reach it only when it has a key for it."""
+
+
+@dataclass(frozen=True)
+class UsageFormat:
+    """How a reply reports the tokens that a call used."""
+
+    price_list: str
+    """The provider's id in genai-prices, which parses the report and has the prices."""
+    flavor: str = "default"
+    """Which of that provider's APIs, as genai-prices names it."""
+    field: str = "usage"
+    """The key of the report in a reply or a streamed event."""
+    final_usage_events: tuple[str, ...] = ()
+    """The types of streamed event whose report is the final count."""
+    closing_events: tuple[str, ...] = ()
+    """The types of streamed event after which no report can follow."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    title: str
+    servers: tuple[Server, ...]
+    routes: tuple[str, ...]
+    """The routes that agents need, as `METHODS /path` below a server's base. All others are refused."""
+    key_headers: tuple[str, ...]
+    """The request headers that can carry a key, in lower case."""
+    find_fetches: Callable[[dict[str, Any]], Iterable[str]]
+    """The body check: describes whatever in a request would make the provider reach the network.
+    The descriptions are logged, so they must hold no text that the sandbox could choose."""
+    usage: Mapping[str, UsageFormat]
+    """The routes that cost money, by the end of their path. Calls to these count against the budget."""
+    search_routes: tuple[str, ...] = ()
+    """Routes that are open only with `web_search`."""
+    key_prefixes: tuple[str, ...] = ()
+    """How only this provider's keys begin, so that `sc login` never sends one to another provider."""

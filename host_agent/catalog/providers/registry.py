@@ -1,0 +1,9 @@
+"""The model providers, in order."""
+
+from host_agent.catalog.providers import anthropic, openai
+from host_agent.catalog.providers.base import Provider
+
+PROVIDERS: tuple[Provider, ...] = (
+    anthropic.PROVIDER,
+    openai.PROVIDER,
+)

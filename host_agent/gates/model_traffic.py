@@ -1,0 +1,46 @@
+"""Observes model calls, to tell which conversation each belongs to, and whether an agent that sandcastle
+does not drive, as in `sc claude`, is busy."""
+
+import functools
+import time
+from collections.abc import Callable
+
+from host_agent.api.agent_events import Usage
+from host_agent.catalog.agents.registry import AGENTS
+from host_agent.gateway.exchange import Exchange
+from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.policy.model.routes import apis_at
+
+_QUIET_SECONDS = 120
+# A subagent sends its parent's session.
+_SESSION_HEADERS = [agent.session_header for agent in AGENTS if agent.session_header]
+
+
+class ModelTraffic:
+    def __init__(self) -> None:
+        self.accounted_for: Callable[[], bool] = lambda: False
+        """While true, traffic is attributed to a conversation, whose end is known exactly."""
+        self.count: Callable[[str, Usage], None] = lambda session, usage: None
+        """Called with each model call's session and cost."""
+        self._busy_until = 0.0
+
+    def recent(self) -> bool:
+        return time.monotonic() < self._busy_until
+
+    def _note(self) -> None:
+        if not self.accounted_for():
+            self._busy_until = time.monotonic() + _QUIET_SECONDS
+
+    async def __call__(self, exchange: Exchange) -> None:
+        """A gate that refuses nothing."""
+        if "POST" in exchange.target.methods and apis_at(exchange.target, exchange.settings.agents):
+            self._note()
+            exchange.message_readers.append(lambda _, from_client: self._note() if from_client else None)
+            for name in _SESSION_HEADERS:
+                if session := exchange.request.headers.get(name):
+                    exchange.usage_listeners.append(functools.partial(self.count, session[:1000]))
+                    break
+
+
+def create_gate(sandbox: RunningSandbox) -> ModelTraffic:
+    return ModelTraffic()
