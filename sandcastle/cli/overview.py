@@ -1,5 +1,7 @@
 """The list in `sc --help`. It is apart from the commands, so that showing it imports none of them."""
 
+from sandcastle.api.agents import agent_titles
+
 COMMANDS_BY_JOB = {
     "Set up": {
         "init": "Propose rules and a set-up script",
@@ -61,6 +63,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "lifecycle": ("stop", "rm", "extend"),
     # Work
     # Agents
+    "agent": tuple(agent_titles()),
     # Results
     "changes": ("diff", "pull", "cp"),
     # Policy
