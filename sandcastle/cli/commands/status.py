@@ -1,6 +1,6 @@
 """`sc ls` and `sc status`."""
 
-from sandcastle.api import gc, status_text
+from sandcastle.api import orphans, status_text
 from sandcastle.api.status import all_statuses, status_of
 from sandcastle.base.text import say, show, show_json, show_table
 from sandcastle.base.types import Status
@@ -37,7 +37,7 @@ def ls(as_json: options.Json = False) -> None:
       sc ls --json
     """
     statuses = all_statuses(options.console())
-    lost = gc.lost_sandboxes(options.console())
+    lost = orphans.lost_sandboxes(options.console())
     if as_json:
         show_json(statuses)
     elif statuses:
@@ -46,11 +46,11 @@ def ls(as_json: options.Json = False) -> None:
         say("\n".join([*(each["warning"] for each in statuses if each["warning"]), status_text.ESTIMATES]))
     elif not lost:
         say("There are no sandboxes. `sc start` in a git repository makes one.")
-    for message in gc.newer_records():
+    for message in orphans.newer_records():
         say(message)
     for each in lost:
         (say if as_json else show)(f"{each}. `sc gc` restores it.")
-    unused = gc.unused_resources(options.console())
+    unused = orphans.unused_resources(options.console())
     for each in unused:
         (say if as_json else show)(f"{each}. `sc gc` removes it.")
 
