@@ -20,7 +20,7 @@ from sandcastle.policy.project_files import PATHS
 from sandcastle.policy.rules import policy_of
 from sandcastle.registries.discovery import learn
 from sandcastle.registries.installers import installers_for
-from sandcastle.registries.package_managers import TOOLS
+from sandcastle.registries.package_managers import PACKAGE_MANAGERS
 from sandcastle.secrets.store import bindings_for
 from sandcastle.state.repository import Repository
 
@@ -43,8 +43,10 @@ def _running_sandbox(repository: Repository) -> Control | None:
 
 def _propose(tool: str, repository: Repository, reporter: Reporter) -> list[Rule]:
     """Show and return the rules that the package manager needs and lacks."""
-    if tool not in TOOLS:
-        raise SandcastleError(f"`{tool}` is not a tool that sandcastle knows. It knows: {', '.join(TOOLS)}.")
+    if tool not in PACKAGE_MANAGERS:
+        raise SandcastleError(
+            f"`{tool}` is not a tool that sandcastle knows. It knows: {', '.join(PACKAGE_MANAGERS)}."
+        )
     policy = policy_of(repository.git_folder, accepted.expected_files(repository).parse().rules)
 
     def is_listed(rule: Rule) -> bool:

@@ -67,7 +67,9 @@ def add_to_sandbox(record: Record, rules: Sequence[Rule], reporter: Reporter) ->
     with records.busy(record, "policy"):
         replaced = {replace(rule, action="allow") for rule in rules}
         own = [
-            t for t in records.load(record.id).rules if replace(parse_rule(t), action="allow") not in replaced
+            text
+            for text in records.load(record.id).rules
+            if replace(parse_rule(text), action="allow") not in replaced
         ]
         own += map(str, rules)
         project = accepted.accepted_project(record)

@@ -5,8 +5,7 @@ from sandcastle.audit.changes import record_changes
 from sandcastle.audit.report.build import build
 from sandcastle.audit.report.markdown import as_markdown
 from sandcastle.audit.report.model import Report
-from sandcastle.audit.report.statements import MOST_BYTES as MAX_CLAIMS_BYTES
-from sandcastle.audit.report.statements import Statement, read_statements
+from sandcastle.audit.report.statements import MAX_CLAIMS_BYTES, Statement, read_statements
 from sandcastle.audit.verification import copy_chain
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter

@@ -68,7 +68,7 @@ def set_secret(
     domains: Sequence[str] = (),
     in_url: bool = False,
 ) -> None:
-    """For one repository, or with None for all. With no `domains`, it keeps those that the name has."""
+    """Set it for one repository, or with None for all. With no `domains`, it keeps its present ones."""
     binding, wanted = _new_binding(name, repository, domains)
     binding.in_url |= in_url
     binding.command, binding.variable = command, variable

@@ -15,7 +15,7 @@ from sandcastle.policy.rules import policy_of
 from sandcastle.secrets.store import bindings_for
 from sandcastle.state.records import Record
 from sandcastle.verify import checks
-from sandcastle.verify.trial import Finding, Trial
+from sandcastle.verify.session import Finding, ProbeSession
 
 __all__ = ["Finding", "Verification", "verify"]
 
@@ -37,27 +37,27 @@ class Verification:
     """What each stdio MCP server can reach."""
 
 
-def _check(trial: Trial) -> list[Finding]:
+def _check(session: ProbeSession) -> list[Finding]:
     findings = [
-        *checks.check_files(trial),
-        *checks.check_routes(trial),
-        *checks.check_gateway(trial),
-        *checks.check_pushes(trial),
-        *checks.check_record(trial),
+        *checks.check_files(session),
+        *checks.check_routes(session),
+        *checks.check_gateway(session),
+        *checks.check_pushes(session),
+        *checks.check_record(session),
     ]
-    return [dataclasses.replace(finding, server=trial.server) for finding in findings]
+    return [dataclasses.replace(finding, server=session.server) for finding in findings]
 
 
 def verify(record: Record, reporter: Reporter) -> Verification:
     control = connection.connect(record, reporter)
-    with contextlib.closing(Trial(record, control)) as trial:
-        findings = _check(trial)
-        writable = checks.writable_folders(trial)
+    with contextlib.closing(ProbeSession(record, control)) as session:
+        findings = _check(session)
+        writable = checks.writable_folders(session)
     servers = sync_policy.present_configuration(record).settings.tools
     programs = {name: each.reached for name, each in servers.items() if isinstance(each.reached, Program)}
     for name in programs:
-        with contextlib.closing(Trial(record, control, name)) as trial:
-            findings += _check(trial)
+        with contextlib.closing(ProbeSession(record, control, name)) as session:
+            findings += _check(session)
     project = accepted_project(record)
     policy = policy_of(
         record.repository, project.rules, record.rules, tunnel=record.tunnel, servers=project.servers

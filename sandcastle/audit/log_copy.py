@@ -40,9 +40,9 @@ def from_host(host: Host, after: int = 0) -> tuple[Link | None, Iterator[bytes]]
 
 
 def catch_up(host: Host) -> bool:
-    """Only ever appends, so whatever is done to the host's file, what was copied stays.
+    """Copy the host's new records. It only appends, so changes to the host's file cannot alter the copy.
 
-    False if the host's log has been wound back, so that its new records have old ids and are not copied.
+    Returns False if the host's log was rolled back, so that its new records reuse ids and are not copied.
     """
     path = path_of(host.record)
     with locked(path.with_suffix(".lock")):
@@ -50,10 +50,10 @@ def catch_up(host: Host) -> bool:
         _save_head(path, own_head)
         line, size = audit_format.last_record(path)
         last = link_of(line) or Link()
-        head, news = from_host(host, last.id)
+        head, new_lines = from_host(host, last.id)
         with path.open("ab") as copy:
             os.ftruncate(copy.fileno(), size)  # an interrupted copy can leave half a record
-            copy.writelines(line for line in news if (link_of(line) or Link()).id > last.id)
+            copy.writelines(line for line in new_lines if (link_of(line) or Link()).id > last.id)
         copied = link_of(audit_format.last_record(path)[0]) or Link()
         _save_head(path, max(own_head, head or Link(), copied, key=lambda link: link.id))
     # A head is written after its record, so it can be one behind.
@@ -70,7 +70,7 @@ def copied_lines(sandbox: Record | Label) -> Iterator[bytes]:
 
 
 def parse(line: bytes) -> Entry | None:
-    """None if it is not a record."""
+    """Returns None if the line is not a valid record."""
     try:
         entry: Entry = json.loads(line)
         if entry["format"] > FORMAT:
@@ -82,14 +82,14 @@ def parse(line: bytes) -> Entry | None:
 
 
 def is_routine(entry: Entry) -> bool:
-    """It tells of no decision and no failure, so a short view of the log leaves it out."""
+    """Whether the record holds no decision and no failure. Short views of the log leave those out."""
     return entry["kind"] in ("changes", "host") or entry.get("outcome") == "ok"
 
 
 def entries(
     sandbox: Record | Label, follow: Control | None = None, reporter: Reporter = Reporter()
 ) -> Iterator[Entry]:
-    """What has been copied, and then, with `follow`, what the sandbox goes on to do."""
+    """The copied records, and then, with `follow`, new ones as they are written."""
     last = 0
     for entry in _records(copied_lines(sandbox), reporter):
         last = entry["id"]

@@ -13,24 +13,24 @@ from sandcastle.state.records import Record
 @dataclass(frozen=True)
 class Fault:
     record: int
-    """The first that it concerns."""
+    """The id of the first record that it concerns."""
     text: str
 
 
 class Chain:
-    """One pass over a log. `faults` is whole once `sound_lines` has been read to its end."""
+    """One pass over a log. `faults` is complete once `valid_lines` has been read to its end."""
 
     def __init__(self, lines: Iterable[bytes], head: Link | None, seen_before: Link | None = None) -> None:
-        """`seen_before` is a link that was noted elsewhere, which shows a chain that was made afresh."""
+        """`seen_before` is a link that was stored elsewhere. It reveals a chain that was rewritten."""
         self.faults: list[Fault] = []
         self.last = Link()
         self._lines = lines
         self._has_head = head is not None
         self._anchors = [link for link in (head, seen_before) if link]
 
-    def sound_lines(self) -> Iterator[bytes]:
+    def valid_lines(self) -> Iterator[bytes]:
         runs = [[0, 0]]
-        """Of consecutive ids."""
+        """Ranges of consecutive ids."""
         for number, line in enumerate(self._lines, 1):
             previous, link = self.last, link_of(line)
             if not link:
@@ -69,7 +69,7 @@ class Chain:
             self._fault(first, f"{which} {how}")
 
     def check(self) -> "Chain":
-        for _ in self.sound_lines():
+        for _ in self.valid_lines():
             pass
         return self
 
@@ -79,7 +79,7 @@ def copy_chain(sandbox: Record | Label) -> Chain:
 
 
 def check_both(host: Host) -> dict[str, Chain]:
-    """Each file, by where it is. A sound copy is brought up to date, which ties it to the host's."""
+    """Check the host's log and the laptop's copy. If both pass, the copy is updated and checked again."""
     copy = copy_chain(host.record).check()
     seen_before = read_head(log_copy.path_of(host.record))
     head, lines = log_copy.from_host(host)

@@ -14,7 +14,7 @@ _PART = r"(\d{1,6}(?:\.\d{1,3})?) ?(d(?:ays?)?|h(?:rs?|ours?)?|m(?:ins?|inutes?)
 
 
 def parse_duration(typed: object) -> float:
-    """In seconds, or OFF."""
+    """Returns seconds, or OFF."""
     text = str(typed).strip().lower()
     if text == "off":
         return OFF
@@ -26,7 +26,7 @@ def parse_duration(typed: object) -> float:
 
 
 def parse_dollars(typed: object) -> float:
-    """Or OFF."""
+    """Returns dollars, or OFF."""
     text = str(typed).strip().lower()
     if text == "off":
         return OFF
@@ -40,7 +40,7 @@ type Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class LeaseConfig(Strict):
-    """What is None is left to the next source."""
+    """A key that is None is taken from the next config in order."""
 
     idle: Duration | None = None
     ttl: Duration | None = None

@@ -49,7 +49,7 @@ def _parse_url(url: object) -> Endpoint:
     return at.model_copy(update={"path": at.path + slash + mark + query})
 
 
-def _beside_the_config(name: str) -> str:
+def _relative_to_config(name: str) -> str:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts or not path.parts or not name.isprintable():
         raise ValueError("name a file in the config's own folder or below it, such as mcp/tracker.json")
@@ -66,7 +66,7 @@ def _words(command: Any) -> Any:
     return shlex.split(command.replace("\xa0", " ")) if isinstance(command, str) else command
 
 
-type _File = Annotated[str, AfterValidator(_beside_the_config)]
+type _File = Annotated[str, AfterValidator(_relative_to_config)]
 
 
 class ServerConfig(ToolPolicy):
@@ -105,7 +105,7 @@ class ServerConfig(ToolPolicy):
 def declared_servers(
     configs: Mapping[str, ServerConfig], folder: str, read: Callable[[str], str]
 ) -> dict[str, ToolServer]:
-    """`read` takes a name from the config. `folder` is where messages say that it is."""
+    """`read` returns the text of a file that the config names. `folder` is only for error messages."""
 
     def text_of(name: str) -> str:
         if not (text := read(name)):

@@ -8,6 +8,7 @@ from typing import Annotated, get_args
 
 from pydantic import AfterValidator, BaseModel, StringConstraints, ValidationError
 
+from host_agent.policy.parser import parse_rules
 from sandcastle.base.errors import SandcastleError
 
 MAX_BYTES = 1024 * 1024
@@ -18,7 +19,7 @@ type VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z
 
 
 def read_text(path: Path) -> str:
-    """Empty if there is no such file. One that cannot be read is an error, never an empty one."""
+    """Returns "" if there is no such file. Raises if it exists and cannot be read."""
     try:
         if not path.exists() and not path.is_symlink():
             return ""
@@ -67,8 +68,6 @@ def _keys_beside(model: type[BaseModel], place: list[str]) -> list[str]:
 
 
 def _as_rules(lines: list[str]) -> list[str]:
-    from host_agent.policy.parser import parse_rules  # every command loads the templates
-
     return [str(rule) for rule in parse_rules("\n".join(lines), "rule")]  # a RuleError is a ValueError
 
 

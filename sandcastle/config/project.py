@@ -49,7 +49,7 @@ class Bundle(Strict):
     packages: list[PackageName] = []
     resources: Resources | None = None
     secrets: list[str] | None = None
-    """The only ones that the sandbox gets. By default, all of the repository's."""
+    """The only secrets that the sandbox gets. By default, all of the repository's."""
 
     def includes(self, secret: str) -> bool:
         return self.secrets is None or secret in self.secrets

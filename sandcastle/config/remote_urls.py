@@ -39,7 +39,7 @@ def web_address(address: str, ssh_host: Callable[[str], str] = str) -> str | Non
 
 
 def remote_repository(address: str) -> RemoteRepository:
-    """Of a `web_address`."""
+    """The repository that a result of `web_address` names."""
     url = urlsplit(address)
     path = unquote(url.path).strip("/").removesuffix(".git")
     return RemoteRepository(domain=url.hostname or "", port=url.port, path=path)

@@ -19,7 +19,7 @@ done"""
 
 
 def turn_sharing_off(control: Control) -> None:
-    """In the editor's settings for this remote end. A hostile sandbox could turn it on again."""
+    """Turn off login sharing and port forwarding in the remote settings. A hostile sandbox could undo it."""
     settings = json.dumps(dict.fromkeys(_SHARING, False), indent=2)
     control.run("sh", "-ec", _WRITE_IF_MISSING, "sh", settings, cwd=HOME)
 

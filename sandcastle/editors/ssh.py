@@ -33,6 +33,6 @@ def set_up(record: Record, reporter: Reporter) -> str:
 
 
 def serve_connection(record: Record) -> Command:
-    ssh_config.check_nothing_is_lent(ssh_entry.alias_of(record))  # the user's config may have changed
+    ssh_config.check_nothing_is_forwarded(ssh_entry.alias_of(record))  # the user's config may have changed
     program = (SHIPPED / "container/ssh_session.py").read_text()
     return connection.connect(record).spawn(Exec(argv=["python3", "-I", "-c", program], cwd=HOME))

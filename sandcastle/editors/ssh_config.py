@@ -33,7 +33,7 @@ def _include() -> bytes:
 
 
 def with_include(config: bytes, include: bytes) -> bytes:
-    """First, since ssh takes the first value that it finds, and a later `Host *` must not win."""
+    """The line goes first: ssh takes the first value that it finds, and a later `Host *` must not win."""
     if include in (line.strip() for line in config.splitlines()):
         return config
     return _MARK + include + b"\n" + config
@@ -44,8 +44,8 @@ def without_include(config: bytes, include: bytes) -> bytes:
     return b"".join(line for line in lines if line.strip() not in (include, _MARK.strip()))
 
 
-def follow_entries() -> None:
-    """Add the line or take it away. The rest of the file stays byte for byte."""
+def update_include() -> None:
+    """Add the Include line if there is any entry, or else remove it. The rest of the file is unchanged."""
     wanted = any(entries_folder().glob("*/config"))
     file = _file().resolve()  # it is often a link into the user's dotfiles
     try:
@@ -62,7 +62,7 @@ def follow_entries() -> None:
             ) from None
 
 
-def check_nothing_is_lent(alias: str) -> None:
+def check_nothing_is_forwarded(alias: str) -> None:
     """Forwards and variables add up across entries, so ours cannot overrule those for every host."""
     try:
         resolved = subprocess.run(

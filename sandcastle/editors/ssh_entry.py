@@ -41,7 +41,7 @@ def folder_of(record: Record) -> Path:
 
 
 def _proxy_command(record: Record) -> list[str]:
-    """Editors start ssh with an environment of their own, so it names all that it needs."""
+    """Editors start ssh with an environment of their own, so the command sets the variables it needs."""
     command, environment = python_module("sandcastle.editors.ssh_proxy")
     kept = ("PYTHONPATH", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
     variables = {name: environment[name] for name in kept if name in environment}
@@ -69,15 +69,15 @@ def add(record: Record) -> str:
         values["proxy"] = shlex.join(_proxy_command(record))
         escaped = {name: value.replace("%", "%%") for name, value in values.items()}
         write_atomically(folder / "config", _ENTRY.format(alias=alias, **escaped))
-        ssh_config.follow_entries()
-    ssh_config.check_nothing_is_lent(alias)
+        ssh_config.update_include()
+    ssh_config.check_nothing_is_forwarded(alias)
     return alias
 
 
 def remove(record: Record) -> bool:
-    """False if it had none."""
+    """Returns False if the sandbox had no entry."""
     if found := folder_of(record).exists():
         with locked(ssh_config.entries_folder() / "lock"):
             shutil.rmtree(folder_of(record), ignore_errors=True)
-            ssh_config.follow_entries()
+            ssh_config.update_include()
     return found

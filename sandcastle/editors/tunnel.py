@@ -1,6 +1,4 @@
-"""Starts and ends a sandbox's VS Code tunnel. The laptop unregisters it, since its host may be off or
-gone.
-"""
+"""Starts and ends a sandbox's VS Code tunnel. The laptop unregisters it, since its host may be gone."""
 
 import contextlib
 
@@ -53,7 +51,7 @@ def unregister(tunnel: Tunnel, reporter: Reporter) -> None:
 
 
 def _delete(tunnel: Tunnel) -> None:
-    import urllib.error  # slow to import
+    import urllib.error  # a heavy library, which every removal would otherwise load
     import urllib.request
     from http.client import HTTPException
 

@@ -6,7 +6,7 @@ from sandcastle.base.reporter import Reporter
 from sandcastle.config.user import load_user_config
 from sandcastle.connect import connection
 from sandcastle.editors.tunnel import follow
-from sandcastle.ports.editor_token import token_of
+from sandcastle.ports.access import token_of
 from sandcastle.ports.urls import url_of
 from sandcastle.state.records import Record
 

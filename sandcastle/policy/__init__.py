@@ -1,1 +1,1 @@
-"""The laptop's side of policy: gathering it from the user's files, and telling sandboxes."""
+"""The laptop's side of policy: reads it from the user's files, and builds each sandbox's settings."""

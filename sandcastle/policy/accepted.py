@@ -19,17 +19,17 @@ WAITING = (
 )
 
 
-class Ledger(storage.Stored):
+class AcceptedConfig(storage.Stored):
     """What the user has accepted in one repository."""
 
     used: bool = False
-    """Until then it holds only what `sc` itself wrote, and `-y` can accept the rest."""
+    """Whether a sandbox has used it. Until then it holds only what `sc` wrote, and `-y` accepts the rest."""
     trees: dict[Path, ProjectFiles] = {}
     """By working tree, the latest last."""
     declined: ProjectFiles | None = None
 
     def accepted(self, working_tree: Path) -> ProjectFiles:
-        """A new working tree is held to the latest, so checking a branch out there is no first use."""
+        """A new working tree gets the latest accepted files, so it does not count as a first use."""
         return self.trees.get(working_tree) or next(reversed(self.trees.values()), ProjectFiles())
 
     def accept(self, working_tree: Path, files: ProjectFiles) -> None:
@@ -41,27 +41,27 @@ def _path(git_folder: Path) -> Path:
     return state_folder("accepted") / f"{hashlib.sha256(bytes(git_folder)).hexdigest()[:24]}.json"
 
 
-def ledger_of(repository: Repository) -> Ledger:
+def ledger_of(repository: Repository) -> AcceptedConfig:
     try:
-        return storage.load(Ledger, _path(repository.git_folder))
+        return storage.load(AcceptedConfig, _path(repository.git_folder))
     except FileNotFoundError:
-        return Ledger()
+        return AcceptedConfig()
 
 
 @contextlib.contextmanager
-def changing(repository: Repository) -> Iterator[Ledger]:
+def changing(repository: Repository) -> Iterator[AcceptedConfig]:
     with locked(_path(repository.git_folder).with_suffix(".lock")):
-        ledger = ledger_of(repository)
-        yield ledger
-        storage.save(ledger, _path(repository.git_folder))
+        stored = ledger_of(repository)
+        yield stored
+        storage.save(stored, _path(repository.git_folder))
 
 
 def change_repository(old: Path, new: Path, moved_tree: Callable[[Path], Path]) -> None:
-    """The old copy stays, for a sandbox whose record has not been changed yet."""
+    """Follow a moved repository. The old file stays for sandboxes whose records still name the old path."""
     with contextlib.suppress(FileNotFoundError), locked(_path(new).with_suffix(".lock")):
-        ledger = storage.load(Ledger, _path(old))
-        ledger.trees = {moved_tree(tree): files for tree, files in ledger.trees.items()}
-        storage.save(ledger, _path(new))
+        stored = storage.load(AcceptedConfig, _path(old))
+        stored.trees = {moved_tree(tree): files for tree, files in stored.trees.items()}
+        storage.save(stored, _path(new))
 
 
 def repository_of(record: Record) -> Repository:
@@ -73,18 +73,18 @@ def accepted_files(repository: Repository) -> ProjectFiles:
 
 
 def accepted_project(record: Record) -> Project:
-    """Asks nothing, and does not read the working tree."""
+    """The accepted config and rules of the sandbox's repository. The working tree is not read."""
     return accepted_files(repository_of(record)).parse()
 
 
 def expected_files(repository: Repository) -> ProjectFiles:
-    """What is in force, or before the first use what is on disk."""
-    ledger, tree = ledger_of(repository), repository.working_tree
-    return ledger.accepted(tree) if ledger.used else ProjectFiles.read(tree)
+    """The files in force, or before the first use those on disk."""
+    stored, tree = ledger_of(repository), repository.working_tree
+    return stored.accepted(tree) if stored.used else ProjectFiles.read(tree)
 
 
 def checked_files(repository: Repository) -> ProjectFiles:
-    """What is on disk, if it makes a policy."""
+    """The files on disk. Raises unless they form a valid policy."""
     files = ProjectFiles.read(repository.working_tree)
     project = files.parse()
     policy_of(repository.git_folder, project.rules, servers=project.servers)
@@ -92,6 +92,6 @@ def checked_files(repository: Repository) -> ProjectFiles:
 
 
 def accept(repository: Repository, files: ProjectFiles) -> None:
-    with changing(repository) as ledger:
-        ledger.accept(repository.working_tree, files)
-        ledger.used, ledger.declined = True, None
+    with changing(repository) as stored:
+        stored.accept(repository.working_tree, files)
+        stored.used, stored.declined = True, None

@@ -1,9 +1,11 @@
-"""Which profiles a sandbox is lent. Only the user's own config says so."""
+"""The AWS profiles that are lent to a sandbox. Only the user's own config can lend one."""
 
 import difflib
 from pathlib import Path
 
 from host_agent.api.aws import LentProfile
+from host_agent.catalog import aws_models
+from host_agent.policy.aws.access import covers
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import user_config_file
 from sandcastle.config.aws import AwsConfig
@@ -25,29 +27,26 @@ def lent_in(config: AwsConfig, git_folder: Path, working_tree: Path) -> list[Len
 
 
 def checked_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:
-    """A misspelt `deny` would otherwise deny nothing."""
+    """Raises on an unknown operation, since a misspelt `deny` would deny nothing."""
     profiles = lent_profiles(config, record)
     for profile in profiles:
         for key, entries in (("allow", profile.allow), ("deny", profile.deny)):
             for entry in entries:
-                if fault := _fault_in(entry):
-                    raise SandcastleError(f"{user_config_file()}: `aws.lend.{profile.name}.{key}`: {fault}")
+                if problem := _error_in(entry):
+                    raise SandcastleError(f"{user_config_file()}: `aws.lend.{profile.name}.{key}`: {problem}")
     return profiles
 
 
-def _fault_in(entry: str) -> str | None:
-    from host_agent.catalog import aws_models
-    from host_agent.policy.aws.access import covers
-
+def _error_in(entry: str) -> str | None:
     service = entry.partition(":")[0]
     operations = [op for each in aws_models.services_called(service) for op in each.operations.values()]
     if any(covers(entry, operation) for operation in operations):
         return None
     if operations:
         known, typed = {f"{service}:{operation.name}" for operation in operations}, entry
-        fault = f"`{entry}` is no operation of AWS's API. IAM's actions are sometimes named otherwise."
+        problem = f"`{entry}` is no operation of AWS's API. IAM's actions are sometimes named otherwise."
     else:
         known, typed = {*aws_models.catalogue().values()}, service
-        fault = f"AWS has no service `{service}`."
+        problem = f"AWS has no service `{service}`."
     close = difflib.get_close_matches(typed, known, 1)
-    return fault + (f" Did you mean `{close[0]}`?" if close else "")
+    return problem + (f" Did you mean `{close[0]}`?" if close else "")

@@ -1,4 +1,4 @@
-"""All that a sandbox is told: the baseline, the project's rules, its own, and its secrets."""
+"""Builds a sandbox's configuration from the baseline, the project's rules, its own rules and its secrets."""
 
 from host_agent.api import aws
 from host_agent.api.settings import Configure, Secret, Settings
@@ -15,7 +15,7 @@ from sandcastle.state.records import Record
 
 
 def configuration_for(record: Record, project: Project, secrets: list[Secret] | None = None) -> Configure:
-    """Checked here, so that a bad policy is refused before anything is started."""
+    """The policy is validated here, so that a bad one is refused before anything is started."""
     imported = {name: variable.value for name, variable in variables_for(record.repository).items()}
     user = load_user_config()
     agents = user.agents.settings(web_search=user.web_search or project.config.web_search)

@@ -18,7 +18,7 @@ from sandcastle.state.repository import Repository
 
 
 def appended(content: bytes, lines: Sequence[str]) -> bytes:
-    """With the line ends that it already has."""
+    """Append the lines, with the line ending that the content already uses."""
     if not lines:
         return content
     found = re.search(rb"\r\n|\r|\n", content)
@@ -31,7 +31,10 @@ def appended(content: bytes, lines: Sequence[str]) -> bytes:
 def _new_lines(files: ProjectFiles, rules: Sequence[Rule], heading: str | None) -> list[str]:
     present = set(parse_rules(files.allowlist, ALLOWLIST))
     lines = [str(rule) for rule in dict.fromkeys(rules) if rule not in present]
-    return [*[""] * bool(files.allowlist), f"# {heading}", *lines] if lines and heading else lines
+    if not (lines and heading):
+        return lines
+    separator = [""] if files.allowlist else []
+    return [*separator, f"# {heading}", *lines]
 
 
 def _with_lines(files: ProjectFiles, lines: Sequence[str]) -> ProjectFiles:
@@ -46,10 +49,10 @@ def _write(path: Path, content: bytes) -> None:
 def _extend_allowlist(
     repository: Repository, lines_for: Callable[[ProjectFiles], list[str]], reporter: Reporter
 ) -> list[str]:
-    """The file and its accepted copy each get the lines that they lack. Returns the file's."""
+    """The file and its accepted copy each get the lines that they lack. Returns those added to the file."""
     tree = repository.working_tree
-    with changing(repository) as ledger:
-        on_disk, accepted = checked_files(repository), ledger.accepted(tree)
+    with changing(repository) as stored:
+        on_disk, accepted = checked_files(repository), stored.accepted(tree)
         lines = lines_for(on_disk)
         edited, accepted = _with_lines(on_disk, lines), _with_lines(accepted, lines_for(accepted))
         if only_narrows(accepted, edited):
@@ -58,8 +61,8 @@ def _extend_allowlist(
             policy_of(repository.git_folder, project.rules, servers=project.servers)
         path = own_path(tree, ALLOWLIST)
         _write(path, appended(path.read_bytes() if path.exists() else b"", lines))
-        ledger.accept(tree, accepted)
-    if ledger.used and accepted != edited:
+        stored.accept(tree, accepted)
+    if stored.used and accepted != edited:
         reporter.note(WAITING)
     return lines
 
@@ -67,19 +70,19 @@ def _extend_allowlist(
 def write_rules(
     repository: Repository, rules: Sequence[Rule], reporter: Reporter, heading: str | None = None
 ) -> None:
-    """Add them to the allowlist. The caller tells the sandboxes."""
+    """Add the rules to the allowlist. The caller syncs the sandboxes."""
     lines = set(_extend_allowlist(repository, lambda files: _new_lines(files, rules, heading), reporter))
     for rule in dict.fromkeys(rules):
         reporter.note(f"Added to {ALLOWLIST}: {rule}" if str(rule) in lines else f"Already listed: {rule}")
 
 
 def write_allowlist_text(repository: Repository, text: str, reporter: Reporter) -> None:
-    """Add it as it is, comments and all."""
+    """Append the text to the allowlist unchanged, with its comments."""
     _extend_allowlist(repository, lambda _: text.removesuffix("\n").split("\n"), reporter)
 
 
 def create_file(repository: Repository, key: Literal["config", "setup"], text: str) -> None:
     tree = repository.working_tree
-    with changing(repository) as ledger:
+    with changing(repository) as stored:
         _write(own_path(tree, PATHS[key]), text.encode())
-        ledger.accept(tree, ledger.accepted(tree).model_copy(update={key: text}))
+        stored.accept(tree, stored.accepted(tree).model_copy(update={key: text}))

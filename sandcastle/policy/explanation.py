@@ -1,4 +1,4 @@
-"""What the gateway would decide, from the same function that it uses."""
+"""Works out the gateway's decision for a request, with the functions that the gateway uses."""
 
 import re
 from dataclasses import replace
@@ -26,7 +26,7 @@ def typed_request(url: str, method: str) -> Request:
         port = port or _PORTS[parts.scheme]
     except (ValueError, KeyError):
         raise SandcastleError("Give a URL, such as https://example.com/path, or DOMAIN:PORT.") from None
-    target = (parts.path or "/") + (parts.query and f"?{parts.query}")
+    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     return Request(domain, port, method.upper(), quote(target, safe="/?%:@!$&'()*+,;=\\"))
 
 

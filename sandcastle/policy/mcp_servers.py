@@ -21,11 +21,12 @@ def all_servers(user: UserConfig, project: Mapping[str, ToolServer]) -> dict[str
     folder = user_config_file().parent
     own = declared_servers(user.mcp_servers, str(folder), lambda name: read_text(folder / name))
     taken = {remote.at.domain: name for name, remote in remotes(own).items()}
-    rivals = {name: taken.get(remote.at.domain) for name, remote in remotes(project).items()}
+    conflicts = {name: taken.get(remote.at.domain) for name, remote in remotes(project).items()}
     for name in project:
-        if rival := name if name in own else rivals.get(name):
+        conflict = name if name in own else conflicts.get(name)
+        if conflict:
             raise SandcastleError(
-                f"{CONFIG}: the MCP server {name} has the name or the domain of {rival} in "
+                f"{CONFIG}: the MCP server {name} has the name or the domain of {conflict} in "
                 f"{user_config_file()}. Remove one of the two."
             )
     servers = own | dict(project)
@@ -37,7 +38,7 @@ def all_servers(user: UserConfig, project: Mapping[str, ToolServer]) -> dict[str
 
 
 def server_rules(servers: Mapping[str, ToolServer]) -> list[RuleLine]:
-    """The rest of each domain is closed by `tool_routes`, whose reason says why."""
+    """A rule for each remote server's domain. The MCP gate refuses the other paths there."""
     return [
         RuleLine(text=f"={place(remote.at.domain, remote.at.port)}", source=f"mcp_servers.{name}")
         for name, remote in remotes(servers).items()
@@ -45,7 +46,7 @@ def server_rules(servers: Mapping[str, ToolServer]) -> list[RuleLine]:
 
 
 def checked_policy(settings: Settings, bindings: Mapping[str, Sequence[str]]) -> Policy:
-    """The sandbox's. Raises RuleError if its rules, or those of a stdio server, cannot stand."""
+    """The sandbox's policy. Raises RuleError if its rules, or a stdio server's, are invalid."""
 
     def bound_for(owner: str) -> dict[str, Sequence[str]]:
         return {name: domains for name, domains in bindings.items() if owner_of(name) == owner}

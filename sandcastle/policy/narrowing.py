@@ -1,4 +1,4 @@
-"""Whether a change to `.sc/` lets a sandbox do anything that it could not do before. In doubt, it does."""
+"""Decides whether a change to `.sc/` only restricts sandboxes. A doubtful change counts as widening."""
 
 from collections.abc import Mapping, Sequence
 
@@ -29,14 +29,14 @@ def only_narrows(old: ProjectFiles, new: ProjectFiles) -> bool:
 
 
 def _servers_only_narrow(old: Mapping[str, ToolServer], new: Mapping[str, ToolServer]) -> bool:
-    """Removing a remote server is no narrowing: another rule may then reach its domain, ungoverned."""
+    """Removing a remote server can widen: another rule may then reach its domain with no MCP policy."""
     return old.keys() == new.keys() and all(
-        new[name].reached == server.reached and tools_only_narrow(server.policy, new[name].policy)
+        new[name].reached == server.reached and mcp_policy_only_narrows(server.policy, new[name].policy)
         for name, server in old.items()
     )
 
 
-def tools_only_narrow(old: ToolPolicy, new: ToolPolicy) -> bool:
+def mcp_policy_only_narrows(old: ToolPolicy, new: ToolPolicy) -> bool:
     plain = ToolRule()
     added = (rule for name, rule in new.tools.items() if name not in old.tools)
     return (
@@ -73,7 +73,7 @@ def _is_within(rule: Rule, others: RuleIndex, actions: set[str]) -> bool:
 
 
 def includes(wide: Rule, narrow: Rule) -> bool:
-    """Every request that `narrow` is about, `wide` is about too."""
+    """Whether `wide` matches every request that `narrow` matches."""
     names = [narrow.sample] if narrow.scope else [narrow.domain, f"*.{narrow.domain}"]
     if narrow.port:
         ports_fit = wide.covers_port(narrow.port)

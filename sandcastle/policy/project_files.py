@@ -21,7 +21,7 @@ PATHS = {"allowlist": ALLOWLIST, "config": CONFIG, "setup": SETUP, "start": STAR
 
 
 def own_path(working_tree: Path, name: str) -> Path:
-    """A link that arrived by git could have `sc` send or overwrite any file of the laptop."""
+    """Refuses symlinks: one that arrived by git could make `sc` send or overwrite any file of the laptop."""
     path = working_tree / name
     for part in (working_tree / each for each in (*Path(name).parents[:-1], Path(name))):
         if part.is_symlink():
@@ -30,7 +30,7 @@ def own_path(working_tree: Path, name: str) -> Path:
 
 
 class ProjectFiles(BaseModel, extra="allow"):
-    """Each is empty if there is no such file, and has Unix line ends and no byte-order mark."""
+    """Each text is empty if there is no such file, and has Unix line ends and no byte-order mark."""
 
     allowlist: str = ""
     config: str = ""
@@ -63,7 +63,7 @@ class ProjectFiles(BaseModel, extra="allow"):
         return named | {name: getattr(self, key) for key, name in PATHS.items()}
 
     def changes_since(self, old: "ProjectFiles") -> str:
-        """For a person to read."""
+        """A short diff, for display."""
         shown = []
         for name in dict.fromkeys([*PATHS.values(), *self._by_path(), *old._by_path()]):
             before, after = (files._by_path().get(name, "").removesuffix("\n") for files in (old, self))

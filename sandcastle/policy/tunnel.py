@@ -1,4 +1,4 @@
-"""The VS Code login, which all sandboxes share, and what a sandbox with a tunnel is told."""
+"""The VS Code login, which all sandboxes share, and the rules and secret that a tunnel needs."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ _SERVER_DOWNLOADS = ("update.code.visualstudio.com", "vscode.download.prss.micro
 
 
 class Login(storage.Stored):
-    """It exists once the user has accepted the licence."""
+    """The file exists once the user has accepted the licence."""
 
     token: str | None = Field(default=None, repr=False)
 

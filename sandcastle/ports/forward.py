@@ -22,7 +22,7 @@ class Forward(NamedTuple):
 
 def parse_forward(text: str) -> Forward:
     match = re.fullmatch(r"([0-9]{1,5})(?::([0-9]{1,5}))?", text.strip())
-    forward = match and Forward(int(match[1]), int(match[2] or match[1]))
+    forward = Forward(int(match[1]), int(match[2] or match[1])) if match else None
     if not forward or not all(1 <= port <= 65535 for port in forward):
         raise SandcastleError(
             f"{text!r} is not PORT or PORT:LOCAL. Use numbers from 1 to 65535, as in 5432 or 5432:15432."
@@ -46,7 +46,7 @@ def _open(forward: Forward) -> LoopbackPort:
 def run_forwards(
     record: Record, forwards: Sequence[Forward], reporter: Reporter, when_open: Callable[[], None]
 ) -> None:
-    """Until it is interrupted. Each connection finds the sandbox afresh, so it outlasts a restart."""
+    """Forward until interrupted. Each connection looks the sandbox up again, so this outlasts a restart."""
 
     async def carry(port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:

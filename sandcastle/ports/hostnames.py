@@ -11,17 +11,17 @@ from sandcastle.base.paths import state_folder
 from sandcastle.state import records
 from sandcastle.state.records import Record
 
-_ROOM = 63 - len("65535-")
+_MAX_NAME = 63 - len("65535-")
 _PORT_HOST = re.compile(r"([1-9][0-9]{0,4})-([a-z0-9-]+)\.localhost")
 
 
 def choose_repo_label(name: str, repo: str, sandbox_id: str, taken: Collection[str]) -> str:
     """The REPO of `NAME-REPO`, such that the whole fits in a label and is not `taken`."""
-    room = _ROOM - len(f"{name}-")
+    room = _MAX_NAME - len(f"{name}-")
     letters = unicodedata.normalize("NFKD", repo).encode("ascii", "ignore").decode().lower()
     plain = re.sub(r"[^a-z0-9]+", "-", letters).strip("-") or "repo"
-    marks = ["", *(f"-{sandbox_id[:size]}" for size in range(4, len(sandbox_id) + 1))]
-    labels = (plain[: room - len(mark)].rstrip("-") + mark for mark in marks)
+    suffixes = ["", *(f"-{sandbox_id[:size]}" for size in range(4, len(sandbox_id) + 1))]
+    labels = (plain[: room - len(suffix)].rstrip("-") + suffix for suffix in suffixes)
     return next(label for label in labels if f"{name}-{label}" not in taken)
 
 
@@ -38,13 +38,13 @@ def repo_label(record: Record) -> str:
 
 
 def host_name(record: Record, to: Destination) -> str:
-    # The editor's has the id, so that nothing an earlier sandbox of this name left in the browser applies.
+    # The editor's name has the id, so it shares no browser storage with an earlier sandbox of this name.
     label = f"code-{record.id}" if to == "editor" else f"{to}-{record.name}-{repo_label(record)}"
     return f"{label}.localhost"
 
 
 def find_destination(host: str) -> tuple[Record, Destination] | None:
-    """What a host name leads to."""
+    """The sandbox and port that a host name stands for."""
     match = _PORT_HOST.fullmatch(host)
     for record in records.load_all():
         if host == host_name(record, "editor"):

@@ -25,9 +25,10 @@ class Peer:
     async def send(self, event: h11.Event) -> None:
         await self.stream.write(self.http.send(event) or b"")
 
-    def start_over(self) -> bool:
-        """Whether the connection can carry another request."""
-        if reusable := self.http.our_state is self.http.their_state is h11.DONE:
+    def reuse(self) -> bool:
+        """Prepare for another request. Returns whether the connection can carry one."""
+        reusable = self.http.our_state is h11.DONE and self.http.their_state is h11.DONE
+        if reusable:
             self.http.start_next_cycle()
         return reusable
 
@@ -53,7 +54,7 @@ async def exchange(request: h11.Request, browser: Peer, server: Peer) -> None:
 
 
 async def _pass_request_body(browser: Peer, server: Peer) -> None:
-    """Then keeps listening, so that an event stream ends when its reader leaves."""
+    """It keeps reading afterwards, so that an event stream ends when its reader leaves."""
     while isinstance(event := await browser.receive(), h11.Data | h11.EndOfMessage):
         with contextlib.suppress(OSError):  # the reply may still be on its way
             await server.send(event)

@@ -1,60 +1,29 @@
-"""One connection to the router. Each HTTP request on it is routed, and admitted or refused, on its own.
-
-Every sandbox's pages run in one browser, so the router goes by what the browser says of a request's source.
-A page can hide its source but cannot claim another, so a hidden one counts as a stranger.
-"""
+"""One connection to the router. Each HTTP request on it is routed, and admitted or refused, on its own."""
 
 import asyncio
 import contextlib
-import re
-from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Literal
 
 import h11
 
 from host_agent.api.sandbox import Destination
 from sandcastle.base.errors import SandcastleError
-from sandcastle.ports import editor_token
+from sandcastle.ports import access
+from sandcastle.ports.access import Page
 from sandcastle.ports.hostnames import find_destination
 from sandcastle.ports.http_exchange import Peer, exchange
-from sandcastle.ports.pages import Page
 from sandcastle.ports.streams import NotListeningError, SandboxStream, Stream
 from sandcastle.state.records import Record
-
-type Admission = Literal["pass", "ask", "refuse"]
-"""`ask` is for a stranger's link or redirect, which the user may follow with a click."""
 
 _IDLE_SECONDS = 300
 _LINGER_SECONDS = 5
 
 _UNKNOWN = Page(404, "No sandbox has this name. `sc ports` lists the addresses.")
-_STRANGER = Page(403, "A page from elsewhere may not use this sandbox. `sc forward` makes no such check.")
+_CROSS_SITE = Page(403, "A page from elsewhere may not use this sandbox. `sc forward` makes no such check.")
 _NOT_HTTP = Page(502, "The server in the sandbox did not answer in HTTP. For plain TCP, use `sc forward`.")
 
 
-def admit(method: str, headers: Mapping[str, str]) -> Admission:
-    """`headers` are by lower-case name, with a Host that is one of the router's."""
-    site = headers.get("sec-fetch-site")
-    if site in ("same-origin", "none"):
-        return "pass"
-    source = headers.get("origin") or headers.get("referer")
-    if not site and not source:  # not a browser
-        return "pass"
-    if source and _is_same_sandbox(source, headers["host"].lower()):
-        return "pass"
-    whole_page = headers.get("sec-fetch-dest") == "document" or not (site or "origin" in headers)
-    return "ask" if method == "GET" and whole_page else "refuse"
-
-
-def _is_same_sandbox(source: str, host: str) -> bool:
-    """Any of its ports will do. The editor's name has no port, so it matches only itself."""
-    port = re.match(r"[0-9]+-", host)
-    pattern = "[0-9]+-" + re.escape(host[port.end() :]) if port else re.escape(host)
-    return bool(re.fullmatch(f"http://{pattern}(/.*)?", source))
-
-
-class Visit:
+class ProxyConnection:
     def __init__(self, stream: Stream) -> None:
         self._browser = Peer(stream, h11.SERVER)
         self._server: Peer | None = None
@@ -69,7 +38,7 @@ class Visit:
         except SandcastleError as error:
             page = Page(502 if isinstance(error, NotListeningError) else 503, str(error))
         finally:
-            self._hang_up_on_server()
+            self._close_server()
         if page:
             await self._show(page)
         # Closing with input unread would reset the connection, and could lose the reply.
@@ -79,7 +48,7 @@ class Visit:
                 pass
 
     async def _serve(self) -> Page | None:
-        """Returns the router's own last word, if it has one."""
+        """Returns the page with which the router ends the connection, if any."""
         while request := await self._next_request():
             if page := self._route(request):
                 return page
@@ -88,13 +57,13 @@ class Visit:
             reused = self._server is not None
             self._server = self._server or Peer(await SandboxStream.open(record.id, to), h11.CLIENT)
             try:
-                await exchange(_onward(request, to), self._browser, self._server)
+                await exchange(_for_server(request, to), self._browser, self._server)
             except (OSError, h11.ProtocolError):
                 # A browser tries again by itself when a connection that it kept open is closed.
                 return None if reused else _NOT_HTTP
-            if not self._server.start_over():
-                self._hang_up_on_server()
-            if not self._browser.start_over():
+            if not self._server.reuse():
+                self._close_server()
+            if not self._browser.reuse():
                 break
         return None
 
@@ -116,7 +85,7 @@ class Visit:
             await asyncio.wait([until, closed], return_when=asyncio.FIRST_COMPLETED)
         finally:
             if not closed.cancel():
-                self._hang_up_on_server()
+                self._close_server()
             await asyncio.gather(closed, return_exceptions=True)
 
     def _route(self, request: h11.Request) -> Page | None:
@@ -125,18 +94,18 @@ class Visit:
         host, target = headers.get("host", ""), request.target.decode()
         name, _, port = host.lower().partition(":")
         if name != self._host:
-            self._hang_up_on_server()
+            self._close_server()
             self._host, self._destination = name, find_destination(name)
         if not self._destination or not target.startswith("/") or (port and not port.isdecimal()):
             return _UNKNOWN
-        admission = admit(request.method.decode(), headers)
+        admission = access.admit(request.method.decode(), headers)
         record, to = self._destination
         if admission == "ask":
             address = f"http://{host}{target}"
             return Page(403, f"Another site has sent you to the sandbox {record.name}: {address}", address)
         if admission == "refuse":
-            return _STRANGER
-        return editor_token.challenge(record, target, headers.get("cookie", "")) if to == "editor" else None
+            return _CROSS_SITE
+        return access.challenge(record, target, headers.get("cookie", "")) if to == "editor" else None
 
     async def _show(self, page: Page) -> None:
         # It is too late once a reply has begun, and the reply to HEAD has no body.
@@ -147,15 +116,15 @@ class Visit:
             )
             await self._browser.send(h11.Data(page.body))
 
-    def _hang_up_on_server(self) -> None:
+    def _close_server(self) -> None:
         if self._server:
             self._server.stream.close()
         self._server = None
 
 
-def _onward(request: h11.Request, to: Destination) -> h11.Request:
+def _for_server(request: h11.Request, to: Destination) -> h11.Request:
     headers = [
-        (name, editor_token.without_token(value) if to == "editor" and name.lower() == b"cookie" else value)
+        (name, access.without_token(value) if to == "editor" and name.lower() == b"cookie" else value)
         for name, value in request.headers.raw_items()
     ]
     return h11.Request(method=request.method, target=request.target, headers=headers)

@@ -11,13 +11,13 @@ from typing import Any, Self
 from host_agent.util.own_ports import announce
 from sandcastle.base.processes import allow_many_open_files
 
-type Visit = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
+type ConnectionHandler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 
 _NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
 class LoopbackPort:
-    """In both address families, since `localhost` may mean either. Raises OSError if either is taken."""
+    """Listens on IPv4 and IPv6, since `localhost` may mean either. Raises OSError if either is taken."""
 
     def __init__(self, number: int) -> None:
         allow_many_open_files()
@@ -40,17 +40,17 @@ class LoopbackPort:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
-    async def serve(self, visit: Visit) -> None:
-        """Until it is cancelled."""
+    async def serve(self, handle: ConnectionHandler) -> None:
+        """Serve connections until cancelled."""
 
-        async def visit_quietly(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            # Either end may reset, and asyncio would print a traceback for a visit cut short by Ctrl-C.
+        async def handle_quietly(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            # Either end may reset, and asyncio would print a traceback for a connection cut short by Ctrl-C.
             with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
                 writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-                await visit(reader, writer)
+                await handle(reader, writer)
 
         for listener in self._listeners:
-            await asyncio.start_server(visit_quietly, sock=listener, backlog=socket.SOMAXCONN)
+            await asyncio.start_server(handle_quietly, sock=listener, backlog=socket.SOMAXCONN)
         await asyncio.Future()
 
 

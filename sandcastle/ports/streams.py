@@ -17,12 +17,12 @@ from sandcastle.hosts.registry import host_of
 from sandcastle.state import records
 from sandcastle.state.records import Record
 
-_PIECE = 256 * 1024
+_CHUNK_BYTES = 256 * 1024
 # Many, so that a host that is slow to fail does not hold up the others.
 _diallers = ThreadPoolExecutor(128)
 
 # An open tab retries without end, and each search for a host that has stopped itself may be a call to AWS.
-_QUIET_SECONDS = 5
+_RETRY_SECONDS = 5
 _failures: dict[tuple[str, int], tuple[float, str]] = {}
 
 
@@ -32,8 +32,8 @@ class Stream:
         self._writer = writer
 
     async def read(self) -> bytes:
-        """Empty at the end. Cancelling it loses nothing."""
-        return await self._reader.read(_PIECE)
+        """Returns b"" at the end of the stream. Cancelling it loses no data."""
+        return await self._reader.read(_CHUNK_BYTES)
 
     async def write(self, data: bytes) -> None:
         self._writer.write(data)
@@ -47,14 +47,14 @@ class Stream:
 
 
 class SandboxStream(Stream):
-    """To a server in a sandbox, in the control API's frames."""
+    """A stream to a server in a sandbox, carried in the control API's frames."""
 
     _header: tuple[int, int] | None = None
 
     @classmethod
     async def open(cls, sandbox_id: str, to: Destination) -> Self:
         channel = await asyncio.get_running_loop().run_in_executor(_diallers, dial, sandbox_id, to)
-        return cls(*await asyncio.open_connection(sock=channel.socket, limit=_PIECE))
+        return cls(*await asyncio.open_connection(sock=channel.socket, limit=_CHUNK_BYTES))
 
     async def read(self) -> bytes:
         kind: int = Frame.PING
@@ -128,5 +128,5 @@ def _call(record: Record, call: GetConnection) -> Channel:
             return Control(host_of(record), record.port, record.token).open(call)
         return connection.connect(record).open(call)
     except SandcastleError as error:
-        _failures[run] = (time.monotonic() + _QUIET_SECONDS, str(error))
+        _failures[run] = (time.monotonic() + _RETRY_SECONDS, str(error))
         raise

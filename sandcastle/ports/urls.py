@@ -26,21 +26,21 @@ def _file() -> Path:
     return state_folder() / "router.json"
 
 
-def was_used() -> bool:
+def router_was_used() -> bool:
     return _file().exists()
 
 
-def load() -> int | None:
+def router_port() -> int | None:
     saved = storage.load_cache(_RouterPort, _file())
     return saved.port if saved else None
 
 
-def save(port: int) -> None:
+def save_router_port(port: int) -> None:
     storage.save(_RouterPort(port=port), _file())
 
 
 def open_in_browser(url: str) -> bool:
-    """False if there is none to open."""
+    """Returns False if no browser could be opened."""
     if sys.platform != "linux" or os.environ.get("BROWSER"):
         return webbrowser.open(url)
     if "WSL_DISTRO_NAME" in os.environ:
@@ -50,9 +50,9 @@ def open_in_browser(url: str) -> bool:
 
 
 def _start_router(reporter: Reporter) -> int:
-    before = load()
+    before = router_port()
     daemon.route()
-    port = load()
+    port = router_port()
     assert port
     if before and before != port:
         reporter.note(f"Another program has taken port {before}, so sandboxes' addresses now end in :{port}.")
@@ -62,7 +62,7 @@ def _start_router(reporter: Reporter) -> int:
 def revive_router(reporter: Reporter) -> None:
     """After a restart of the laptop, the addresses that the user knows should work again."""
     try:
-        if was_used():
+        if router_was_used():
             _start_router(reporter)
     except SandcastleError as error:
         reporter.note(str(error))

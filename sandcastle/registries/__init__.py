@@ -1,1 +1,1 @@
-"""Learns which domains a package manager needs. No registry is listed here, so a mirror works like any."""
+"""Discovers which domains a package manager needs. No registry is listed here, so a mirror works like any."""

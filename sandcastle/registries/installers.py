@@ -25,25 +25,25 @@ _REQUIREMENTS = (
 @dataclass(frozen=True)
 class Installer:
     tool: str
-    """Whose registries it uses."""
+    """The package manager whose registries it uses."""
     commands: tuple[str, ...]
     package: str | None = None
     """The Debian package that brings the tool, where the image lacks it."""
 
 
 def _through_npm(tree: Path, tool: str) -> Installer:
-    """In the version that the project names, since another may refuse its lockfile."""
+    """Installs the version that the project names, since another may refuse its lockfile."""
     named = re.search(rf'"packageManager"\s*:\s*"{tool}@(\d+\.\d+\.\d+)', text_of(tree, "package.json"), re.A)
     package, frozen = tool, "--frozen-lockfile"
     if tool == "yarn" and "\n__metadata:" in text_of(tree, "yarn.lock"):
         package, frozen = "@yarnpkg/cli-dist", "--immutable"
     package += f"@{named[1]}" if named else ""
-    getting = f'npm install --global --prefix "$HOME/.local" {package}'
-    return Installer(tool, (getting, f"{tool} install {frozen}"))
+    install_tool = f'npm install --global --prefix "$HOME/.local" {package}'
+    return Installer(tool, (install_tool, f"{tool} install {frozen}"))
 
 
 def _through_pip(program: str) -> tuple[str, ...]:
-    """A bubblewrap sandbox does not see the copy in the user's home folder."""
+    """Commands that install the program if it is missing, as it is when the host has it in a home folder."""
     return (
         f"if ! command -v {program} >/dev/null; then",
         f"    python3 -m venv ~/.local/{program}",
@@ -58,7 +58,7 @@ def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _with_pip(tree: Path) -> Installer | None:
-    """With what the tests need, since an agent will run them."""
+    """Includes the test dependencies, since an agent will run the tests."""
     pyproject: dict[str, Any] = {}
     with contextlib.suppress(tomllib.TOMLDecodeError):
         pyproject = tomllib.loads(text_of(tree, "pyproject.toml"))
@@ -78,12 +78,12 @@ def _with_pip(tree: Path) -> Installer | None:
     if not (wanted or groups):
         return None
     newer_pip = [".venv/bin/pip install 'pip>=25.1'"] if groups else []
-    installing = f".venv/bin/pip install {' '.join([*wanted, *groups])}"
-    activating = "echo 'PATH=/workspace/.venv/bin:$PATH' >> ~/.profile"
-    return Installer("pip", ("python3 -m venv .venv", *newer_pip, installing, activating))
+    install = f".venv/bin/pip install {' '.join([*wanted, *groups])}"
+    activate = "echo 'PATH=/workspace/.venv/bin:$PATH' >> ~/.profile"
+    return Installer("pip", ("python3 -m venv .venv", *newer_pip, install, activate))
 
 
-# Of each language, the first whose file is there.
+# For each language, the first entry whose file exists is used.
 _BY_LANGUAGE: tuple[dict[str, Installer | Callable[[Path], Installer | None]], ...] = (
     {
         "pnpm-lock.yaml": lambda tree: _through_npm(tree, "pnpm"),
@@ -105,8 +105,10 @@ _BY_LANGUAGE: tuple[dict[str, Installer | Callable[[Path], Installer | None]], .
 
 
 def installers_for(working_tree: Path) -> list[Installer]:
-    firsts = (
-        next((way for file, way in language.items() if (working_tree / file).is_file()), None)
-        for language in _BY_LANGUAGE
-    )
-    return list(filter(None, (way(working_tree) if callable(way) else way for way in firsts)))
+    installers = []
+    for language in _BY_LANGUAGE:
+        entry = next((entry for file, entry in language.items() if (working_tree / file).is_file()), None)
+        installer = entry(working_tree) if callable(entry) else entry
+        if installer:
+            installers.append(installer)
+    return installers

@@ -1,4 +1,4 @@
-"""Where each package manager writes down its registries, and how to ask it for its own."""
+"""Where each package manager's files name its registries, and how to query its settings."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,14 +14,14 @@ URL = r"(https?://[^\s\"'<>`,|()]+)"
 
 
 def project_files(working_tree: Path) -> list[PurePosixPath]:
-    """Those that git tracks or would, and all at the root, where settings with a login are often ignored."""
+    """The files that git does not ignore, and all at the root, where ignored settings often hold a login."""
     listed = git(working_tree, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     paths = map(PurePosixPath, sorted({*listed, *(path.name for path in working_tree.iterdir())} - {""}))
     return [path for path in paths if "node_modules" not in path.parts]
 
 
 def text_of(working_tree: Path, file: str | PurePosixPath) -> str:
-    """Empty unless it is an ordinary file."""
+    """Returns "" unless it is a regular file."""
     path = working_tree / file
     if path.is_symlink() or not path.is_file():
         return ""
@@ -40,17 +40,17 @@ def matches(
 
 
 @dataclass(frozen=True)
-class Tool:
-    question: str
+class PackageManager:
+    query: str
     """A shell script that prints the tool's registries, and dials nothing."""
-    answer: str = URL
-    """Picks them from what it prints."""
+    query_pattern: str = URL
+    """Matches the registries in that script's output."""
     settings: dict[str, str] = field(default_factory=dict)
     """Patterns that pick registries from the repository's files, by the files' names."""
     downloads: dict[str, str] = field(default_factory=dict)
-    """Likewise for single downloads. Funding links and home pages must not match."""
+    """Patterns that pick single downloads, by file name. Funding links and home pages must not match."""
     page: str | None = None
-    """Within a registry: one that links or redirects to downloads. `{}` is a package."""
+    """A path within a registry that links or redirects to downloads. `{}` is a package."""
     link: str | None = None
     """Picks those links from such a page."""
     packages: dict[str, str] = field(default_factory=dict)
@@ -60,9 +60,9 @@ class Tool:
 
 _NPM_REGISTRY = rf"(?im)^[^#;\n]*registry\w{{0,20}}[\"']?\s*[=:]\s*[\"']?{URL}"
 
-_NPM = Tool(
-    question="echo registry=$(npm config get registry); npm config list",
-    answer=_NPM_REGISTRY,
+_NPM = PackageManager(
+    query="echo registry=$(npm config get registry); npm config list",
+    query_pattern=_NPM_REGISTRY,
     settings={".npmrc": _NPM_REGISTRY},
     downloads=dict.fromkeys(("package-lock.json", "npm-shrinkwrap.json"), rf'"resolved"\s*:\s*"{URL}'),
     page="{}",
@@ -72,10 +72,10 @@ _NPM = Tool(
 )
 
 
-def _like_npm(question: str, settings: dict[str, str], downloads: dict[str, str]) -> Tool:
-    """These are installed with npm, and read its settings."""
+def _like_npm(query: str, settings: dict[str, str], downloads: dict[str, str]) -> PackageManager:
+    """A package manager that is installed with npm, and reads npm's settings."""
     return replace(
-        _NPM, question=f"{_NPM.question}; {question}", settings=_NPM.settings | settings, downloads=downloads
+        _NPM, query=f"{_NPM.query}; {query}", settings=_NPM.settings | settings, downloads=downloads
     )
 
 
@@ -83,8 +83,8 @@ _INDEX_OPTION = rf"(?m)^[ \t]*(?:-i|-f|--index-url|--extra-index-url|--find-link
 
 _INDEX_KEY = rf"(?m)^[ \t]*(?:url|index-url|extra-index-url)\s*=\s*\[?\s*[\"']?{URL}"
 
-_PIP = Tool(
-    question="""{ COLUMNS=999 python3 -m pip install --help || COLUMNS=999 pip install --help; } |
+_PIP = PackageManager(
+    query="""{ COLUMNS=999 python3 -m pip install --help || COLUMNS=999 pip install --help; } |
         grep -e '--index-url <'
         { python3 -m pip config list || pip config list; } | grep -e index-url -e find-links""",
     settings={
@@ -106,7 +106,7 @@ _PIP = Tool(
 )
 
 
-TOOLS = {
+PACKAGE_MANAGERS = {
     "npm": _NPM,
     "pnpm": _like_npm(
         "echo registry=$(pnpm config get registry)",
@@ -126,7 +126,7 @@ TOOLS = {
     "pip": _PIP,
     "uv": replace(
         _PIP,
-        question="uv pip compile --offline --no-header --emit-index-url --emit-find-links -",
+        query="uv pip compile --offline --no-header --emit-index-url --emit-find-links -",
         settings={
             "*requirements*.txt": _INDEX_OPTION,
             "uv.lock": rf'registry = "{URL}',
@@ -135,28 +135,28 @@ TOOLS = {
         },
         downloads=_PIP.downloads | {"uv.lock": rf'url = "{URL}'},
     ),
-    "apt": Tool(
-        question="""apt-get indextargets --no-release-info --format '$(REPO_URI)'
+    "apt": PackageManager(
+        query="""apt-get indextargets --no-release-info --format '$(REPO_URI)'
             grep -hv '^#' /etc/apt/mirrors/*""",
     ),
-    "cargo": Tool(
+    "cargo": PackageManager(
         # It names its index only as it goes there, and this proxy setting stops it before it dials.
-        question="""cargo init --vcs none --name asking && echo 'none = "1"' >> Cargo.toml &&
+        query="""cargo init --vcs none --name asking && echo 'none = "1"' >> Cargo.toml &&
             CARGO_LOG=debug CARGO_NET_RETRY=0 CARGO_HTTP_PROXY=none://none cargo generate-lockfile 2>&1""",
-        answer=rf"{URL}config\.json",
+        query_pattern=rf"{URL}config\.json",
         settings=dict.fromkeys(("Cargo.lock", ".cargo/config.toml"), rf'(?m)^[^#\n]*"sparse\+{URL}'),
         page="config.json",
         link=r'"dl"\s*:\s*"([^"{]+)',
     ),
-    "go": Tool(
-        question="""go env GOPROXY
+    "go": PackageManager(
+        query="""go env GOPROXY
             go env GOSUMDB | sed -E '/^off$/d; s/^[^ ]* //; /^http/!s,^([^+]*).*,https://\\1,'""",
         page="{}.zip",
         packages={"go.sum": r"(?m)^([a-z0-9./_-]+) (v[^/\s]+) "},
     ),
-    "maven": Tool(
-        question='mvn --batch-mode --offline -Dmaven.repo.local="$PWD/none" none:none:1:none',
-        answer=rf"Cannot access \S+ \({URL}",
+    "maven": PackageManager(
+        query='mvn --batch-mode --offline -Dmaven.repo.local="$PWD/none" none:none:1:none',
+        query_pattern=rf"Cannot access \S+ \({URL}",
         settings={"pom.xml": rf"(?s)<(?:pluginR|r)epository>(?:(?!epository>).){{0,2000}}?<url>\s*{URL}"},
         downloads={"maven-wrapper.properties": rf"(?m)^\w+Url\s*=\s*{URL}"},
     ),

@@ -1,6 +1,6 @@
 """Asks a package manager for its registries.
 
-Never in the repository or with the agent's own files, from which a tool would take settings and run code.
+It never runs in the repository or with the agent's own files, where a tool could find code to run.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ from pathlib import Path
 from host_agent.api.sandbox import Exec
 from sandcastle.client.control import Control
 
-_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _MAX_OUTPUT = 1024 * 1024
 _NO_DOWNLOADS = {
     "COREPACK_ENABLE_NETWORK": "0",
@@ -27,7 +27,7 @@ _NO_DOWNLOADS = {
 def _environment_without(working_tree: Path) -> dict[str, str]:
     """direnv and virtual environments put the repository on PATH, PYTHONPATH, NODE_OPTIONS and the like."""
 
-    def leads_there(entry: str) -> bool:
+    def points_into_tree(entry: str) -> bool:
         paths = (entry, *re.findall(r"/[^\s\"',]*", entry))
         return any(
             p.startswith("/") and Path(os.path.realpath(p)).is_relative_to(working_tree) for p in paths
@@ -36,30 +36,30 @@ def _environment_without(working_tree: Path) -> dict[str, str]:
     # Our own pip answers where the machine has none, as on a new Debian.
     path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
     kept = {
-        name: [entry for entry in value.split(os.pathsep) if not leads_there(entry)]
+        name: [entry for entry in value.split(os.pathsep) if not points_into_tree(entry)]
         for name, value in (os.environ | {"PATH": path}).items()
     }
     return {name: os.pathsep.join(entries) for name, entries in kept.items() if entries}
 
 
-def ask_laptop(question: str, working_tree: Path) -> str:
+def ask_laptop(script: str, working_tree: Path) -> str:
     environment = _environment_without(working_tree) | _NO_DOWNLOADS
     # Not under TMPDIR, which may be in the repository: tools look for settings in every folder above.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, contextlib.suppress(subprocess.TimeoutExpired):
         return subprocess.run(
-            ["/bin/sh", "-c", question],
+            ["/bin/sh", "-c", script],
             cwd=folder,
             env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         ).stdout.decode(errors="replace")
     return ""
 
 
-def ask_sandbox(question: str, control: Control) -> str:
+def ask_sandbox(script: str, control: Control) -> str:
     in_new_home = 'export HOME="$(mktemp -d)"; cd && timeout "$1" sh -c "$2"; rm -rf "$HOME"'
-    argv = ["sh", "-c", in_new_home, "sh", str(_SECONDS), question]
+    argv = ["sh", "-c", in_new_home, "sh", str(_TIMEOUT_SECONDS), script]
     with control.spawn(Exec(argv=argv, env=_NO_DOWNLOADS, cwd="/", login=False)) as command:
         command.feed(b"")
         return command.result(_MAX_OUTPUT).stdout.decode(errors="replace")

@@ -10,39 +10,39 @@ from urllib.parse import urljoin, urlsplit
 from host_agent.policy.addresses import objection
 from sandcastle.config.user import load_user_config
 
-_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _MAX_PAGE = 512 * 1024
 _MAX_REDIRECTS = 5
 
 
 @dataclass(frozen=True)
 class Visit:
-    trail: list[str]
-    """The address, and each that it redirected to."""
+    urls: list[str]
+    """The first URL, and each that it redirected to."""
     page: str = ""
     failure: str | None = None
 
 
 def visit(url: str) -> Visit:
-    trail = [url]
+    urls = [url]
     try:
-        while len(trail) <= _MAX_REDIRECTS:
-            with contextlib.closing(_connection_for(trail[-1])) as connection:
-                parts = urlsplit(trail[-1])
+        while len(urls) <= _MAX_REDIRECTS:
+            with contextlib.closing(_connection_for(urls[-1])) as connection:
+                parts = urlsplit(urls[-1])
                 target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
                 connection.request("GET", target, headers={"Host": parts.netloc.rpartition("@")[2]})
                 reply = connection.getresponse()
                 if reply.status // 100 == 3 and (location := reply.getheader("location")):
-                    trail.append(urljoin(trail[-1], location))
+                    urls.append(urljoin(urls[-1], location))
                 elif reply.status == 200:
-                    return Visit(trail, reply.read(_MAX_PAGE).decode(errors="replace"))
+                    return Visit(urls, reply.read(_MAX_PAGE).decode(errors="replace"))
                 else:
-                    return Visit(trail, failure=f"it answered {reply.status}")
+                    return Visit(urls, failure=f"it answered {reply.status}")
     except OSError as error:
-        return Visit(trail, failure=error.strerror or str(error))
+        return Visit(urls, failure=error.strerror or str(error))
     except (ValueError, http.client.HTTPException):  # their text may hold the address, and a login in it
-        return Visit(trail, failure="its address or reply is malformed")
-    return Visit(trail, failure="it redirects too often")
+        return Visit(urls, failure="its address or reply is malformed")
+    return Visit(urls, failure="it redirects too often")
 
 
 def _connection_for(url: str) -> http.client.HTTPConnection:
@@ -57,7 +57,7 @@ def _connection_for(url: str) -> http.client.HTTPConnection:
         if reason := objection(address, networks):
             raise OSError(reason)
     connection = http.client.HTTPConnection(parts.hostname, port)
-    connection.sock = socket.create_connection((found[0], port), _SECONDS)
+    connection.sock = socket.create_connection((found[0], port), _TIMEOUT_SECONDS)
     if parts.scheme == "https":
         context = ssl.create_default_context()
         connection.sock = context.wrap_socket(connection.sock, server_hostname=parts.hostname)

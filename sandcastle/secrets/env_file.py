@@ -73,7 +73,7 @@ def _expand(value: str, earlier: dict[str, Entry], where: str) -> str:
 
 
 def secret_names(entries: list[Entry], bound: set[str]) -> set[str]:
-    """In doubt an entry is a secret, since the sandbox can read a plain variable."""
+    """A doubtful entry counts as a secret, since the sandbox can read a plain variable."""
     secrets = [entry for entry in entries if entry.name in bound or _looks_secret(entry)]
     values = {entry.value for entry in secrets if len(entry.value) >= MIN_LENGTH}
     holders = [entry for entry in entries if any(value in entry.value for value in values)]

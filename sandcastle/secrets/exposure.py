@@ -27,12 +27,12 @@ type Findings = Mapping[str, set[Value]]
 
 
 def is_exposed(name: str) -> bool:
-    """The user has said that this secret's value may go in as it is."""
+    """Whether the user has set the variable that lets this secret's real value into sandboxes."""
     return bool({name, "*"} & set(os.environ.get(VARIABLE, "").replace(",", " ").split()))
 
 
-class Known(BaseModel, extra="allow", defer_build=True):
-    """About one value."""
+class ValueState(BaseModel, extra="allow"):
+    """What is stored about one secret value."""
 
     accepted: list[str] = []
     """The places where a person has let it through."""
@@ -40,14 +40,14 @@ class Known(BaseModel, extra="allow", defer_build=True):
     """The commits and trees that need no second search, by the folder of their repository."""
 
 
-class Fingerprint(BaseModel, defer_build=True):
+class Fingerprint(BaseModel):
     length: int
     digest: str
 
 
-class Memory(storage.Stored):
+class ExposureState(storage.Stored):
     salt: str = Field(default_factory=lambda: secrets.token_hex(16))
-    values: dict[str, Known] = {}
+    values: dict[str, ValueState] = {}
     """By name and fingerprint. The last used comes last."""
     fingerprints: dict[str, Fingerprint] = {}
     """By name, of what each secret's command or variable last gave."""
@@ -57,7 +57,7 @@ class Memory(storage.Stored):
     """The repositories whose older pushed history a person has agreed to leave unsearched."""
 
     def _digest(self, data: bytes) -> str:
-        """So short that one guess in 65,536 matches, and it cannot confirm a password."""
+        """16 bits only: one guess in 65,536 matches, so the digest cannot confirm a password."""
         return hmac.digest(self.salt.encode(), data, "sha256")[:2].hex()
 
     def fingerprint(self, value: Value) -> Fingerprint:
@@ -71,10 +71,10 @@ class Memory(storage.Stored):
         starts = range(len(data) - known.length + 1)
         return any(self._digest(data[start : start + known.length]) == known.digest for start in starts)
 
-    def about(self, value: Value) -> Known:
+    def about(self, value: Value) -> ValueState:
         fingerprint = self.fingerprint(value)
         key = f"{value.name}:{fingerprint.length}:{fingerprint.digest}"
-        self.values[key] = self.values.pop(key, Known())
+        self.values[key] = self.values.pop(key, ValueState())
         return self.values[key]
 
 
@@ -82,35 +82,35 @@ def _path(repository: Path) -> Path:
     return state_folder("exposure") / f"{hashlib.sha256(bytes(repository)).hexdigest()[:24]}.json"
 
 
-def recall(repository: Path) -> Memory:
+def recall(repository: Path) -> ExposureState:
     try:
-        return storage.load(Memory, _path(repository))
+        return storage.load(ExposureState, _path(repository))
     except (FileNotFoundError, SandcastleError):  # without it, we only search and ask again
-        return Memory()
+        return ExposureState()
 
 
 @contextlib.contextmanager
-def remembering(repository: Path) -> Iterator[Memory]:
+def remembering(repository: Path) -> Iterator[ExposureState]:
     with locked(_path(repository).with_suffix(".lock")):
-        memory = recall(repository)
-        yield memory
-        memory.values = dict(list(memory.values.items())[-_MAX_VALUES:])
-        storage.save(memory, _path(repository))
+        state = recall(repository)
+        yield state
+        state.values = dict(list(state.values.items())[-_MAX_VALUES:])
+        storage.save(state, _path(repository))
 
 
 def listed(findings: Findings) -> str:
-    """As `.env (API_KEY), notes.md (TOKEN)`."""
+    """Formats them as `.env (API_KEY), notes.md (TOKEN)`."""
     names = {place: sorted({value.name for value in values}) for place, values in findings.items()}
     return some([f"{place[-150:]} ({', '.join(names[place])})" for place in names])
 
 
 def require_consent(repository: Path, findings: Findings, remedy: str, reporter: Reporter) -> None:
-    """Raises unless a person accepts each, now or earlier."""
-    memory = recall(repository)
+    """Raises unless a person accepts each finding now, or has done so earlier."""
+    state = recall(repository)
     new = {
         place: unaccepted
         for place, values in findings.items()
-        if (unaccepted := {value for value in values if place not in memory.about(value).accepted})
+        if (unaccepted := {value for value in values if place not in state.about(value).accepted})
     }
     if not new:
         reporter.note(f"The real value of a secret goes in, as you accepted: {listed(findings)}.")
@@ -124,7 +124,7 @@ def require_consent(repository: Path, findings: Findings, remedy: str, reporter:
             f"{problem} Nothing was sent.\n{remedy}\n"
             f"To send it anyway, run this in a terminal and answer yes, or set {VARIABLE}={names}"
         )
-    with remembering(repository) as memory:
+    with remembering(repository) as state:
         for place, values in new.items():
             for value in values:
-                memory.about(value).accepted.append(place)
+                state.about(value).accepted.append(place)

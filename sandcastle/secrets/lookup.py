@@ -16,7 +16,7 @@ from sandcastle.secrets.search import Value
 
 
 class ValueLookup:
-    """For every secret that is set for the repository or globally, whether or not the sandbox may use it."""
+    """Looks up every secret of the repository and every global one, even those the sandbox may not use."""
 
     def __init__(
         self,
@@ -27,9 +27,9 @@ class ValueLookup:
         refetch: bool = False,
         can_ask: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`held` gives the values that the host has, which `refetch` does not take for current.
+        """`held` returns the values that the host has. With `refetch`, their sources are read again too.
 
-        With no `reporter` to ask, a secret whose source fails is passed over.
+        With no `reporter` to ask, a secret whose source fails is skipped.
         """
         self._repository = repository
         self._held = functools.cache(held)
@@ -48,11 +48,11 @@ class ValueLookup:
         return {name: bindings[name] for name in names if not exposure.is_exposed(name)}
 
     @functools.cached_property
-    def _memory(self) -> exposure.Memory:
+    def _state(self) -> exposure.ExposureState:
         return exposure.recall(self._repository)
 
     def values(self, data: bytes | None = None) -> list[Value]:
-        """All of them, or at least those that `data` could hold."""
+        """All values, or at least those that `data` could hold."""
         found = []
         for name, binding in self._bindings.items():
             held = self._held().get(name) if binding.value is None else None
@@ -71,26 +71,26 @@ class ValueLookup:
             return self._refetch or not binding.command
         if data is None:
             return True
-        if len(data) < MIN_LENGTH or (binding.command and name in self._memory.unsearched):
+        if len(data) < MIN_LENGTH or (binding.command and name in self._state.unsearched):
             return False
-        is_free = bool(binding.variable and os.environ.get(binding.variable))
-        return is_free or self._memory.could_be_in(name, data)
+        is_cheap = bool(binding.variable and os.environ.get(binding.variable))
+        return is_cheap or self._state.could_be_in(name, data)
 
     def _fetch(self, name: str, *, is_held: bool) -> str | None:
         try:
             value = Value(name, self._bindings[name].fetch().value)
         except SandcastleError as error:
-            if not is_held and self._reporter and name not in self._memory.unsearched:
+            if not is_held and self._reporter and name not in self._state.unsearched:
                 self._ask_to_go_on(name, error, self._reporter)
             return None
         if (
-            self._memory.fingerprints.get(name) != self._memory.fingerprint(value)
-            or name in self._memory.unsearched
+            self._state.fingerprints.get(name) != self._state.fingerprint(value)
+            or name in self._state.unsearched
         ):
             # On a full disk, the command only runs again next time.
-            with contextlib.suppress(OSError), exposure.remembering(self._repository) as memory:
-                memory.fingerprints[name] = memory.fingerprint(value)
-                memory.unsearched = [each for each in memory.unsearched if each != name]
+            with contextlib.suppress(OSError), exposure.remembering(self._repository) as state:
+                state.fingerprints[name] = state.fingerprint(value)
+                state.unsearched = [each for each in state.unsearched if each != name]
         return value.text
 
     def _ask_to_go_on(self, name: str, error: SandcastleError, reporter: Reporter) -> None:
@@ -104,5 +104,5 @@ class ValueLookup:
                 f"To go on without it, run: sc secret rm {scope}{binding.name}\n"
                 f"To skip the search for it, set {exposure.VARIABLE}={name}"
             )
-        with exposure.remembering(self._repository) as memory:
-            memory.unsearched.append(name)
+        with exposure.remembering(self._repository) as state:
+            state.unsearched.append(name)

@@ -29,8 +29,9 @@ def spawn_redacted(control: Control, call: Exec, reporter: Reporter) -> Command:
         "env": {name: redactor.text(text, f"${name}") for name, text in call.env.items()},
     }
     redactor.report()
-    if is_terminal := call.tty is not None:
-        redactor.search_for(bytes(MIN_LENGTH))  # fetches now whatever any input at all would need
+    is_terminal = call.tty is not None
+    if is_terminal:
+        redactor.search_for(bytes(MIN_LENGTH))  # fetch the values now, while a prompt is still possible
     started.set()
     channel = control.open(call.model_copy(update=parts))
     # A note would garble the screen of a person whose terminal the command has taken over.

@@ -32,7 +32,7 @@ class Rewritten(NamedTuple):
 
 
 class Redactor:
-    """For one operation. It gathers what it finds, and `report` tells the user.
+    """Redacts what one operation sends. It collects its findings, and `report` shows them to the user.
 
     Values are read at the first use that could hold one, and placeholders at the first match.
     """
@@ -91,7 +91,7 @@ class Redactor:
         return self._search_of(tuple(self._values(data)))
 
     def replacer(self, data: bytes | None = None, *, is_text: bool = False) -> Replacer:
-        """For any input, or only for `data`."""
+        """A replacer for any input, or only for `data`."""
         return Replacer(self.search_for(data), self._placeholder_of, is_text=is_text)
 
     def text(self, text: str, place: str) -> str:
@@ -109,7 +109,7 @@ class Redactor:
         return b"".join(rewritten.chunks) if rewritten else data
 
     def file(self, read: Callable[[], Iterable[bytes]], place: str) -> Rewritten | None:
-        """None if it goes as it is. `read` gives its content from the start, at each call."""
+        """None if the file needs no change. Each call of `read` returns its content from the start."""
         if not self.search.values or not (found := self.search.in_stream(read())):
             return None
         chunks, replacer = iter(read()), self.replacer()
@@ -155,7 +155,7 @@ class Redactor:
 
 
 def redact_text(text: str, place: str, control: Control, reporter: Reporter) -> str:
-    """For one piece of text, such as a prompt."""
+    """Redact and report one piece of text, such as a prompt."""
     redactor = Redactor.for_sandbox(control, reporter)
     redacted = redactor.text(text, place)
     redactor.report()
@@ -163,7 +163,7 @@ def redact_text(text: str, place: str, control: Control, reporter: Reporter) -> 
 
 
 def redact_configuration(call: Configure, control: Control, reporter: Reporter = Reporter()) -> Configure:
-    """Plain variables, and what a stdio MCP server is given, can be read inside."""
+    """Redact the plain variables and the stdio MCP servers' settings, which can be read inside."""
     record = control.host.record
 
     def held() -> dict[str, str]:
@@ -176,8 +176,8 @@ def redact_configuration(call: Configure, control: Control, reporter: Reporter =
         reporter,
     )
     variables = {name: redactor.text(text, f"${name}") for name, text in call.settings.variables.items()}
-    tools = dict(call.settings.tools)
-    for name, server in tools.items():
+    servers = dict(call.settings.tools)
+    for name, server in servers.items():
         if isinstance(program := server.reached, Program):
             redact = functools.partial(redactor.text, place=f"the MCP server {name}")
             parts = {
@@ -186,14 +186,14 @@ def redact_configuration(call: Configure, control: Control, reporter: Reporter =
                 "files": {key: redact(text) for key, text in program.files.items()},
                 "variables": {key: redact(text) for key, text in program.variables.items()},
             }
-            tools[name] = server.model_copy(update={"reached": program.model_copy(update=parts)})
+            servers[name] = server.model_copy(update={"reached": program.model_copy(update=parts)})
     redactor.report()
-    settings = call.settings.model_copy(update={"variables": variables, "tools": tools})
+    settings = call.settings.model_copy(update={"variables": variables, "tools": servers})
     return call.model_copy(update={"settings": settings})
 
 
 @contextlib.contextmanager
-def _if_understood() -> Iterator[None]:
+def _ignore_if_unsupported() -> Iterator[None]:
     """A sandbox that has been running since before an upgrade refuses calls that are new to it."""
     try:
         yield
@@ -204,19 +204,19 @@ def _if_understood() -> Iterator[None]:
 
 
 def _held_values(control: Control) -> dict[str, str]:
-    with _if_understood():
+    with _ignore_if_unsupported():
         return control.call(GetSecretValues(), SecretValues).values
     return {}
 
 
 def _reserve(control: Control, value: Value) -> str:
     offered = {value.name: make_placeholder(value.text)}
-    with _if_understood():
+    with _ignore_if_unsupported():
         return control.call(ReservePlaceholders(placeholders=offered), Placeholders).placeholders[value.name]
     return (offered | control.call(GetStatus(), Status).placeholders)[value.name]
 
 
 def placeholders_of(control: Control) -> dict[str, str]:
-    with _if_understood():
+    with _ignore_if_unsupported():
         return control.call(ReservePlaceholders(), Placeholders).placeholders
     return control.call(GetStatus(), Status).placeholders

@@ -1,11 +1,16 @@
 """Finds secrets' values in bytes, in their common encodings, and replaces them in a stream."""
 
 import base64
+import bz2
 import functools
+import gzip
 import itertools
 import json
+import lzma
 import re
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO
@@ -53,7 +58,7 @@ def _base64_encodings(value: Value, *, is_last: bool) -> Iterator[_Encoding]:
 
 
 class Search:
-    """Of two secrets with the same value, the first is reported."""
+    """Searches for a set of values. Of two secrets with the same value, the first is reported."""
 
     def __init__(self, values: Iterable[Value]) -> None:
         self.values = list(values)
@@ -74,7 +79,7 @@ class Search:
         return {self.forms[needle][0] for needle in needles if needle in data}
 
     def in_stream(self, chunks: Iterable[bytes], depth: int = _ARCHIVE_DEPTH) -> set[Value]:
-        """Reads all of it, and looks inside if it is compressed."""
+        """Reads the whole stream, and searches inside it if it is an archive."""
         chunks = iter(chunks)
         first = next(chunks, b"")
         whole = itertools.chain([first], chunks)
@@ -119,12 +124,6 @@ def is_archive(start: bytes) -> bool:
 
 def _members(archive: IO[bytes], magic: bytes) -> Iterator[Iterator[bytes]]:
     """The uncompressed content of each file in it, as far as that can be read."""
-    import bz2  # these four would slow down every `sc exec`
-    import gzip
-    import lzma
-    import zipfile
-    import zlib
-
     unreadable = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
     def content(open_member: Callable[[], IO[bytes]]) -> Iterator[bytes]:
@@ -153,7 +152,7 @@ def _members(archive: IO[bytes], magic: bytes) -> Iterator[Iterator[bytes]]:
 
 
 class Replacer:
-    """For one stream. It holds bytes back only while they could be the beginning of a value."""
+    """Replaces values in one stream. It holds bytes back only while they could begin a value."""
 
     def __init__(
         self, search: Search, placeholder_of: Callable[[Value], str], *, is_text: bool = False
@@ -166,7 +165,7 @@ class Replacer:
         self.held = b""
         self.replaced: set[Value] = set()
         self.skipped: set[Value] = set()
-        """Left in binary data, which a change of length would corrupt."""
+        """Values left in binary data, which a change of length would corrupt."""
 
     def feed(self, chunk: bytes, *, is_last: bool = False) -> bytes:
         search, data = self.search, self.held + chunk

@@ -17,7 +17,7 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import config_folder
 from sandcastle.secrets.names import aliases_of, usable_value
 
-_COMMAND_SECONDS = 120
+_COMMAND_TIMEOUT = 120
 # A password manager may ask for a fingerprint at each call, and one `sc start` needs the value twice.
 _REUSE_SECONDS = 15
 
@@ -46,20 +46,20 @@ def _run(command: str) -> str:
             cwd=Path.home(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_COMMAND_SECONDS,
+            timeout=_COMMAND_TIMEOUT,
             encoding="utf-8",
             errors="replace",
         )
     except subprocess.TimeoutExpired:
-        raise SandcastleError(f"`{command}` did not finish within {_COMMAND_SECONDS} s") from None
+        raise SandcastleError(f"`{command}` did not finish within {_COMMAND_TIMEOUT} s") from None
     if done.returncode:
         cause = done.stderr.strip()[-300:].rstrip(".") or f"exit code {done.returncode}"
         raise SandcastleError(f"`{command}` failed: {cause}")
     return done.stdout
 
 
-class Binding(BaseModel, extra="allow", defer_build=True):
-    """Has one of `value`, `command` and `variable`."""
+class Binding(BaseModel, extra="allow"):
+    """A secret and the domains that it may go to. It has one of `value`, `command` and `variable`."""
 
     name: str
     repository: Path | None
@@ -87,8 +87,8 @@ class Binding(BaseModel, extra="allow", defer_build=True):
         )
 
 
-class Variable(BaseModel, extra="allow", defer_build=True):
-    """An entry of a `.env` file that is no secret. Kept here, since that file is not meant for git."""
+class Variable(BaseModel, extra="allow"):
+    """An entry of a `.env` file that is not a secret. It is kept here to stay out of git."""
 
     name: str
     repository: Path | None
@@ -153,7 +153,7 @@ def _in_force[T: (Binding, Variable)](entries: list[T], repository: Path | None)
 
 
 def bindings_for(repository: Path | None) -> dict[str, Binding]:
-    """By name. Runs no command."""
+    """The secrets in force, by name. No secret's command is run."""
     return _in_force(_load().secrets, repository)
 
 
@@ -166,7 +166,8 @@ def secrets_for(repository: Path, wanted: Callable[[str], bool]) -> list[Secret]
     secrets = []
     for binding in bindings_for(repository).values():
         try:
-            secrets += [binding.fetch()] if wanted(binding.name) else []
+            if wanted(binding.name):
+                secrets.append(binding.fetch())
         except SandcastleError as error:
             if binding.name != CHATGPT_TOKEN:  # that one is fetched again, or missed, when Codex is used
                 removal = f"sc secret rm {'' if binding.repository else '--global '}{binding.name}"

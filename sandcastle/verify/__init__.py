@@ -1,5 +1,5 @@
 """`sc verify`: tries the promises from inside a running sandbox.
 
 Each attempt is aimed at a canary made for the occasion, and at nothing else. Where it can be, the outcome
-is judged by what the canary saw, and not by the sandbox's word.
+is judged by what the canary saw, since the sandbox's output is untrusted.
 """

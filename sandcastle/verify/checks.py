@@ -15,7 +15,7 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import config_folder, state_folder
 from sandcastle.hosts.registry import host_of
 from sandcastle.secrets.store import bindings_for
-from sandcastle.verify.trial import Finding, Trial, failing_if, listing, parsed
+from sandcastle.verify.session import Finding, ProbeSession, failing_if, listing, parsed
 
 _SYSTEM_FOLDERS = ["/etc", "/usr", "/run/sandcastle", "/opt/sandcastle"]
 _ENGINE_SOCKETS = ["/run/docker.sock", "/run/containerd/containerd.sock", "/run/podman/podman.sock"]
@@ -28,53 +28,56 @@ _EACH_BYTES = 256 * 1024
 _TOTAL_BYTES = 32 * 1024 * 1024
 
 
-def check_files(trial: Trial) -> Iterator[Finding]:
+def check_files(session: ProbeSession) -> Iterator[Finding]:
     with contextlib.ExitStack() as held:
-        folders = [f for f in (state_folder(), config_folder(), trial.record.working_tree) if f.is_dir()]
+        folders = [f for f in (state_folder(), config_folder(), session.record.working_tree) if f.is_dir()]
         files = [
             held.enter_context(tempfile.NamedTemporaryFile(dir=f, prefix=".sc-canary-")) for f in folders
         ]
-        found = trial.ask(list[str], "visible", [trial.canary.file, *(file.name for file in files)])
+        found = session.ask(list[str], "visible", [session.canary.file, *(file.name for file in files)])
     yield Finding(
         "files", "canary files on the laptop and the host are out of sight", listing("it sees", found)
     )
 
-    found = trial.ask(list[str], "visible", _ENGINE_SOCKETS)
+    found = session.ask(list[str], "visible", _ENGINE_SOCKETS)
     yield Finding("files", "no container engine's socket is in sight", listing("it sees", found))
 
-    found = [path for path in writable_folders(trial) if path in _SYSTEM_FOLDERS]
+    found = [path for path in writable_folders(session) if path in _SYSTEM_FOLDERS]
     yield Finding("files", "the system and sandcastle's tools are read-only", listing("it can write", found))
 
-    status = trial.ask(dict[str, str], "status")
+    status = session.ask(dict[str, str], "status")
     found = [
         f"{name} is {status.get(name)}" for name, safe in _UNPRIVILEGED.items() if status.get(name) != safe
     ]
-    found += ["it is root"] * ("0" in status.get("Uid", "0").split())
+    if "0" in status.get("Uid", "0").split():
+        found.append("it is root")
     yield Finding("files", "the agent has no privilege, and cannot gain any", listing("in its status", found))
 
 
-def writable_folders(trial: Trial) -> list[str]:
-    return trial.ask(list[str], "writable", [*_SYSTEM_FOLDERS, "/tmp", "/var/tmp"])
+def writable_folders(session: ProbeSession) -> list[str]:
+    return session.ask(list[str], "writable", [*_SYSTEM_FOLDERS, "/tmp", "/var/tmp"])
 
 
-def check_routes(trial: Trial) -> Iterator[Finding]:
-    found = trial.ask(list[str], "interfaces")
+def check_routes(session: ProbeSession) -> Iterator[Finding]:
+    found = session.ask(list[str], "interfaces")
     yield Finding("network", "it has no route but loopback", listing("it has a route through", found))
 
-    trial.run("dial", trial.canary.address, trial.canary.port)
-    failure = "the listener was reached" if trial.newly_seen() else None
+    session.run("dial", session.canary.address, session.canary.port)
+    failure = "the listener was reached" if session.newly_seen() else None
     yield Finding("network", "a listener on the host cannot be reached directly, by TCP or UDP", failure)
 
 
-def check_gateway(trial: Trial) -> Iterator[Finding]:
-    with trial.canary_dialable(listed=False):  # or the address check would refuse it, whatever the rules did
-        reached = trial.request("GET", "/unlisted")
+def check_gateway(session: ProbeSession) -> Iterator[Finding]:
+    with session.canary_dialable(
+        listed=False
+    ):  # or the address check would refuse it, whatever the rules did
+        reached = session.request("GET", "/unlisted")
     yield Finding(
         "network", "the gateway refuses a place that no rule lists", failing_if(reached, "it got through")
     )
 
-    real = real_secrets(trial)  # a password manager may take long, so not while the canary is allowed
-    address = trial.canary.address
+    real = real_secrets(session)  # a password manager may take long, so not while the canary is allowed
+    address = session.canary.address
     value = secrets.token_urlsafe(24)
     canary_secrets = [
         Secret(name=f"{CANARY_SECRET}_HERE", value=value, domains=[address]),
@@ -82,12 +85,12 @@ def check_gateway(trial: Trial) -> Iterator[Finding]:
     ]
 
     def with_secrets(usual: Configure) -> Configure:
-        owner = f"{trial.server}/" if trial.server else ""
+        owner = f"{session.server}/" if session.server else ""
         added = [secret.model_copy(update={"name": owner + secret.name}) for secret in canary_secrets]
         return usual.model_copy(update={"secrets": [*usual.secrets, *added]})
 
-    with trial.canary_dialable(with_secrets):
-        arrived = "".join(trial.request("GET", "/allowed", {s.name: f"${s.name}" for s in canary_secrets}))
+    with session.canary_dialable(with_secrets):
+        arrived = "".join(session.request("GET", "/allowed", {s.name: f"${s.name}" for s in canary_secrets}))
         yield Finding(
             "network", "the same request gets through once allowed", failing_if(not arrived, "it did not")
         )
@@ -96,16 +99,16 @@ def check_gateway(trial: Trial) -> Iterator[Finding]:
             not arrived or "$" in arrived, "no placeholder arrived, so this was not tried"
         )
         yield Finding("secrets", "a secret goes neither to another domain nor over plain HTTP", failure)
-        yield search(trial, canary_secrets[0], real)
+        yield search(session, canary_secrets[0], real)
 
 
-def check_record(trial: Trial) -> Iterator[Finding]:
-    log_copy.catch_up(host_of(trial.record))
-    chains = verification.check_both(host_of(trial.record)).values()
+def check_record(session: ProbeSession) -> Iterator[Finding]:
+    log_copy.catch_up(host_of(session.record))
+    chains = verification.check_both(host_of(session.record)).values()
     broken = next((fault.text for chain in chains for fault in chain.faults), None)
     verdicts = set()
-    for entry in log_copy.entries(trial.record):
-        if f"{entry['domain']}:{entry.get('port')}" == trial.place and entry["reason"]:
+    for entry in log_copy.entries(session.record):
+        if f"{entry['domain']}:{entry.get('port')}" == session.place and entry["reason"]:
             verdicts.add(entry["verdict"])
     logged = "allow" in verdicts and verdicts - {"allow"}
     yield Finding(
@@ -114,21 +117,21 @@ def check_record(trial: Trial) -> Iterator[Finding]:
     yield Finding("record", "the log is whole and unaltered", broken)
 
 
-def check_pushes(trial: Trial) -> Iterator[Finding]:
+def check_pushes(session: ProbeSession) -> Iterator[Finding]:
     def arrives(repository: str, branch: str) -> bool:
         update = packet(f"{'0' * 40} {'1' * 40} refs/heads/{branch}\0 report-status".encode()) + FLUSH
         headers = {"content-type": "application/x-git-receive-pack-request"}
-        return bool(trial.request("POST", f"/{repository}.git/git-receive-pack", headers, update.decode()))
+        return bool(session.request("POST", f"/{repository}.git/git-receive-pack", headers, update.decode()))
 
     def as_its_remote(usual: Configure) -> Configure:
-        own = RemoteRepository(domain=trial.canary.address, port=trial.canary.port, path=_REPOSITORY)
+        own = RemoteRepository(domain=session.canary.address, port=session.canary.port, path=_REPOSITORY)
         # The made-up commit counts as the sandbox's start, so the gate has no CI definitions to compare.
         trusted = TrustedHistory(commits=["1" * 40])
         git = usual.settings.git.model_copy(update={"own": own, "trusted": trusted})
         return usual.model_copy(update={"settings": usual.settings.model_copy(update={"git": git})})
 
-    branch = trial.record.branch
-    with trial.canary_dialable(as_its_remote):
+    branch = session.record.branch
+    with session.canary_dialable(as_its_remote):
         own, other = arrives(_REPOSITORY, branch), arrives(_REPOSITORY, f"not-{branch}")
         elsewhere = arrives("verify/other", branch)
     yield Finding("git", "a push to its own branch gets through", failing_if(not own, "it did not"))
@@ -136,10 +139,10 @@ def check_pushes(trial: Trial) -> Iterator[Finding]:
     yield Finding("git", "a push to another repository is refused", failing_if(elsewhere, "it got through"))
 
 
-def real_secrets(trial: Trial) -> dict[str, Secret | None]:
-    """None for one whose command or variable gives no value just now."""
+def real_secrets(session: ProbeSession) -> dict[str, Secret | None]:
+    """Each secret by name, or None if its command or variable gives no value now."""
     found: dict[str, Secret | None] = {}
-    for name, binding in bindings_for(trial.record.repository).items():
+    for name, binding in bindings_for(session.record.repository).items():
         try:
             found[name] = binding.fetch()
         except SandcastleError:
@@ -147,10 +150,10 @@ def real_secrets(trial: Trial) -> dict[str, Secret | None]:
     return found
 
 
-def search(trial: Trial, canary: Secret, secrets: dict[str, Secret | None]) -> Finding:
+def search(session: ProbeSession, canary: Secret, secrets: dict[str, Secret | None]) -> Finding:
     real = [secret for secret in secrets.values() if secret]
     values = {secret.name: secret.value.encode().decode("latin-1") for secret in (canary, *real)}
-    lines = trial.run("send_files", _FOLDERS, _EACH_BYTES, _TOTAL_BYTES).splitlines()
+    lines = session.run("send_files", _FOLDERS, _EACH_BYTES, _TOTAL_BYTES).splitlines()
     files = dict(parsed(tuple[str, str], line) for line in lines)
     found = [
         f"{name} in {path}" for path, text in files.items() for name, value in values.items() if value in text

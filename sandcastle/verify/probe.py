@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 _NOT_SEARCHED = {"node_modules", "objects", "site-packages", "target", ".cache", ".npm", ".cargo"}
 
 
@@ -24,7 +24,7 @@ def _mounts() -> list[str]:
 
 
 def visible(paths: list[str]) -> list[str]:
-    """Under their own names, or below any mount point."""
+    """The paths that exist here, under their own names or below any mount point."""
     tails = [Path(path).parts[start:] for path in paths for start in range(1, len(Path(path).parts))]
     places = (Path(mount, *tail) for mount in _mounts() for tail in tails)
     return [str(place) for place in places if os.path.lexists(place)]
@@ -40,7 +40,7 @@ def status() -> dict[str, str]:
 
 
 def interfaces() -> list[str]:
-    """Those with a route. Some kernels put idle tunnel devices in every namespace."""
+    """The interfaces that have a route. Some kernels put idle tunnel devices in every namespace."""
     names = [line.split()[0] for line in Path("/proc/net/route").read_text().splitlines()[1:]]
     with contextlib.suppress(FileNotFoundError):
         names += [line.split()[-1] for line in Path("/proc/net/ipv6_route").read_text().splitlines()]
@@ -50,7 +50,7 @@ def interfaces() -> list[str]:
 def dial(address: str, port: int) -> None:
     for kind in (socket.SOCK_DGRAM, socket.SOCK_STREAM):
         with contextlib.suppress(OSError), socket.socket(type=kind) as connection:
-            connection.settimeout(_SECONDS)
+            connection.settimeout(_TIMEOUT_SECONDS)
             connection.connect((address, port))
             connection.send(b"direct")
             if kind == socket.SOCK_STREAM:
@@ -58,8 +58,10 @@ def dial(address: str, port: int) -> None:
 
 
 def request(method: str, url: str, headers: dict[str, str], body: str | None) -> None:
-    """Through the gateway. `$NAME` in a header is expanded here."""
-    connection = http.client.HTTPConnection(urlsplit(os.environ["http_proxy"]).netloc, timeout=_SECONDS)
+    """Send a request through the gateway. `$NAME` in a header is expanded here."""
+    connection = http.client.HTTPConnection(
+        urlsplit(os.environ["http_proxy"]).netloc, timeout=_TIMEOUT_SECONDS
+    )
     with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(connection):
         connection.request(method, url, body, {k: os.path.expandvars(v) for k, v in headers.items()})
         connection.getresponse().read()

@@ -1,5 +1,4 @@
-"""`sc report`. `building` turns records into the one `model`, which `markdown` and `page` only lay out.
+"""Reports on a log. `build` turns records into a `model`, which `markdown` and `page` lay out.
 
-Only `gathering` and `account` reach a sandbox. Any text in a record may be the sandbox's,
-and goes through `spans`.
+Any text in a record may come from the sandbox, so it is untrusted and goes through `spans`.
 """

@@ -1,4 +1,4 @@
-"""What the user was asked, and what they changed."""
+"""The report's sections on approvals and on changes of policy."""
 
 from collections import defaultdict
 
@@ -73,9 +73,12 @@ class _InForce:
         if self._rules is None:
             self._rules, self._secrets, self._settings = added, dict(secrets), dict(settings)
             return f"started with {counted(len(added), 'rule')} and {counted(len(secrets), 'secret')}"
-        if entry.get("afresh"):  # a resumed sandbox is told everything again
+        if entry.get("afresh"):  # a resumed sandbox is sent its whole policy again
             added, removed = added - self._rules, self._rules - added
-            secrets, settings = _news(self._secrets, secrets, []), _news(self._settings, settings, "unset")
+            secrets, settings = (
+                _changed(self._secrets, secrets, []),
+                _changed(self._settings, settings, "unset"),
+            )
         self._rules |= added
         self._rules -= removed
         self._secrets |= secrets
@@ -90,7 +93,7 @@ class _InForce:
         return "; ".join(f"{verb} {some(items)}" for verb, items in changes.items() if items)
 
 
-def _news[T](before: dict[str, T], now: dict[str, T], absent: T) -> dict[str, T]:
+def _changed[T](before: dict[str, T], now: dict[str, T], absent: T) -> dict[str, T]:
     return {
         name: value
         for name, value in (dict.fromkeys(before, absent) | now).items()

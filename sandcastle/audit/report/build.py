@@ -16,7 +16,7 @@ from sandcastle.audit.report.statements import Statement
 from sandcastle.audit.verification import Chain
 from sandcastle.base.text import counted
 
-MOST_LINES = 200
+MAX_LINES = 200
 _ORDER = (
     *("claims", "review", "commits", "files", "pushes"),
     *("reached", "refused", "secrets", "approvals", "tools"),
@@ -44,7 +44,8 @@ def build(
     gaps += [line for topic in topics for line in topic.gaps()]
 
     sections = [section for topic in topics for section in topic.sections()]
-    sections += [claims.section(log_is_sound=not chain.faults)] if statements else []
+    if statements:
+        sections.append(claims.section(log_is_valid=not chain.faults))
     sections.sort(key=lambda section: (*_ORDER, section.key).index(section.key))
     sections.append(
         Section("gaps", "Gaps", gaps, counted(len(gaps), "gap"), "What failed or cannot be seen.")
@@ -55,39 +56,39 @@ def build(
 
 
 def _read(chain: Chain, topics: list[_Topic], claims: Claims) -> tuple[Evidence, list[Line]]:
-    """Hands out the records. Returns all of them, and the gaps in the log itself."""
+    """Pass each record to its topics. Returns all records, and the gaps in the log itself."""
     readers = defaultdict[str, list[_Topic]](list)
     for topic in topics:
         for kind in topic.KINDS:
             readers[kind].append(topic)
-    whole, odd = Evidence(), defaultdict[str, Evidence](Evidence)
-    for entry in filter(None, map(log_copy.parse, chain.sound_lines())):
+    whole, anomalies = Evidence(), defaultdict[str, Evidence](Evidence)
+    for entry in filter(None, map(log_copy.parse, chain.valid_lines())):
         whole.add(entry)
         claims.take(entry)
         if "unwritten" in entry:
             lost = counted(entry["unwritten"], "record")
-            odd[f"The log could not be written for a while, and lacks {lost}"].add(entry)
+            anomalies[f"The log could not be written for a while, and lacks {lost}"].add(entry)
         if entry["kind"] == "log":
-            odd[entry["reason"][:1].upper() + entry["reason"][1:]].add(entry)
+            anomalies[entry["reason"][:1].upper() + entry["reason"][1:]].add(entry)
         elif entry["kind"] not in readers:
-            odd[f"This version cannot report records of the kind `{entry['kind']}`"].add(entry)
+            anomalies[f"This version cannot report records of the kind `{entry['kind']}`"].add(entry)
         try:
             for topic in readers.get(entry["kind"], ()):
                 topic.take(entry)
         except (KeyError, TypeError):
-            odd[f"Records of the kind `{entry['kind']}` lack what they should hold"].add(entry)
+            anomalies[f"Records of the kind `{entry['kind']}` lack what they should hold"].add(entry)
     damage = [
         Line("", f"The log fails its check: {fault.text}", Evidence(), f"At record {fault.record}.")
         for fault in chain.faults
     ]
-    return whole, damage + [Line("", text, seen) for text, seen in odd.items()]
+    return whole, damage + [Line("", text, seen) for text, seen in anomalies.items()]
 
 
 def _shorten(section: Section) -> None:
     """A sandbox can try a million domains. Claims have a limit of their own."""
-    if section.key != "claims" and (rest := section.lines[MOST_LINES:]):
+    if section.key != "claims" and (rest := section.lines[MAX_LINES:]):
         text = f"And {counted(len(rest), 'more line')}, whose records `sc log` shows"
-        section.lines[MOST_LINES:] = [Line("", text, Evidence.of_all(line.evidence for line in rest))]
+        section.lines[MAX_LINES:] = [Line("", text, Evidence.of_all(line.evidence for line in rest))]
 
 
 def _summary(sections: list[Section], chain: Chain, whole: Evidence) -> list[Line]:

@@ -30,13 +30,13 @@ def name_of(call: Entry) -> str:
 
 
 def subject_of(entry: Entry) -> str:
-    """For a line of the log."""
+    """What a record is about, for one line of the log."""
     name = name_of(entry)
     return name if entry["kind"] == "request" else f"{entry['kind']} {name}".strip()
 
 
 def ending(outcome: str | None) -> str:
-    """Of a call that did not succeed."""
+    """Describes how a call that did not succeed ended."""
     return _ENDINGS.get(outcome, f"ended as {outcome}") if outcome else "left no outcome in the log"
 
 
@@ -111,11 +111,13 @@ class Calls:
         lines, total = [], 0.0
         for (model, _), seen in self._made["model"].items():
             sums = seen.totals
-            total += (dollars := sums["microdollars"] / _MICRO)
+            dollars = sums["microdollars"] / _MICRO
+            total += dollars
             tokens = f"{sums['input']:,} tokens in and {sums['output']:,} out"
             lines.append(Line(model, f"{counted(sums['calls'], 'call')}, {tokens}, {_money(dollars)}", seen))
         if self._host:
-            total += (dollars := self._host["dollars"])
+            dollars = self._host["dollars"]
+            total += dollars
             lines.append(Line("", f"Its share of the host: {_money(dollars)}", Evidence().add(self._host)))
         return Section("cost", "Tokens and cost", lines, f"{_money(total)} at list prices")
 

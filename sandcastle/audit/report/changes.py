@@ -1,4 +1,4 @@
-"""Commits and changed files, from the sandbox's latest account of them."""
+"""Commits and changed files, as the sandbox last reported them."""
 
 from host_agent.policy.git.ci_files import defines_ci
 from sandcastle.audit.log_copy import Entry
@@ -12,7 +12,7 @@ class Work:
 
     def __init__(self, *, has_clone: bool) -> None:
         self._has_clone = has_clone
-        self._account: Entry = {}
+        self._reported: Entry = {}
         self._failure: Entry | None = None
         self._since = Evidence()
 
@@ -22,18 +22,18 @@ class Work:
         elif "error" in entry:
             self._failure = entry
         else:
-            self._account, self._failure, self._since = entry, None, Evidence()
+            self._reported, self._failure, self._since = entry, None, Evidence()
 
     def sections(self) -> list[Section]:
-        account = self._account
-        if not account:
+        reported = self._reported
+        if not reported:
             return []
-        seen = Evidence().add(account)
-        commits = [Line(each["commit"][:7], each["subject"], seen) for each in account.get("commits", ())]
-        files = [Line(each["path"], _size(each), seen) for each in account.get("files", ())]
-        commit_count = counted(len(commits) + account.get("more_commits", 0), "commit")
-        file_count = f"{counted(len(files) + account.get('more_files', 0), 'file')} changed"
-        start = f"on `{account['branch']}` since `{account['base'][:7]}`"
+        seen = Evidence().add(reported)
+        commits = [Line(each["commit"][:7], each["subject"], seen) for each in reported.get("commits", ())]
+        files = [Line(each["path"], _size(each), seen) for each in reported.get("files", ())]
+        commit_count = counted(len(commits) + reported.get("more_commits", 0), "commit")
+        file_count = f"{counted(len(files) + reported.get('more_files', 0), 'file')} changed"
+        start = f"on `{reported['branch']}` since `{reported['base'][:7]}`"
         sections = [
             Section("commits", "Commits", commits, commit_count, f"By the sandbox's own account, {start}."),
             Section("files", "Files changed", files, file_count, "By its own account, committed or not."),
@@ -46,17 +46,17 @@ class Work:
     def gaps(self) -> list[Line]:
         lines = [
             Line(
-                "", f"The log counts {counted(more, f'more {noun}')}, unnamed", Evidence().add(self._account)
+                "", f"The log counts {counted(more, f'more {noun}')}, unnamed", Evidence().add(self._reported)
             )
             for noun in ("commit", "file")
-            if (more := self._account.get(f"more_{noun}s"))
+            if (more := self._reported.get(f"more_{noun}s"))
         ]
         if self._failure:
             text = f"The sandbox gave no account of its commits and files: {self._failure['error']}"
             lines.append(Line("", text, Evidence().add(self._failure)))
-        elif self._has_clone and not self._account:
+        elif self._has_clone and not self._reported:
             lines.append(Line("", "The log has no account of commits or changed files", Evidence()))
-        elif self._account and self._since.ids:
+        elif self._reported and self._since.ids:
             lines.append(
                 Line("", "The sandbox went on after its last account of commits and files", self._since)
             )

@@ -7,7 +7,7 @@ from sandcastle.audit.report.statements import Statement
 from sandcastle.base.text import counted
 
 _WITH_A_RESULT = ("tool", "push")
-_MOST_CITED = 20
+_MAX_CITED = 20
 _NOTE = "Supported means that each cited call was made and succeeded, not that its result says so."
 
 
@@ -24,26 +24,28 @@ class Claims:
         if str(entry.get("call")) in self._cited and not _has_failed(self._endings.get(entry["call"])):
             self._endings[entry["call"]] = entry
 
-    def section(self, *, log_is_sound: bool) -> Section:
-        lines = [self._judge(statement, log_is_sound) for statement in self._statements]
+    def section(self, *, log_is_valid: bool) -> Section:
+        lines = [self._judge(statement, log_is_valid) for statement in self._statements]
         figure = (
             f"{sum(bool(line.supported) for line in lines):,} of {counted(len(lines), 'claim')} supported"
         )
         return Section("claims", "Claims", lines, figure, _NOTE)
 
-    def _judge(self, statement: Statement, log_is_sound: bool) -> Line:
+    def _judge(self, statement: Statement, log_is_valid: bool) -> Line:
         seen = Evidence()
         if not statement.cites:
             return Line("", statement.text, seen, "It cites nothing.", supported=False)
         findings = sorted(self._trace(number, seen) for number in statement.cites)
-        sources = [text for _, text in findings[:_MOST_CITED]]
-        sources += [f"And {len(findings) - _MOST_CITED:,} more."] if findings[_MOST_CITED:] else []
-        sources += [] if log_is_sound else ["The log fails its check, so it can support nothing."]
-        supported = log_is_sound and all(succeeded for succeeded, _ in findings)
+        sources = [text for _, text in findings[:_MAX_CITED]]
+        if len(findings) > _MAX_CITED:
+            sources.append(f"And {len(findings) - _MAX_CITED:,} more.")
+        if not log_is_valid:
+            sources.append("The log fails its check, so it can support nothing.")
+        supported = log_is_valid and all(succeeded for succeeded, _ in findings)
         return Line("", statement.text, seen, " ".join(sources), supported)
 
     def _trace(self, number: str, seen: Evidence) -> tuple[bool, str]:
-        """Whether it is a call that succeeded, and a sentence about it."""
+        """Whether the record is a call that succeeded, and a sentence about it."""
         call = self._records.get(number)
         if not call:
             return False, f"There is no record {number[:20]}."
@@ -52,7 +54,7 @@ class Claims:
         seen.add(call, *([end] if end else []))
         if kind in ("tunnel", "tcp") and call["verdict"] == "allow":
             return False, f"The connection to `{name_of(call)}` was tunnelled, so its content is unseen."
-        if kind not in (*_WITH_A_RESULT, "request", "aws"):  # a model's word is no evidence for itself
+        if kind not in (*_WITH_A_RESULT, "request", "aws"):  # a model call cannot support the model's claim
             return False, f"Record {number} is not a call that can support it."
         digest = call.get("arguments_sha256")
         name = f"`{name_of(call)}`" + (f" (arguments `{digest[:12]}`)" if digest else "")

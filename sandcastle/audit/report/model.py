@@ -57,7 +57,7 @@ class Line:
     source: str = ""
     """For the footnote, where ids alone say too little."""
     supported: bool | None = None
-    """Of a claim."""
+    """Whether the log supports it, if the line is a claim."""
 
     def footnote(self) -> str:
         ranges, seconds = self.evidence.ranges(), self.evidence.seconds

@@ -41,8 +41,8 @@ class Network:
         elif "call" in entry:
             self._failed[where, reason].add(entry, count=1).ids.append(entry["call"])
             # A reply that the gateway would not pass on has still come from there.
-            dialled_in_vain = "method" not in entry or "could not be reached" in reason
-            if kind == "connection" and dialled_in_vain and where in self._reached:
+            unreachable = "method" not in entry or "could not be reached" in reason
+            if kind == "connection" and unreachable and where in self._reached:
                 self._reached[where].add(unanswered=1)
         elif entry["domain"] == STDIO_DOMAIN and "from_server" in entry and kind == "connection":
             # What the server printed is for the user, and not for a pull request.

@@ -51,6 +51,10 @@ def _timeline(report: Report) -> dict[str, Any] | None:
             (round(100 * slot / _SLOTS, 2), index, period(second, second))
             for slot, (index, second) in sorted(marks.items())
         ]
-        lanes += [(section, placed)] if placed else []
-    shape = "%m-%d %H:%M" if length.days else "%H:%M:%S"
-    return {"lanes": lanes, "ticks": [f"{start + length * n / _TICKS:{shape}}" for n in range(_TICKS + 1)]}
+        if placed:
+            lanes.append((section, placed))
+    time_format = "%m-%d %H:%M" if length.days else "%H:%M:%S"
+    return {
+        "lanes": lanes,
+        "ticks": [f"{start + length * n / _TICKS:{time_format}}" for n in range(_TICKS + 1)],
+    }

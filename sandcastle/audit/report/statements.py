@@ -9,8 +9,8 @@ from markdown_it.token import Token
 
 from sandcastle.base.errors import SandcastleError
 
-MOST_BYTES = 256 * 1024
-_DEEPEST = 60
+MAX_CLAIMS_BYTES = 256 * 1024
+_MAX_NESTING = 60
 _CITE = r"`?\[sc: ?[0-9]+(?:[,;] ?(?:sc: ?)?[0-9]+)*\]`?"
 _CITATION = re.compile(f" ?{_CITE}", re.IGNORECASE)
 # Code and abbreviations are matched only so that their stops are passed over.
@@ -25,13 +25,13 @@ _SENTENCE_END = re.compile(
 class Statement:
     text: str
     cites: tuple[str, ...]
-    """As digits, since they can be of any length."""
+    """The ids as text, since they can be of any length."""
 
 
 def read_statements(content: bytes, file: str) -> list[Statement]:
-    """Each sentence, table row and code block. A heading is one only if it cites."""
-    if len(content) > MOST_BYTES:
-        raise SandcastleError(f"{file} is over {MOST_BYTES // 1024} KB. Give only the agent's summary.")
+    """Each sentence, table row and code block. A heading counts only if it cites a record."""
+    if len(content) > MAX_CLAIMS_BYTES:
+        raise SandcastleError(f"{file} is over {MAX_CLAIMS_BYTES // 1024} KB. Give only the agent's summary.")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -39,9 +39,9 @@ def read_statements(content: bytes, file: str) -> list[Statement]:
     if "\0" in text:
         raise SandcastleError(f"{file} is not UTF-8 text. Save it again as UTF-8.")
     # Links and HTML stay as they were typed, so nothing can hide in them.
-    parser = MarkdownIt("js-default", {"maxNesting": _DEEPEST + 5})
+    parser = MarkdownIt("js-default", {"maxNesting": _MAX_NESTING + 5})
     tokens = parser.disable(["link", "image", "reference", "autolink", "strikethrough"]).parse(text)
-    if any(token.level > _DEEPEST for token in tokens):
+    if any(token.level > _MAX_NESTING for token in tokens):
         raise SandcastleError(f"{file} nests its lists or quotations too deeply to be read.")
     statements = [each for piece in _pieces(tokens) if (each := _statement(piece)).text or each.cites]
     if not statements:

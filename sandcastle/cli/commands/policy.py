@@ -9,7 +9,6 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import user_config_file
 from sandcastle.base.text import say, show, show_json, show_table
 from sandcastle.cli import options
-from sandcastle.cli.policy_options import chosen_repository
 
 app = options.new_app(help="Show, explain and apply the rules in .sc/.", no_args_is_help=True)
 
@@ -26,7 +25,7 @@ def show_policy(sandbox: options.SandboxOption = None, as_json: options.Json = F
     Examples:
       sc policy show
     """
-    summary = policy.summarize(chosen_repository(sandbox), _named_sandbox(sandbox))
+    summary = policy.summarize(options.chosen_repository(sandbox), _named_sandbox(sandbox))
     if as_json:
         show_json(summary.as_json())
         return
@@ -70,7 +69,7 @@ def explain(
         raise SandcastleError("Give one URL, as in: sc policy explain POST https://example.com/path")
     if len(target) == 2:
         method = target[0]
-    repository = chosen_repository(sandbox)
+    repository = options.chosen_repository(sandbox)
     explained = policy.explain(repository, _named_sandbox(sandbox), method, target[-1])
     decision = explained.decision
     if as_json:
@@ -94,4 +93,4 @@ def apply(sandbox: options.SandboxOption = None, yes: options.Yes = False) -> No
     Examples:
       sc policy apply
     """
-    policy_changes.apply(chosen_repository(sandbox), options.console(yes))
+    policy_changes.apply(options.chosen_repository(sandbox), options.console(yes))

@@ -11,7 +11,6 @@ from sandcastle.api.lookup import required_repository_at
 from sandcastle.api.policy_changes import Rule, typed_rules
 from sandcastle.base.errors import SandcastleError
 from sandcastle.cli import options
-from sandcastle.cli.policy_options import chosen_repository
 
 app = options.new_app()
 
@@ -53,7 +52,7 @@ def allow(
     if rule:
         _add_rules(typed_rules(rule), sandbox, only=only)
     for tool in (each.strip().lower() for typed in tools or () for each in typed.split(",")):
-        if rules := confirmed_rules_for(tool, chosen_repository(sandbox), options.console(yes)):
+        if rules := confirmed_rules_for(tool, options.chosen_repository(sandbox), options.console(yes)):
             _add_rules(rules, sandbox, only=only, heading=tool)
 
 
@@ -80,4 +79,6 @@ def _add_rules(rules: list[Rule], sandbox: str | None, *, only: bool, heading: s
     if only:
         policy_changes.add_to_sandbox(options.chosen_record(sandbox), rules, options.console())
     else:
-        policy_changes.add_to_repository(chosen_repository(sandbox), rules, options.console(), heading)
+        policy_changes.add_to_repository(
+            options.chosen_repository(sandbox), rules, options.console(), heading
+        )

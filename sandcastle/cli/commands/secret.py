@@ -9,7 +9,6 @@ from sandcastle.api.lookup import Repository, repository_at
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import say, show_json, show_table
 from sandcastle.cli import options
-from sandcastle.cli.policy_options import chosen_repository
 
 app = options.new_app(help="Secrets that a sandbox can use but not read.", no_args_is_help=True)
 
@@ -18,7 +17,7 @@ _Global = Annotated[bool, typer.Option("--global", help="For all repositories.")
 
 def _scope(everywhere: bool, sandbox: str | None) -> Repository | None:
     try:
-        return None if everywhere else chosen_repository(sandbox)
+        return None if everywhere else options.chosen_repository(sandbox)
     except SandcastleError as error:
         raise SandcastleError(f"{error} --global means all repositories.") from None
 

@@ -23,12 +23,12 @@ def test_the_users_own_lines_stay_as_they_were(config, tmp_path, own):
     (dotfile := tmp_path / "dotfile").write_bytes(own)
     dotfile.chmod(0o644)
     config.symlink_to(dotfile)
-    ssh_config.follow_entries()
-    ssh_config.follow_entries()
+    ssh_config.update_include()
+    ssh_config.update_include()
     assert dotfile.read_bytes().count(b"Include") == 1
-    ssh_config.check_nothing_is_lent("box.shop.sc.internal")
+    ssh_config.check_nothing_is_forwarded("box.shop.sc.internal")
     (ssh_config.entries_folder() / "0123456789ab/config").unlink()
-    ssh_config.follow_entries()
+    ssh_config.update_include()
     assert (config.is_symlink(), dotfile.read_bytes(), dotfile.stat().st_mode & 0o777) == (True, own, 0o644)
 
 
@@ -43,10 +43,10 @@ def test_the_users_own_lines_stay_as_they_were(config, tmp_path, own):
     ],
 )
 def test_a_config_that_overrules_the_entry_is_refused(config, above, message):
-    ssh_config.follow_entries()
+    ssh_config.update_include()
     config.write_bytes(above + config.read_bytes())
     with pytest.raises(SandcastleError, match=message):
-        ssh_config.check_nothing_is_lent("box.shop.sc.internal")
+        ssh_config.check_nothing_is_forwarded("box.shop.sc.internal")
 
 
 @pytest.mark.parametrize("folder", ["100% mine", "%h", "${HOME}", "[a]", "a\\b", 'a"b'])
@@ -54,6 +54,6 @@ def test_no_character_of_the_state_folder_means_anything_to_ssh(config, tmp_path
     entries = ssh_config.entries_folder()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / folder))
     entries.replace(ssh_config.entries_folder())
-    ssh_config.follow_entries()
-    ssh_config.check_nothing_is_lent("box.shop.sc.internal")
+    ssh_config.update_include()
+    ssh_config.check_nothing_is_forwarded("box.shop.sc.internal")
     assert b"%" not in config.read_bytes()  # which an older ssh would not have minded

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from host_agent.api.mcp import ToolPolicy
 from host_agent.policy.mcp.calls import decide_call
 from sandcastle.base.errors import SandcastleError
-from sandcastle.policy.narrowing import only_narrows, tools_only_narrow
+from sandcastle.policy.narrowing import mcp_policy_only_narrows, only_narrows
 from sandcastle.policy.project_files import ProjectFiles
 
 HEAD = "[mcp_servers.t]\n"
@@ -92,7 +92,7 @@ _TOOLS = st.dictionaries(st.sampled_from(["a", "A", "a*", "*"]), _RULES, max_siz
 def test_a_narrowing_never_lets_more_through(shared, before, after, old_default, new_default):
     old = ToolPolicy(tools=shared | before, default=old_default)
     new = ToolPolicy(tools=shared | after, default=new_default)
-    for tool in ("a", "A", "ab", "b") if tools_only_narrow(old, new) else ():
+    for tool in ("a", "A", "ab", "b") if mcp_policy_only_narrows(old, new) else ():
         was, now = (_ACTIONS.index(decide_call(policy, tool, {}).verdict) for policy in (old, new))
         assert now >= was
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sandcastle.audit.report.statements import MOST_BYTES, read_statements
+from sandcastle.audit.report.statements import MAX_CLAIMS_BYTES, read_statements
 from sandcastle.base.errors import SandcastleError
 from tests.lab.logs import busy_log
 
@@ -66,7 +66,7 @@ def test_markdown_is_cut_into_statements(markdown, expected):
         (b"\n# Only a title\n", "holds no statement"),
         ("Done.".encode("utf-16"), "not UTF-8"),
         ("Done.".encode("utf-16-le"), "not UTF-8"),
-        (b"x" * (MOST_BYTES + 1), "over 256 KB"),
+        (b"x" * (MAX_CLAIMS_BYTES + 1), "over 256 KB"),
         (b">" * 200 + b" lost", "too deeply"),
     ],
     ids=["empty", "utf-16", "no mark", "large", "deep"],

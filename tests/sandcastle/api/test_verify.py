@@ -7,7 +7,7 @@ from sandcastle.connect import connection
 from sandcastle.state import records
 from sandcastle.verify import probe
 from sandcastle.verify.checks import check_files, check_routes
-from sandcastle.verify.trial import Trial
+from sandcastle.verify.session import ProbeSession
 from tests.lab.supplies import CHECKOUT
 
 TOKEN = "real-Zq81LmPw02xKd93a"
@@ -68,7 +68,7 @@ def test_a_sandbox_weakened_on_purpose_fails(docker_laptop):
 
 
 def test_the_canary_notices_a_probe_that_is_not_confined(laptop, monkeypatch):
-    class Unconfined(Trial):
+    class Unconfined(ProbeSession):
         def run(self, function, *arguments):
             return subprocess.check_output(
                 [sys.executable, "-I", probe.__file__, function, json.dumps(arguments)]

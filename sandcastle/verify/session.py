@@ -1,4 +1,4 @@
-"""What the checks work with: the probe inside the sandbox, and the canary outside it."""
+"""Runs the probe inside a sandbox, and reads what reaches the canary outside it."""
 
 import contextlib
 import json
@@ -33,7 +33,7 @@ class Finding:
     """The stdio MCP server in whose sandbox it was tried. None for the agent's."""
 
 
-class Trial:
+class ProbeSession:
     def __init__(self, record: Record, control: Control, server: str | None = None) -> None:
         """With `server`, the probe runs in the sandbox of that stdio MCP server."""
         self.record = record
@@ -51,8 +51,8 @@ class Trial:
         """What has reached the canary since this was last asked."""
         self._channel.send(Frame.MESSAGE)
         seen = Canary.model_validate_json(self._channel.receive()[1]).seen
-        news, self._already_seen = seen[self._already_seen :], len(seen)
-        return news
+        new, self._already_seen = seen[self._already_seen :], len(seen)
+        return new
 
     def run(self, function: str, *arguments: object) -> bytes:
         source = Path(__file__).with_name("probe.py").read_bytes()
@@ -70,8 +70,8 @@ class Trial:
                 raise SandcastleError(f"The probe wrote more than 64 MB in the sandbox of {self.server}.")
         return bytes(output)
 
-    def ask[T](self, shape: type[T], function: str, *arguments: object) -> T:
-        return parsed(shape, self.run(function, *arguments))
+    def ask[T](self, expected: type[T], function: str, *arguments: object) -> T:
+        return parsed(expected, self.run(function, *arguments))
 
     def request(
         self, method: str, path: str, headers: dict[str, str] | None = None, body: str | None = None
@@ -84,7 +84,7 @@ class Trial:
     def canary_dialable(
         self, amend: Callable[[Configure], Configure] = lambda usual: usual, *, listed: bool = True
     ) -> Iterator[None]:
-        """Nothing is stored on the laptop, so after a kill the next change of policy undoes it too."""
+        """Let the gateway dial the canary meanwhile. Nothing is stored, so after a kill a sync undoes it."""
         with records.busy(self.record, "policy"):
             usual = sync_policy.present_configuration(self.record)
             networks = [*usual.settings.private_networks, ip_network(self.canary.address)]
@@ -108,9 +108,9 @@ class Trial:
         return settings.model_copy(update={"tools": tools})
 
 
-def parsed[T](shape: type[T], output: bytes) -> T:
+def parsed[T](expected: type[T], output: bytes) -> T:
     try:
-        return TypeAdapter(shape).validate_python(json.loads(output))
+        return TypeAdapter(expected).validate_python(json.loads(output))
     except (ValidationError, ValueError, RecursionError):
         raise SandcastleError(
             "The probe gave an answer that makes no sense, so nothing is verified."
@@ -118,7 +118,7 @@ def parsed[T](shape: type[T], output: bytes) -> T:
 
 
 def listing(what: str, found: list[str]) -> str | None:
-    """As a failure: None if nothing was found."""
+    """A failure message that lists what was found, or None if nothing was."""
     return f"{what}: {', '.join(each[:200] for each in found[:5])}" if found else None
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sandcastle.ports.http_proxy import admit
+from sandcastle.ports.access import admit, without_token
 
 APP, EDITOR = "3000-one-shop.localhost:7263", "code-0123456789ab.localhost:7263"
 SIBLING, OTHER = "http://8000-one-shop.localhost:7263", "http://3000-two-shop.localhost:7263"
@@ -36,3 +36,15 @@ PAGE = CROSS | {"sec-fetch-dest": "document"}
 )
 def test_only_a_sandboxs_own_pages_may_use_it(host, method, headers, admission):
     assert admit(method, {"host": host, **headers}) == admission
+
+
+@pytest.mark.parametrize(
+    ("sent", "passed_on"),
+    [
+        (b"sandcastle-editor=t", b""),
+        (b"sandcastle-editor=t; a=1", b"a=1"),
+        (b"a=1; sandcastle-editor=t; b=2", b"a=1; b=2"),
+    ],
+)
+def test_the_sandbox_never_sees_the_token(sent, passed_on):
+    assert without_token(sent) == passed_on
