@@ -21,8 +21,7 @@ from sandcastle.connect import connection, sync_policy
 from sandcastle.connect.launch import launch
 from sandcastle.git import inventory
 from sandcastle.git.clone import seed
-from sandcastle.git.fork import capture
-from sandcastle.git.start_ref import CloneOptions, StartingPoint, starting_point
+from sandcastle.git.start_ref import CloneOptions, StartingPoint, capture_for_fork, starting_point
 from sandcastle.hosts.registry import choose_placement, host_of
 from sandcastle.policy.accepted import (
     WAITING,
@@ -179,7 +178,7 @@ def create(repository: Repository, name: str | None, options: StartOptions, repo
 def fork(source: Record, name: str | None, reporter: Reporter) -> Record:
     """Creates a sandbox from another's current files, with the same host kind, template and budget."""
     with connection.reading(source, reporter) as control:
-        clone = CloneOptions(forked=capture(source, control))
+        clone = CloneOptions(forked=capture_for_fork(source, control))
     options = StartOptions(
         on=source.placement.on,
         runtime=source.runtime,

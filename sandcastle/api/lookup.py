@@ -50,7 +50,7 @@ def sandboxes_of(repository: Repository) -> list[Record]:
 
 
 def find_record(name: str | None, folder: Path) -> Record:
-    """The repository's own come first. A name also finds another repository's, if it is the only one."""
+    """Finds a sandbox of the folder's repository, or else the only one of that name in any repository."""
     repository = repository_at(folder)
     own = sandboxes_of(repository) if repository else []
     if name is None:
@@ -92,7 +92,7 @@ def _refuse_if_lost(name: str | None, repository: Repository | None) -> None:
 
 
 def find_live_or_removed(name: str | None, folder: Path, reporter: Reporter) -> Record | Label:
-    """The repository's own come first, then a live one, then the latest. An id can stand for the name."""
+    """Finds a sandbox by name or id. Prefers this repository's, then a live one, then the latest."""
     repository = repository_at(folder)
     live = records.load_all()
     live_ids = {record.id for record in live}
@@ -107,7 +107,9 @@ def find_live_or_removed(name: str | None, folder: Path, reporter: Reporter) -> 
     if name is None and isinstance(chosen, Label):
         reporter.note(f"This is {chosen.name}, the repository's latest sandbox, which has been removed.")
     if namesakes := [each for each in earlier if each.name == chosen.name]:
-        listed = [f"-s {each.id}  made {each.created.astimezone():%b %d %H:%M}" for each in namesakes[:-6:-1]]
+        listed = [
+            f"-s {each.id}  made {each.created.astimezone():%b %d %H:%M}" for each in reversed(namesakes[-5:])
+        ]
         reporter.note("\n  ".join([f"Earlier sandboxes were also named {chosen.name}:", *listed]))
     return chosen
 

@@ -1,3 +1,5 @@
+"""Stops and removes sandboxes. A removal saves the sandbox's work first."""
+
 import contextlib
 import threading
 
@@ -14,7 +16,7 @@ from sandcastle.state import history, records
 from sandcastle.state.records import Record
 
 FORCE_TIMEOUT = 3600.0
-"""For all of the saving. A sandbox could otherwise stall each of thousands of steps in turn."""
+"""The timeout for all of the saving. A sandbox could otherwise stall each of thousands of steps in turn."""
 
 
 def halt(host: Host, reporter: Reporter) -> None:
@@ -42,12 +44,12 @@ def remove(record: Record, reporter: Reporter, *, force: bool, save_all: bool = 
         record = records.load(record.id)
         host = host_of(record)
         if record.state in ("running", "stopped"):
-            (_save_what_can_be if force else _save_or_refuse)(host, reporter, save_all=save_all)
+            (_save_best_effort if force else _save_or_refuse)(host, reporter, save_all=save_all)
         delete(host, reporter, force=force)
 
 
 def delete(host: Host, reporter: Reporter, *, force: bool) -> None:
-    """Saves nothing."""
+    """Deletes the sandbox and its record, without saving its work."""
     with reporter.step(f"Removing {host.record.name}"):
         _destroy(host, reporter, force=force)
         host.leave(reporter)
@@ -77,7 +79,7 @@ def _save_or_refuse(host: Host, reporter: Reporter, *, save_all: bool) -> None:
         try:
             _save(host, reporter, save_all=True if save_all else None)
         except BaseException:
-            _put_to_rest(host, reporter)
+            _stop_after_failure(host, reporter)
             raise
     except (SandcastleError, OSError) as error:
         name = host.record.name
@@ -86,7 +88,7 @@ def _save_or_refuse(host: Host, reporter: Reporter, *, save_all: bool) -> None:
         ) from None
 
 
-def _save_what_can_be(host: Host, reporter: Reporter, *, save_all: bool) -> None:
+def _save_best_effort(host: Host, reporter: Reporter, *, save_all: bool) -> None:
     def interrupt() -> None:
         reporter.note(f"Saving has taken {FORCE_TIMEOUT / 60:.0f} minutes, which is all that --force allows.")
         with contextlib.suppress(SandcastleError, OSError):
@@ -103,8 +105,8 @@ def _save_what_can_be(host: Host, reporter: Reporter, *, save_all: bool) -> None
         timer.cancel()
 
 
-def _put_to_rest(host: Host, reporter: Reporter) -> None:
-    """After a refusal, neither the sandbox nor a host that was woken for it stays on."""
+def _stop_after_failure(host: Host, reporter: Reporter) -> None:
+    """After a failed save, stops the sandbox and releases a host that was started for it."""
     with contextlib.suppress(SandcastleError, OSError):
         if host.is_on():
             try:

@@ -20,7 +20,7 @@ from sandcastle.state import records
 from sandcastle.state.records import Record
 
 MAX_BYTES = 2**30
-"""Of files outside git. Saving more takes the user's word."""
+"""The limit for files outside git. Saving more needs the user's consent."""
 SILENCE_TIMEOUT = 900.0
 """A sandbox can make any command in it hang."""
 _LINES_SHOWN = 30
@@ -34,18 +34,18 @@ def save_work(
     save_all: bool | None = None,
     skipped: Sequence[str] = (),
 ) -> bool:
-    """With the sandbox's writers stopped. Returns whether there was any work.
+    """Call it with the sandbox's processes stopped. Returns whether there was any work.
 
-    Every piece is tried, and then it raises if one failed. `save_all` says whether to go past `MAX_BYTES`,
+    It tries every part, and then raises if one failed. `save_all` says whether to go past `MAX_BYTES`,
     and None asks. `skipped` names folders whose files the laptop already has.
     """
     control.patience = SILENCE_TIMEOUT
     saving = _Saving(record, control, reporter)
-    with saving.piece("Its repositories"):
+    with saving.recording_errors("Its repositories"):
         saving.save_repositories()
-    with saving.piece("Its conversations"):
+    with saving.recording_errors("Its conversations"):
         save_conversations(record, control, reporter)
-    with saving.piece("Its files"):
+    with saving.recording_errors("Its files"):
         saving.save_files(save_all, skipped)
     record_changes(record, control, reporter)
     if saving.failures:
@@ -66,7 +66,7 @@ class _Saving:
         self.found_work = False
 
     @contextlib.contextmanager
-    def piece(self, what: str) -> Iterator[None]:
+    def recording_errors(self, what: str) -> Iterator[None]:
         try:
             yield
         except UnreachableError:
@@ -76,7 +76,7 @@ class _Saving:
 
     def save_repositories(self) -> None:
         found = [Found(folder=WORKSPACE, bare=False, changed=True)]
-        with self.piece("Its repositories"):
+        with self.recording_errors("Its repositories"):
             found = inventory.find_repositories(self._control, self._baseline)
         saver = RepositorySaver(
             self._record, self._control, self._reporter, has_repository=self._has_repository

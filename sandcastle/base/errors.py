@@ -1,3 +1,6 @@
+"""The errors that every layer raises."""
+
+
 class SandcastleError(Exception):
     """Something that the user can fix. The text says what happened and what to do."""
 

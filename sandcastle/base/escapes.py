@@ -1,4 +1,4 @@
-"""Stands between a sandbox's output and the user's terminal.
+"""Filters escape sequences in a sandbox's output before it reaches the user's terminal.
 
 Only whole sequences of known kinds pass, so the terminal never reads the stream differently. They draw,
 and set modes that can be undone. None reaches the clipboard, files, the window or a printer.
@@ -64,9 +64,9 @@ class EscapeFilter:
 
     def _judge(self, found: re.Match[str]) -> str:
         if held := found["unfinished"]:
-            self._held = (
-                held if len(held) <= _MAX_STRING else _DROPPED_STRING + "\x1b" * held.endswith("\x1b")
-            )
+            if len(held) > _MAX_STRING:  # a final escape may begin its terminator
+                held = _DROPPED_STRING + ("\x1b" if held.endswith("\x1b") else "")
+            self._held = held
             return ""
         if not _is_safe(found):
             return ""
@@ -78,7 +78,7 @@ class EscapeFilter:
         return found[0]
 
     def undoing(self) -> bytes:
-        """What puts the terminal back as it was. Empty if nothing changed it."""
+        """The sequences that restore the terminal's modes. Empty if none changed."""
         undo = "".join(self._undone_by.values())
         changed = [(mode, on) for mode, on in self._modes.items() if on != (mode in _ON_BY_DEFAULT)]
         modes = "".join(f"\x1b[?{mode}{'l' if on else 'h'}" for mode, on in reversed(changed))

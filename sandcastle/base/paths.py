@@ -19,5 +19,5 @@ def user_config_file() -> Path:
 
 
 def state_folder(*parts: str) -> Path:
-    """Made if it is missing, for this user alone."""
+    """A folder of sandcastle's state. It is created if missing, readable only by this user."""
     return private_folder(private_folder(_home("XDG_STATE_HOME", ".local/state")).joinpath(*parts))

@@ -1,3 +1,5 @@
+"""How the API reports progress and asks questions, whichever front end calls it."""
+
 import contextlib
 from collections.abc import Iterator
 

@@ -42,7 +42,7 @@ def save(content: Stored, path: Path) -> None:
 
 
 def load_or_backup[T: Stored](model: type[T], path: Path, backup: Path) -> T:
-    """The next save repairs a damaged file."""
+    """Loads the backup if the file is damaged. The next save repairs it."""
     try:
         return load(model, path)
     except DamagedError:
@@ -52,13 +52,13 @@ def load_or_backup[T: Stored](model: type[T], path: Path, backup: Path) -> T:
 
 
 def save_with_backup(content: Stored, path: Path, backup: Path) -> None:
-    """For a file without which work could not be reached. The backup is never the older of the two."""
+    """Saves a file that is needed to reach a sandbox's work. The backup is written first."""
     save(content, backup)
     save(content, path)
 
 
 def load_cache[T: Stored](model: type[T], path: Path) -> T | None:
-    """For a file whose content can be found out again. None if it is missing or damaged."""
+    """Loads a file whose content can be recomputed. None if it is missing or damaged."""
     try:
         return load(model, path)
     except (FileNotFoundError, DamagedError):
@@ -66,6 +66,6 @@ def load_cache[T: Stored](model: type[T], path: Path) -> T | None:
 
 
 def save_cache(content: Stored, path: Path) -> None:
-    """A full disk must not fail the command that only wanted to remember something."""
+    """Saves a cache, ignoring errors: a full disk must not fail the command."""
     with contextlib.suppress(OSError):
         save(content, path)

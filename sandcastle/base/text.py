@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 
 def some(names: Sequence[str], shown: int = 8) -> str:
-    """A list that stays short, and on one line."""
+    """Joins the first few names on one line, and counts the rest."""
     listed = ", ".join(name[:200].replace("\n", "\\n") for name in names[:shown])
     return listed + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
 
@@ -16,12 +16,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def inert(text: str, keep: str = "\n\t") -> str:
-    """Control and direction characters, written out as escapes."""
+    """Escapes control and direction characters, so that a terminal only displays the text."""
     return "".join(c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(text: str) -> None:
-    """Progress, notes and errors. They go to stderr, which leaves stdout to results."""
+    """Prints progress, notes and errors to stderr, which leaves stdout for results."""
     print(inert(text), file=sys.stderr, flush=True)
 
 

@@ -1,3 +1,5 @@
+"""The command line's reporters: progress on stderr, and questions on the terminal."""
+
 import codecs
 import contextlib
 import sys
@@ -90,7 +92,7 @@ class Console(Reporter):
 
 
 class ResultsConsole(Console):
-    """For work whose notes are its results: those made during a step come after that step's line."""
+    """Prints a step's notes after the step's own line, for commands whose notes are their results."""
 
     def __init__(self, *, yes: bool) -> None:
         super().__init__(yes=yes)

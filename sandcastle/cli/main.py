@@ -1,3 +1,5 @@
+"""The root `sc` command: finds the subcommand, and turns errors into messages."""
+
 import atexit
 import errno
 import gc

@@ -32,12 +32,12 @@ _ENDINGS = {
 
 
 def seconds_in(timeout: str | None) -> float | None:
-    """A bare number is seconds, as `timeout` has it."""
+    """Parses `--timeout`. A bare number is seconds, as for `timeout`."""
     return typed_limits(timeout and re.sub(r"^\s*[\d.]*[1-9][\d.]*\s*$", r"\g<0>s", timeout), None)[0] or None
 
 
 def piped_input() -> Iterator[bytes]:
-    """Not through `sys.stdin`, whose lock a thread must not hold when Python exits."""
+    """Reads stdin without `sys.stdin`, whose lock a thread must not hold when Python exits."""
     while select.select([0], [], []) and (data := os.read(0, 2**18)):
         yield data
 
@@ -54,10 +54,10 @@ class RunView(Console):
     def __enter__(self) -> Self:
         enter = self._entered.enter_context
         # Under nohup, a hang-up stays ignored.
-        heeded = [
+        handled = [
             each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
         ]
-        enter(terminal.handling(terminal.leave, *heeded))
+        enter(terminal.handling(terminal.leave, *handled))
         self._writers = {stream: enter(terminal.writer(getattr(sys, stream).buffer)) for stream in _STREAMS}
         return self
 
@@ -65,7 +65,7 @@ class RunView(Console):
         self._entered.close()
 
     def step(self, title: str) -> contextlib.AbstractContextManager[None]:  # type: ignore[override]
-        """A caller that reads stderr wants the command's, and not these."""
+        """Shows steps only on a terminal: a program that reads stderr wants only the command's."""
         return super().step(title) if sys.stderr.isatty() else contextlib.nullcontext()
 
     def show(self, event: Output | Progress) -> None:

@@ -1,8 +1,8 @@
-"""Carries work between the user's repository and a sandbox's clone.
+"""Moves work between the user's repository and a sandbox's clone.
 
-In: `start_ref` settles what to start from, and `clone` sends it. Out: a `survey` says what the
-sandbox has, and `fetch` brings it as checked objects, for `pull`, `fork` and `save`.
-At a removal, an `inventory` lists what git does not hold, and `plain_files` saves it.
+In: `start_ref` resolves the starting commit, and `clone` sends it. Out: `survey` reads the sandbox's git
+state, and `fetch` downloads and checks its objects, for a pull, a fork or `save`.
+Before a removal, `inventory` lists what git does not hold, and `plain_files` saves it.
 
 Git never runs in the clone outside the sandbox, and nothing of the clone's configuration leaves it.
 """

@@ -1,4 +1,4 @@
-"""Which branch a new sandbox gets, and at which commit."""
+"""Chooses a new sandbox's branch, and the commit that it starts at."""
 
 import itertools
 import re
@@ -15,10 +15,10 @@ _PULL_REQUEST = re.compile(r"#?([0-9]+)|https://[^/]+/(?P<repository>.+?)/pull/(
 
 
 def new_branch(tree: Path, remote: str | None, name: str, in_use: Collection[str], reporter: Reporter) -> str:
-    """`sc/NAME`, or the nearest that nobody has."""
+    """Returns `sc/NAME`, with a number added if that branch exists."""
     taken = {ref.removeprefix("refs/heads/") for ref in refs_in(tree, "refs/heads")} | set(in_use)
     taken |= {ref.split("/", 3)[-1] for ref in refs_in(tree, "refs/remotes")}
-    taken |= remotes.glance_at_branches(tree, remote) if remote else set()
+    taken |= remotes.try_list_branches(tree, remote) if remote else set()
     folded = {each.lower() for each in taken}
     stem = f"sc-{name}" if "sc" in folded else f"sc/{name}"  # git cannot have both `sc` and `sc/NAME`
     candidates = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
@@ -31,7 +31,7 @@ def new_branch(tree: Path, remote: str | None, name: str, in_use: Collection[str
 
 
 def chosen_branch(tree: Path, remote: str | None, wanted: str) -> tuple[str, str | None]:
-    """For `--branch`: its name, and its newest commit if it exists."""
+    """Resolves `--branch` to a branch name, and its newest commit if it exists."""
     request = _PULL_REQUEST.fullmatch(wanted)
     pull_ref = f"refs/pull/{request[1] or request[3]}/head" if request else "HEAD"
     listing = remotes.list_remote(tree, remote, pull_ref) if remote else remotes.Listing({}, None)
@@ -92,14 +92,13 @@ def _branch_of_pull_request(listing: remotes.Listing, ref: str) -> str:
 
 
 def commit_named(tree: Path, remote: str | None, revision: str) -> str:
-    """For `--from`. What the laptop lacks is fetched."""
+    """Resolves `--from` to a commit, and fetches it if the laptop lacks it."""
     commit = commit_of(tree, revision)
     if remote and not commit:
         name = revision.removeprefix(f"{remote}/").removeprefix("refs/")
         refs = remotes.list_remote(tree, remote, f"refs/{name}", f"refs/tags/{name}").refs
-        if found := next(
-            (refs[r] for kind in ("heads/", "tags/", "") if (r := f"refs/{kind}{name}") in refs), None
-        ):
+        candidates = (f"refs/heads/{name}", f"refs/tags/{name}", f"refs/{name}")
+        if found := next((refs[ref] for ref in candidates if ref in refs), None):
             _fetch(tree, remote, found)
             commit = commit_of(tree, found)
     if not commit:

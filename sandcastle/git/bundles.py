@@ -1,4 +1,4 @@
-"""Holds a sandbox's commits as a git bundle, when no repository on the laptop can take them."""
+"""Saves a sandbox's commits as a git bundle, when no repository on the laptop can take them."""
 
 import itertools
 import shutil
@@ -14,13 +14,13 @@ _FORMATS = {40: "sha1", 64: "sha256"}
 
 
 def object_format(tree: History) -> str | None:
-    """None if it has no objects to tell by."""
+    """Returns `sha1` or `sha256`, or None if the repository has no objects."""
     names = [*tree.recent, *tree.refs.values(), *tree.unnamed, *(blob for _, blob, _ in tree.staged)]
     return _FORMATS[len(names[0])] if names else None
 
 
 class Bundles:
-    """Commits gather in scratch repositories, one for each object format, and `write` bundles each."""
+    """Collects commits in a scratch repository for each object format. `write` bundles them."""
 
     def __init__(self, record: Record) -> None:
         self._record = record
@@ -39,7 +39,7 @@ class Bundles:
         return repository.parent == self._scratch
 
     def name_of(self, ref: str) -> str:
-        """All but tags become branches, since `git clone` takes nothing else."""
+        """A ref's name in the bundle. `git clone` takes only branches and tags, so others become branches."""
         prefix = prefix_of(self._record)
         name = ref.removeprefix(f"{prefix}/")
         if name.startswith(("heads/", "tags/")):
@@ -47,7 +47,7 @@ class Bundles:
         return f"refs/heads/saved-{self._record.id[:6]}/{name}"
 
     def write(self) -> list[Path]:
-        """An earlier bundle is never replaced."""
+        """Returns the paths written. It never overwrites a different bundle."""
         written = []
         for repository in sorted(self._scratch.glob("*")):
             if kept := refs_in(repository):

@@ -20,7 +20,7 @@ from sandcastle.secrets.search import Search, Value
 from sandcastle.state.records import Checkout, Origin
 from sandcastle.state.repository import as_lines, git, git_output
 
-# Past these a search takes long, so a person may skip the rest of what is already pushed.
+# Beyond these limits a search is slow, so the user may choose to skip older pushed commits.
 PUSHED_COMMITS = 5000
 PUSHED_BYTES = 100 * 1024 * 1024
 _MAX_REMEMBERED = 40
@@ -31,7 +31,7 @@ _REMEDY = (
 
 
 def keep_secrets_out(repository: Path, origin: Origin, branch: str, reporter: Reporter) -> None:
-    """Changes `origin`, and raises if a value would still go in that no person has accepted."""
+    """Redacts `origin` in place. Raises if a value remains that the user has not agreed to send."""
     redactor = Redactor.for_new_sandbox(repository, origin.placeholders, reporter)
     if not redactor.search.values:
         return

@@ -1,4 +1,4 @@
-"""Gives a new sandbox its profile and clone. Of the laptop's git config, the name and email go in."""
+"""Creates a new sandbox's shell profile and clone. It gets the user's git name and email."""
 
 import contextlib
 import functools
@@ -45,9 +45,9 @@ def seed(record: Record, control: Control, reporter: Reporter) -> None:
     script = f"cat >~/.profile\n{_script(commands)}\n{_SET_UP_LFS}"
     has_lfs = bool(control.run("sh", "-ec", script, stdin=_PROFILE))
     for checkout in record.git.checkouts:
-        _Seeding(record, control, checkout, reporter).lay_out(has_lfs=has_lfs)
+        _CloneBuilder(record, control, checkout, reporter).build(has_lfs=has_lfs)
     for checkout in reversed(record.git.checkouts):
-        _Seeding(record, control, checkout, reporter).attach_submodules()
+        _CloneBuilder(record, control, checkout, reporter).attach_submodules()
     if record.git.checkouts:
         local_rules.install(control, record.git.checkouts, redact)
     redactor.report()
@@ -57,7 +57,7 @@ def _script(commands: Sequence[Sequence[str]]) -> str:
     return "\n".join(shlex.join(["git", *command]) for command in commands)
 
 
-class _Seeding:
+class _CloneBuilder:
     def __init__(self, record: Record, control: Control, checkout: Checkout, reporter: Reporter) -> None:
         self._record = record
         self._control = control
@@ -65,19 +65,19 @@ class _Seeding:
         self._reporter = reporter
         self._clone = posixpath.normpath(f"{WORKSPACE}/{checkout.path}")
         self._is_top = checkout.path == "."
-        self._is_far = record.placement.on != "local"
+        self._is_remote = record.placement.on != "local"
 
     def _git(self, *commands: Sequence[str], stdin: bytes = b"") -> None:
-        """In one call, since each takes three round trips."""
+        """Runs git commands in one call, since each call takes three round trips."""
         self._control.run("sh", "-ec", _script(commands), stdin=stdin, cwd=self._clone)
 
-    def lay_out(self, *, has_lfs: bool) -> None:
+    def build(self, *, has_lfs: bool) -> None:
         checkout, control = self._checkout, self._control
         self._create()
         files = checkout.uncommitted or checkout.commit
         if not files:
             return
-        fetched = self._is_far and upload.fetch_if_large(control, checkout, self._clone, self._reporter)
+        fetched = self._is_remote and upload.fetch_if_large(control, checkout, self._clone, self._reporter)
         refs = self._refs(fetched=fetched)
         upload.upload(control, checkout, self._clone, [files, *refs.values()], fetched=fetched)
         updates = as_lines(f"update {ref} {target}" for ref, target in refs.items())
@@ -87,9 +87,9 @@ class _Seeding:
         if uses_lfs and has_lfs:
             self._git(("update-ref", "--stdin"), stdin=updates)
             self._supply_large_files(files, list(contents))
-            self._git(*self._checking_out())
+            self._git(*self._checkout_commands())
         else:
-            self._git(("update-ref", "--stdin"), *self._checking_out(), stdin=updates)
+            self._git(("update-ref", "--stdin"), *self._checkout_commands(), stdin=updates)
         if stubs := large_files.missing_inside(control, self._clone, contents) if contents else []:
             names = sorted(posixpath.normpath(f"{checkout.path}/{contents[each]}") for each in stubs)
             remedy = (
@@ -128,18 +128,18 @@ class _Seeding:
     def _supply_large_files(self, files: str, contents: list[str]) -> None:
         source = self._checkout.source
         self._git(("lfs", "update"))
-        if self._is_far and (remote := upload.github_remote(self._checkout)):
+        if self._is_remote and (remote := upload.github_remote(self._checkout)):
             with contextlib.suppress(CommandFailedError):  # what it could not fetch is sent below
                 self._git(("lfs", "fetch", remote, files))
         unpushed = large_files.pointers(source, [files], "--not", "--remotes")  # a push must bring these
         large_files.send(self._control, source, self._clone, {*contents, *unpushed})
 
-    def _checking_out(self) -> list[tuple[str, ...]]:
+    def _checkout_commands(self) -> list[tuple[str, ...]]:
         checkout, origin, branch = self._checkout, self._record.git, self._record.branch
         lenient = ("-c", "lfs.skipDownloadErrors=true")
         commands: list[tuple[str, ...]] = []
         if checkout.commit:
-            # Forced, since the repository around it may have laid out the same files.
+            # Forced, since the repository around it may have checked out the same files.
             move = ("reset", "--hard") if self._is_top else ("checkout", "--force", "--detach")
             commands += [(*lenient, *move, "--quiet", checkout.commit)]
         if checkout.uncommitted:

@@ -1,4 +1,4 @@
-"""`sc cp`. The receiver decides where the copy goes, from what the user typed."""
+"""Copies files in and out for `sc cp`. The destination comes from the user, never from the sandbox."""
 
 import contextlib
 import functools
@@ -22,7 +22,7 @@ from sandcastle.secrets.search import Search, Value, chunks_of
 
 
 def _name_of(source: str) -> str:
-    """Empty where a folder's contents are meant, as in `dist/.`."""
+    """The source's base name. Empty if only a folder's contents are meant, as in `dist/.`."""
     name = posixpath.basename(source.rstrip("/"))
     return "" if name in (".", "..", "~") else name
 
@@ -44,7 +44,7 @@ def copy_in(control: Control, source: str, target: str, reporter: Reporter = Rep
 
 
 def _redacted(root: Path, paths: list[str], redactor: Redactor) -> Iterator[tuple[str, Rewritten]]:
-    """Reads every file before any is sent, so that a refusal leaves no half of a copy."""
+    """Reads every file before any is sent, so that a refusal leaves no partial copy."""
     for path in paths:
         file = root / path
         place = _shown(file)
@@ -60,7 +60,7 @@ def _redacted(root: Path, paths: list[str], redactor: Redactor) -> Iterator[tupl
 
 
 def _shown(file: Path) -> str:
-    """Not as it was typed: consent for `.env` here is none for `.env` in another folder."""
+    """The full path, so that consent for one `.env` does not cover another folder's."""
     return os.path.abspath(file).replace(f"{Path.home()}/", "~/", 1)  # noqa: PTH100 - links stay as they are
 
 
@@ -89,7 +89,7 @@ def copy_out(control: Control, source: str, target: str, reporter: Reporter) -> 
     kept: list[str] = []
 
     def checked(entry: file_stream.Entry, content: Iterator[bytes]) -> Iterator[bytes] | None:
-        """A file that went in with its values replaced must not come back over the only real ones."""
+        """Asks before a file with placeholders overwrites one that may hold the real values."""
         file = root / entry.path
         if not placeholders.values or file.is_symlink() or not file.is_file():
             return content
@@ -97,9 +97,10 @@ def copy_out(control: Control, source: str, target: str, reporter: Reporter) -> 
         spool.truncate()
         spool.writelines(content)
         spool.seek(0)
-        if (found := placeholders.in_stream(chunks_of(spool))) and (
-            new := found - placeholders.in_stream(_content(file))
-        ):
+        new = placeholders.in_stream(chunks_of(spool))
+        if new:
+            new -= placeholders.in_stream(_content(file))
+        if new:
             place = f"{_shown(file)} ({', '.join(sorted(each.name for each in new))})"
             if not reporter.confirm_in_person(
                 f"The sandbox's version of {place} has a placeholder where yours may have the real value. "
@@ -132,13 +133,13 @@ def _copying() -> Iterator[None]:
 
 
 def is_git_folder(name: str) -> bool:
-    """Under any spelling that macOS or Windows takes for it."""
+    """Whether the name is `.git`, in any spelling that macOS or Windows treats as equal."""
     visible = "".join(c for c in name if unicodedata.category(c) != "Cf").casefold()
     return any(part.partition(":")[0].rstrip(". ") in (".git", "git~1") for part in visible.split("\\"))
 
 
 def _stays_within(path: str, link: str) -> bool:
-    """`..` may only come first, since after another link it could lead anywhere."""
+    """Whether a link stays in the copy. `..` must come first: after another link it could lead anywhere."""
     parts = [part for part in link.split("/") if part not in ("", ".")]
     climbs = next((at for at, part in enumerate(parts) if part != ".."), len(parts))
     return (

@@ -1,4 +1,4 @@
-"""A sandbox's own changes, committed or not, from where its branch leaves the one that it started from."""
+"""Diffs a sandbox's files, committed or not, against the merge base with the branch it started from."""
 
 import json
 from dataclasses import dataclass
@@ -28,12 +28,12 @@ class ChangedFile:
 class Diff:
     files: list[ChangedFile]
     patch: str
-    """As the sandbox wrote it, control characters and all. Bytes that are not UTF-8 are surrogate escapes."""
+    """Untrusted, and may hold control characters. Bytes that are not UTF-8 are surrogate escapes."""
     complete: bool = True
     """False if the patch was cut off, at 32 MB."""
 
 
-class _Heading(BaseModel, defer_build=True):
+class _Heading(BaseModel):
     files: list[tuple[str, str, int | None, int | None]]
     """The path before and after, and the lines added and removed."""
     complete: bool
@@ -56,7 +56,7 @@ def diff_with_old_paths(record: Record, control: Control, *, binary: bool = Fals
 
 
 def bases(record: Record, control: Control, *tips: str) -> list[str]:
-    """The newest commits behind `tips` that are not the sandbox's own, by its own account."""
+    """The newest ancestors of `tips` that the sandbox did not make. The answer is untrusted."""
     shape = TypeAdapter[list[str]](Annotated[list[ObjectId], Field(min_length=1, max_length=100)])
     return _parsed(shape, _ask(record, control, "bases", *tips))
 
@@ -75,8 +75,8 @@ def _ask(record: Record, control: Control, *arguments: str) -> bytes:
         ) from None
 
 
-def _parsed[T](shape: TypeAdapter[T], said: bytes) -> T:
+def _parsed[T](shape: TypeAdapter[T], answer: bytes) -> T:
     try:
-        return shape.validate_python(json.loads(said))
+        return shape.validate_python(json.loads(answer))
     except (ValueError, RecursionError):
-        raise SandcastleError("The sandbox's account of its changes makes no sense.") from None
+        raise SandcastleError("The sandbox sent an invalid description of its changes.") from None

@@ -1,4 +1,4 @@
-"""Fetches a sandbox's objects to the laptop, checked as a stranger's would be, and keeps them under refs."""
+"""Fetches a sandbox's untrusted git objects to the laptop, checks them, and creates refs for them."""
 
 import hashlib
 import itertools
@@ -36,11 +36,13 @@ _HARMLESS = (
 
 
 def prefix_of(record: Record) -> str:
-    """With some of the id, since a later sandbox may have the same name."""
+    """The sandbox's ref namespace. It has part of the id, since a later sandbox may have the same name."""
     return f"refs/sandcastle/{record.name}-{record.id[:6]}"
 
 
-class Keeper:
+class RefSaver:
+    """Creates refs in a sandbox's namespace. It moves an existing ref only forward."""
+
     def __init__(self, record: Record, repository: Path) -> None:
         self._repository = repository
         self._prefix = prefix_of(record)
@@ -48,7 +50,7 @@ class Keeper:
         self._folded = {ref.lower() for ref in self._kept}
 
     def keep(self, name: str, target: str) -> str:
-        """Returns the ref: `name` under the prefix, or the nearest that is free."""
+        """Returns the ref that now points at `target`: `name` in the namespace, or a free variant of it."""
         parts = [_NOT_IN_A_REF.sub("_", part[:100]) for part in name.split("/")[:8] if part]
         flat = f"{'-'.join(parts)[:100]}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:6]}"
         others = (f"{flat}-{number}" for number in itertools.count(2))
@@ -83,17 +85,17 @@ def destination_for(record: Record, tree: Tree) -> Path:
     repository = users_repository(record)
     owner = tree.model_copy(update={"path": tree.owner})
     own = submodules.checked_out(record.working_tree, owner.path) if owner.is_nested else None
-    # A fork's paths are a sandbox's word, so one counts only if its files came from there.
+    # A fork's paths are untrusted, so a submodule is used only if the sandbox's files came from it.
     if own and any((each.path, each.source) == (owner.path, own) for each in record.git.checkouts):
         repository = own
     return unless_shallow(record, tree, repository)
 
 
 def unless_shallow(record: Record, tree: Tree, repository: Path) -> Path:
-    """`repository`, or one in the history folder if the tree's history has a cut in it."""
+    """`repository`, or one in the history folder if the tree's history is shallow."""
     if set(tree.shallow) <= set(present(repository, tree.shallow)):
         return repository
-    # History with a cut in it would make the user's repository shallow.
+    # Fetching shallow history would make the user's repository shallow.
     aside = state_folder("history", record.id, "shallow.git")
     git(aside, "init", "--quiet", "--bare")
     with (aside / "shallow").open("ab") as cuts:
@@ -102,26 +104,26 @@ def unless_shallow(record: Record, tree: Tree, repository: Path) -> Path:
 
 
 def present(repository: Path, commits: Iterable[str]) -> list[str]:
-    """Unlike `cat-file`, this does not make a partial clone fetch the others."""
+    """Those of `commits` that the repository has. Unlike `cat-file`, it makes no partial clone fetch."""
     options = ("--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
     return git(repository, "rev-list", *options, stdin=[as_lines(commits)]).split()
 
 
 def receive(control: Control, tree: Tree, repository: Path, wanted: Collection[str]) -> None:
-    """Afterwards `repository` has all that `wanted` leads to. No ref is changed."""
-    if not _is_whole(repository, wanted):
+    """Fetches every object reachable from `wanted` into `repository`. No ref is changed."""
+    if not _is_complete(repository, wanted):
         try:
-            _take_pack(control, tree, repository, wanted, present(repository, tree.recent))
+            _fetch_pack(control, tree, repository, wanted, present(repository, tree.recent))
         except SandcastleError:
             if not shallow_commits(repository):
                 raise
-            # A shallow repository may have a commit and lack those behind it.
-            _take_pack(control, tree, repository, wanted, [])
+            # A shallow repository may have a commit and lack its ancestors.
+            _fetch_pack(control, tree, repository, wanted, [])
     if tree.lfs_folder and wanted:
         large_files.receive(control, tree.lfs_folder, repository, wanted)
 
 
-def _take_pack(
+def _fetch_pack(
     control: Control, tree: Tree, repository: Path, wanted: Collection[str], shared: list[str]
 ) -> None:
     git_there = ("git", "--no-replace-objects", f"--git-dir={'.' if tree.bare else '.git'}", "--work-tree=.")
@@ -142,12 +144,12 @@ def _take_pack(
         )
     except GitError as error:
         raise SandcastleError(f"The sandbox's commits were not accepted: {error}") from None
-    if not _is_whole(repository, wanted):
+    if not _is_complete(repository, wanted):
         raise SandcastleError("The sandbox sent only part of its commits.")
 
 
-def _is_whole(repository: Path, objects: Collection[str]) -> bool:
-    # Not `--missing`, under which newer versions of git pass over an absent tip.
+def _is_complete(repository: Path, objects: Collection[str]) -> bool:
+    # Not `--missing`, under which newer versions of git ignore a missing tip.
     promised = ["--exclude-promisor-objects"] if is_partial(repository) else []
     options = ("--objects", "--quiet", *promised, "--stdin", "--not", "--all")
     try:

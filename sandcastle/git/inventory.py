@@ -20,10 +20,10 @@ from sandcastle.state.records import Record
 
 TEMPORARY = ("/tmp", "/var/tmp")
 
-# The pause lets the kernel's coarse clock pass the last file that was written.
+# The pause lets the kernel's coarse clock advance past the last file's timestamp.
 _FILE_CLOCK = "sleep 0.011; file=$(mktemp); date -r $file +%s%N; rm $file"
 _UNDISTURBED = f"{HOME}/.local/state/sandcastle/undisturbed"
-"""`container/profile.sh` deletes it at any login but set-up's."""
+"""`container/profile.sh` deletes this marker at any login except the set-up script's."""
 SET_UP_VARIABLES = {"SC_SETTING_UP": "1"}
 
 
@@ -37,35 +37,35 @@ def _baseline_file(record: Record) -> Path:
 
 
 def record_baseline(record: Record, control: Control) -> None:
-    """Before a new sandbox's set-up. If it fails, more is saved at removal, and nothing less."""
+    """Records the time before a new sandbox's set-up. If this fails, removal only saves more files."""
     _record(record, control, f"mkdir -p {posixpath.dirname(_UNDISTURBED)}; : >{_UNDISTURBED}")
 
 
 def advance_baseline(record: Record, control: Control) -> None:
-    """After that set-up, unless somebody began to work in the sandbox meanwhile."""
+    """Moves the baseline to the end of set-up, unless somebody has begun to work in the sandbox."""
     _record(record, control, "true", after=f"rm {_UNDISTURBED}")
 
 
 def _record(record: Record, control: Control, before: str, after: str = "true") -> None:
     with contextlib.suppress(SandcastleError, OSError, ValueError):
-        said = control.run("sh", "-ec", f"{before}; {_FILE_CLOCK}; {after}", cwd="/")
-        storage.save(_Baseline(time_ns=int(said)), _baseline_file(record))
+        answer = control.run("sh", "-ec", f"{before}; {_FILE_CLOCK}; {after}", cwd="/")
+        storage.save(_Baseline(time_ns=int(answer)), _baseline_file(record))
 
 
 def baseline_of(record: Record) -> int:
-    """Zero if none is known, so that every file counts as work."""
+    """The baseline in nanoseconds. Zero if none is known, so that every file counts as work."""
     try:
         return storage.load(_Baseline, _baseline_file(record)).time_ns
     except (SandcastleError, OSError):
         return 0
 
 
-class Found(BaseModel, defer_build=True):
+class Found(BaseModel):
     folder: Name
     bare: bool
     """It is a git folder. A working tree and its git folder are found separately."""
     changed: bool
-    """Since the baseline."""
+    """Whether it has changed since the baseline."""
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Coverage:
     """Within the saved trees, such as ignored files."""
 
 
-class Listing(BaseModel, defer_build=True):
+class Listing(BaseModel):
     files: list[tuple[Name, NonNegativeInt]] = Field(max_length=MAX_FILES)
     unreadable: list[str]
 
@@ -89,7 +89,7 @@ def _plan(control: Control, baseline: int) -> dict[str, object]:
 
 
 def find_repositories(control: Control, baseline: int) -> list[Found]:
-    """The clone comes first. Also makes readable whatever the sandbox's user may."""
+    """Lists the repositories, the clone first. Also makes the user's unreadable files readable."""
     return checked(
         list[Found], ask(control, *program("inventory"), "repositories", plan=_plan(control, baseline))
     )

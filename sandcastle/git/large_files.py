@@ -1,4 +1,4 @@
-"""Git LFS keeps a file's content beside the repository, and only a pointer in it. Both must travel.
+"""Transfers Git LFS objects, which are stored outside git's own object database.
 
 The laptop needs no git-lfs for this.
 """
@@ -24,7 +24,7 @@ def are_used(folder: Path, commit: str) -> bool:
 
 
 def pointers(folder: Path, revisions: Iterable[str], *options: str) -> dict[str, str]:
-    """Each content's path within an LFS store, and the name of a file that has it."""
+    """Maps each LFS object's path in the store to the name of a file that points to it."""
     small = ("--objects", "--filter=blob:limit=1024", "--filter=object:type=blob", "--missing=allow-any")
     listed = git(folder, "rev-list", *small, "--stdin", *options, stdin=[as_lines(revisions)])
     names = dict(line.split(" ", 1) for line in listed.split("\n") if " " in line)
@@ -45,19 +45,19 @@ def store_of(folder: Path) -> Path:
 
 def missing_inside(control: Control, clone: str, contents: Iterable[str]) -> list[str]:
     wanted = list(contents)
-    said = control.run("sh", "-c", _LIST_MISSING, stdin=as_lines(wanted), cwd=clone)
-    return sorted(set(wanted) & set(said.decode(errors="replace").split()))
+    answer = control.run("sh", "-c", _LIST_MISSING, stdin=as_lines(wanted), cwd=clone)
+    return sorted(set(wanted) & set(answer.decode(errors="replace").split()))
 
 
 def send(control: Control, folder: Path, clone: str, contents: Iterable[str]) -> None:
-    """Those that the laptop has and the sandbox lacks."""
+    """Sends the LFS objects that the laptop has and the sandbox lacks."""
     files = file_stream.send(store_of(folder), missing_inside(control, clone, contents))
     with copying_files():
         control.run(*program("file_stream"), "receive", f"{clone}/.git/lfs/objects/", stdin=files)
 
 
 def receive(control: Control, lfs_folder: str, folder: Path, tips: Iterable[str]) -> None:
-    """The contents that objects new to the laptop point to, where the sandbox has them."""
+    """Fetches the LFS objects that newly fetched commits point to, if the sandbox has them."""
     store = store_of(folder)
     wanted = [each for each in pointers(folder, tips, "--not", "--all") if not (store / each).exists()]
     with copying_files():

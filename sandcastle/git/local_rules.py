@@ -1,4 +1,4 @@
-"""What git on the laptop does beyond the committed files: its own ignore rules, attributes and filters."""
+"""Copies the laptop's uncommitted ignore rules and attributes to a sandbox, and guards its git filters."""
 
 import json
 import os
@@ -41,7 +41,7 @@ def install(control: Control, checkouts: Sequence[Checkout], redact: Callable[[s
 
 
 def _read(file: Path) -> str:
-    """Git also passes over a file that it cannot read."""
+    """Empty if the file is unreadable, which is how git treats it too."""
     try:
         return os.fsdecode(file.read_bytes()).removeprefix("\ufeff")
     except OSError:
@@ -66,7 +66,7 @@ def _configured_filters(source: Path) -> set[str]:
 
 
 def filters_of(source: Path, paths: Sequence[str]) -> dict[str, str]:
-    """The filter of each path that has one, LFS aside."""
+    """The filter of each path that has one, other than LFS."""
     listed = os.fsencode("".join(f"{path}\0" for path in paths))
     fields = git(source, "check-attr", "-z", "--stdin", "filter", stdin=[listed]).split("\0")
     named = zip(fields[::3], fields[2::3], strict=False)

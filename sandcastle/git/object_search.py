@@ -22,14 +22,14 @@ class Match:
 
 
 def list_objects(folder: Path, revisions: Iterable[str], *options: str) -> dict[str, str]:
-    """Each object's path, newest first. A partial clone fetches nothing for this."""
+    """Maps object ids to paths, newest first. A partial clone fetches nothing for this."""
     listing = ("rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--stdin", *options)
     lines = git(folder, "--no-replace-objects", *listing, stdin=[as_lines(revisions)]).split("\n")
     return dict(line.partition(" ")[::2] for line in lines if line)
 
 
 def within_size(folder: Path, objects: Mapping[str, str], limit: int) -> dict[str, str]:
-    """As many as fit in `limit` bytes, in their order."""
+    """As many objects as fit in `limit` bytes, in their order."""
     sizes = git(folder, "cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=[as_lines(objects)])
     kept = {}
     for (object_id, path), size in zip(objects.items(), sizes.split(), strict=False):
@@ -46,7 +46,7 @@ def search_objects(folder: Path, objects: Iterable[str], search: Search) -> Iter
 
 
 def search_git_folder(git_folder: Path, search: Search) -> Iterator[Match]:
-    """Every object, whether or not a ref leads to it."""
+    """Searches every object, reachable or not."""
     everything = ("cat-file", "--buffer", "--batch", "--batch-all-objects", "--unordered")
     return _matches(as_file(git_output(git_folder, "--git-dir=.", *everything)), search, None)
 

@@ -1,4 +1,4 @@
-"""Saves files from a sandbox in its history folder, in a form that nothing on the laptop acts on."""
+"""Saves files from a sandbox in its history folder, renamed so that no tool on the laptop acts on them."""
 
 import hashlib
 import os
@@ -21,16 +21,16 @@ _MAX_FOLDERS = 100_000
 
 
 def inert_path(entry: Entry) -> str:
-    """Git takes no folder for a repository without a `.git` or a `HEAD`. A link becomes a text file."""
+    """Renames `.git` and `HEAD`, so that git sees no repository. A link becomes a text file."""
     parts = [
-        f"_{part.replace(chr(92), '_')}" if is_git_folder(part) or _folded(part) == "head" else part
+        f"_{part.replace('\\', '_')}" if is_git_folder(part) or _folded(part) == "head" else part
         for part in entry.path.split("/")
     ]
     return "/".join(parts) + (".symlink" if entry.kind == "link" else "")
 
 
 def _folded(name: str) -> str:
-    """The same for all the names that a Mac's disk takes for one."""
+    """Normalises a name, so that names that macOS treats as equal compare equal."""
     visible = "".join(each for each in name if unicodedata.category(each) != "Cf")
     return unicodedata.normalize("NFD", visible).casefold()
 
@@ -43,7 +43,7 @@ class FileSaver:
         self._folders_made = 0
         self.saved: list[str] = []
         self.failed: list[str] = []
-        """Each with the reason."""
+        """Paths that were not saved, each with the reason."""
 
     def save(self, files: list[tuple[str, int]]) -> None:
         """Takes absolute paths and sizes. After a file that breaks the stream, it goes on with the next."""

@@ -12,7 +12,7 @@ from sandcastle.base.reporter import Reporter
 from sandcastle.base.text import counted, some
 from sandcastle.client.control import Control
 from sandcastle.git import diffs, fetch, sensitive
-from sandcastle.git.fetch import Keeper
+from sandcastle.git.fetch import RefSaver
 from sandcastle.git.sensitive import policy_warning
 from sandcastle.git.survey import survey
 from sandcastle.state import records
@@ -20,9 +20,9 @@ from sandcastle.state.records import Record
 from sandcastle.state.repository import GitError, commit_of, git, git_path, is_ancestor
 
 
-class _Arrived(storage.Stored):
+class _Pulled(storage.Stored):
     commits: list[str] = []
-    """Those that came from the sandbox. It may rewrite them, and no others."""
+    """Commits pulled from the sandbox. A later pull may drop these from the branch, and no others."""
 
 
 def pull(record: Record, control: Control, reporter: Reporter) -> str:
@@ -40,11 +40,11 @@ def pull(record: Record, control: Control, reporter: Reporter) -> str:
             home = fetch.destination_for(record, tree) if tree.unpushed else repository
             if tree.head and home != repository and tree.path == tree.owner:
                 fetch.receive(control, tree, home, [tree.head])
-                kept = Keeper(record, home).keep("pulled", tree.head)
+                kept = RefSaver(record, home).keep("pulled", tree.head)
                 reporter.note(f"The commits made in {tree.path} are at {kept} in {home}.")
-        point_out_branch(record, tip, reporter)
+        warn_about_branch(record, tip, reporter)
         if obstacle := move_branch(record, tip):
-            kept = Keeper(record, repository).keep(f"heads/{record.branch}", tip)
+            kept = RefSaver(record, repository).keep(f"heads/{record.branch}", tip)
             raise SandcastleError(
                 f"{record.branch} was left as it is, since {obstacle}. The sandbox's commits are here. "
                 f"To add them, run this on that branch: git merge {kept}"
@@ -60,24 +60,24 @@ def pull(record: Record, control: Control, reporter: Reporter) -> str:
 
 
 def commits_since_start(record: Record, tip: str, control: Control | None = None) -> str:
-    """With `control`, it leaves out what the sandbox says that a rebase or merge brought in."""
+    """Counts the commits, as text. With `control`, without those that a rebase or merge brought in."""
     excluded = [record.base_commit]
-    with contextlib.suppress(SandcastleError, OSError):  # a figure is no reason to fail a pull or a removal
+    with contextlib.suppress(SandcastleError, OSError):  # a count is no reason to fail a pull or a removal
         excluded += diffs.bases(record, control, tip) if control else []
     count = git(record.repository, "rev-list", "--count", "--ignore-missing", tip, "--not", *excluded)
     return counted(int(count), "commit")
 
 
-def point_out_branch(record: Record, tip: str, reporter: Reporter) -> None:
+def warn_about_branch(record: Record, tip: str, reporter: Reporter) -> None:
     """Warns of the branch's own changes to `.sc/` and to CI definitions."""
-    _point_out(lambda: sensitive.changed_on_branch(record, tip), reporter)
+    _warn(lambda: sensitive.changed_on_branch(record, tip), reporter)
 
 
-def point_out_policy(repository: Path, before: str, after: str, reporter: Reporter) -> None:
-    _point_out(lambda: sorted(sensitive.changed_between(repository, before, after)), reporter)
+def warn_about_changes(repository: Path, before: str, after: str, reporter: Reporter) -> None:
+    _warn(lambda: sorted(sensitive.changed_between(repository, before, after)), reporter)
 
 
-def _point_out(changed: Callable[[], list[str]], reporter: Reporter) -> None:
+def _warn(changed: Callable[[], list[str]], reporter: Reporter) -> None:
     try:
         warning = policy_warning(changed())
     except GitError as error:
@@ -89,11 +89,11 @@ def _point_out(changed: Callable[[], list[str]], reporter: Reporter) -> None:
 
 
 def move_branch(record: Record, tip: str) -> str | None:
-    """Put the laptop's branch at `tip`, or say what stands in the way."""
+    """Moves the laptop's branch to `tip`. Returns the reason if it cannot."""
     repository, ref = record.repository, f"refs/heads/{record.branch}"
     if commit_of(repository, tip) != tip:
         raise SandcastleError(f"The sandbox's {record.branch} is not at a commit.")
-    arrived = _note_arrivals(record, tip)
+    arrived = _record_pulled(record, tip)
     before = commit_of(repository, ref)
     if before == tip:
         return None
@@ -112,9 +112,9 @@ def move_branch(record: Record, tip: str) -> str | None:
     return None
 
 
-def _note_arrivals(record: Record, tip: str) -> set[str]:
+def _record_pulled(record: Record, tip: str) -> set[str]:
     file = state_folder("history", record.id) / "pulled.json"
-    arrived = storage.load(_Arrived, file) if file.exists() else _Arrived()
+    arrived = storage.load(_Pulled, file) if file.exists() else _Pulled()
     new = git(record.repository, "rev-list", "--max-count=100000", tip, "--not", "--branches", "--tags")
     arrived.commits = sorted({*arrived.commits, *new.split()})
     storage.save(arrived, file)
@@ -122,7 +122,7 @@ def _note_arrivals(record: Record, tip: str) -> set[str]:
 
 
 def _is_checked_out(repository: Path, ref: str) -> bool:
-    """In any working tree. During a rebase HEAD is detached, but the branch is still in use."""
+    """Checks every working tree. During a rebase HEAD is detached, but the branch is still in use."""
     common = git_path(repository, "objects").parent
     rebases = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
     listed = git(repository, "worktree", "list", "--porcelain").split("\n")

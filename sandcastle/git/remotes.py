@@ -1,4 +1,4 @@
-"""The remotes of a repository on the laptop, asked with the user's own git and credentials."""
+"""Queries the remotes of a repository on the laptop, with the user's own git and credentials."""
 
 import contextlib
 import os
@@ -10,8 +10,8 @@ from pathlib import Path
 from sandcastle.config.remote_urls import web_address
 from sandcastle.state.repository import commit_of, git, git_answer, git_environment
 
-_GLANCE_SECONDS = 8
-_FETCH_SECONDS = 30
+_LIST_TIMEOUT = 8
+_FETCH_TIMEOUT = 30
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org")
 
 
@@ -24,8 +24,13 @@ def _ssh_host(alias: str) -> str:
     if alias in _FORGES or not config.exists():
         return alias
     with contextlib.suppress(FileNotFoundError):
-        said = subprocess.run(["ssh", "-F", config, "-G", "--", alias], capture_output=True, text=True).stdout
-        name = next((line[9:] for line in said.splitlines() if line.startswith("hostname ")), alias)
+        answer = subprocess.run(
+            ["ssh", "-F", config, "-G", "--", alias], capture_output=True, text=True
+        ).stdout
+        name = next(
+            (line.removeprefix("hostname ") for line in answer.splitlines() if line.startswith("hostname ")),
+            alias,
+        )
         if "." not in alias or name.endswith(_FORGES):  # a full name is likelier to be the web's too
             return name
     return alias
@@ -36,12 +41,12 @@ def address_of(folder: Path, remote: str, *options: str) -> str | None:
 
 
 def remotes_of(folder: Path) -> dict[str, str]:
-    """Those that a sandbox could reach."""
+    """The addresses of the remotes that a sandbox could reach, by name."""
     return {name: address for name in git(folder, "remote").split() if (address := address_of(folder, name))}
 
 
 def push_remote(folder: Path) -> str | None:
-    """Where the user's own new branch would go."""
+    """The remote that the user's own new branch would be pushed to."""
     names = git(folder, "remote").split()
     if len(names) < 2:
         return names[0] if names else None
@@ -60,27 +65,31 @@ class Listing:
     @classmethod
     def parse(cls, text: str) -> "Listing":
         pairs = [line.split("\t") for line in text.split("\n") if "\t" in line]
-        heads = [value[16:] for value, ref in pairs if ref == "HEAD" and value.startswith("ref: refs/heads/")]
+        heads = [
+            value.removeprefix("ref: refs/heads/")
+            for value, ref in pairs
+            if ref == "HEAD" and value.startswith("ref: refs/heads/")
+        ]
         return cls({ref: value for value, ref in pairs if " " not in value}, heads[0] if heads else None)
 
 
 def list_remote(folder: Path, remote: str, *patterns: str) -> Listing:
-    """Git may ask the user for a password."""
+    """Lists the remote's refs. Git may ask the user for a password."""
     return Listing.parse(
         git(folder, "ls-remote", "--symref", "--", remote, "HEAD", "refs/heads/*", *patterns)
     )
 
 
-def glance_at_branches(folder: Path, remote: str) -> set[str]:
-    """Empty unless the remote answers soon and with no question to the user."""
-    listed = _unattended(folder, _GLANCE_SECONDS, "ls-remote", "--heads", "--", remote)
+def try_list_branches(folder: Path, remote: str) -> set[str]:
+    """The remote's branches. Empty if it times out or needs a password."""
+    listed = _unattended(folder, _LIST_TIMEOUT, "ls-remote", "--heads", "--", remote)
     return {ref.removeprefix("refs/heads/") for ref in Listing.parse(listed).refs}
 
 
 def fetch_tips(folder: Path, remote: str, branches: list[str]) -> list[str]:
-    """The commits that these branches, or `HEAD`, are at now, as far as they can be had. No ref changes."""
+    """Fetches the current commits of these branches, or `HEAD`, where possible. No ref changes."""
     wanted = [name if name == "HEAD" else f"refs/heads/{name}" for name in branches]
-    listed = Listing.parse(_unattended(folder, _GLANCE_SECONDS, "ls-remote", "--", remote, *wanted)).refs
+    listed = Listing.parse(_unattended(folder, _LIST_TIMEOUT, "ls-remote", "--", remote, *wanted)).refs
     tips = {ref: listed[ref] for ref in wanted if ref in listed}
     if missing := [ref for ref, tip in tips.items() if not commit_of(folder, tip)]:
         options = (
@@ -90,7 +99,7 @@ def fetch_tips(folder: Path, remote: str, branches: list[str]) -> list[str]:
             "--no-auto-gc",
             "--refmap=",
         )
-        _unattended(folder, _FETCH_SECONDS, "fetch", "--quiet", *options, "--", remote, *missing)
+        _unattended(folder, _FETCH_TIMEOUT, "fetch", "--quiet", *options, "--", remote, *missing)
     return [tip for tip in tips.values() if commit_of(folder, tip)]
 
 

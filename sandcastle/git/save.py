@@ -16,7 +16,7 @@ from sandcastle.base.text import some
 from sandcastle.client.control import Control
 from sandcastle.git import fetch, pull, snapshots
 from sandcastle.git.bundles import Bundles, object_format
-from sandcastle.git.fetch import Keeper
+from sandcastle.git.fetch import RefSaver
 from sandcastle.git.inventory import Coverage, Found
 from sandcastle.git.survey import History, history_of, with_changes
 from sandcastle.state.records import Record
@@ -39,13 +39,13 @@ class RepositorySaver:
         )
         self._saved_tips: dict[Path, set[str]] = {}
         self.saved: list[str] = []
-        """Where each thing went, for the user."""
+        """Lines for the user that say where each item was saved."""
         self.problems: dict[str, str] = {}
         """Why git could not save all of a repository, by its folder."""
         self.coverage = Coverage()
 
     def save(self, found: list[Found]) -> None:
-        """All commits first, since uncommitted files take longer and fail more often."""
+        """Saves all commits first, since uncommitted files take longer and fail more often."""
         unchanged = {each.folder for each in found if not each.changed}
         trees: list[History] = []
         for each in found[:_MAX_REPOSITORIES]:
@@ -53,22 +53,22 @@ class RepositorySaver:
             is_damaged = each.folder.removesuffix("/.git") in self.problems
             if each.bare and (is_known or is_damaged or not each.changed):
                 continue
-            with self._piece(each.folder):
+            with self._recording_errors(each.folder):
                 trees.append(tree := self._describe(each, trees))
-                # What set-up cloned or committed, it can make again.
+                # The set-up script can recreate what it cloned or committed.
                 if tree.path == "." or (tree.unpushed and tree.common_dir not in unchanged):
                     self._save_commits(tree)
                 if tree.errors:
                     raise SandcastleError(tree.errors[0])
         for tree in trees:
             if not tree.bare:
-                with self._piece(tree.folder):
+                with self._recording_errors(tree.folder):
                     self._save_changes(tree)
         damaged = {tree.common_dir for tree in trees if tree.folder in self.problems}
         self.coverage.saved_git_dirs = [tree.git_dir for tree in trees if tree.common_dir not in damaged]
 
     @contextlib.contextmanager
-    def _piece(self, folder: str) -> Iterator[None]:
+    def _recording_errors(self, folder: str) -> Iterator[None]:
         try:
             yield
         except UnreachableError:
@@ -94,11 +94,11 @@ class RepositorySaver:
             return fetch.destination_for(self._record, tree)
         return fetch.unless_shallow(self._record, tree, self.bundles.repository_for(tree))
 
-    def _keep(self, keeper: Keeper, repository: Path, tree: History, name: str, target: str) -> str:
-        """Returns where the user finds it."""
+    def _keep(self, ref_saver: RefSaver, repository: Path, tree: History, name: str, target: str) -> str:
+        """Creates a ref for `target`, and returns where the user finds it."""
         place = tree.path if tree.is_nested else tree.folder.lstrip("/")
         within = "" if tree.path == "." else f"within/{place.replace('/', '-')}/"
-        ref = keeper.keep(within + name, target)
+        ref = ref_saver.keep(within + name, target)
         self._saved_tips.setdefault(repository, set()).add(target)
         if self.bundles.holds(repository):
             return f"{self.bundles.name_of(ref)}, in the bundle"
@@ -109,7 +109,7 @@ class RepositorySaver:
         tips = {ref.removeprefix("refs/"): target for ref, target in tree.refs.items()}
         tips |= {f"stash/{number}": target for number, target in enumerate(tree.stashes)}
         tips |= {"detached": tree.head} if tree.head and tree.branch is None else {}
-        # These matter only if nothing else leads to them.
+        # These matter only if no other ref reaches them.
         spare = {name: tips.pop(name) for name in list(tips) if name.startswith(("remotes/", "sandcastle/"))}
         spare |= {f"recovered/{commit[:12]}": commit for commit in tree.unnamed}
         own_name = f"heads/{self._record.branch}"
@@ -120,26 +120,26 @@ class RepositorySaver:
         is_users_clone = tree.path == "." and repository == self._record.repository
         if is_users_clone and own_name in tips and self._move_own_branch(tips[own_name]):
             del tips[own_name]
-        keeper = Keeper(self._record, repository)
+        ref_saver = RefSaver(self._record, repository)
         for name, target in _not_held(repository, tips).items():
-            self.saved.append(self._keep(keeper, repository, tree, name, target))
+            self.saved.append(self._keep(ref_saver, repository, tree, name, target))
         recovered = []
         for name, target in _not_reached(repository, spare, self._saved_tips.get(repository, set())).items():
-            recovered.append(self._keep(keeper, repository, tree, name, target))
+            recovered.append(self._keep(ref_saver, repository, tree, name, target))
         if recovered:
             more = f" and {len(recovered) - 1:,} more beside it" if recovered[1:] else ""
             self.saved.append(f"{recovered[0]}{more}  commits that were on no branch")
 
     def _receive(self, tree: History, repository: Path, tips: list[str]) -> set[str]:
-        """Returns those that arrived. If one is damaged, the others are fetched one by one."""
-        with self._piece(tree.folder):
+        """Returns the tips that were fetched. If one is damaged, the others are fetched one by one."""
+        with self._recording_errors(tree.folder):
             if tips:
                 fetch.receive(self._control, tree, repository, set(tips))
             return set(tips)
         arrived, deadline = set(), time.monotonic() + _RETRY_SECONDS
         for tip in dict.fromkeys(tips):
             if time.monotonic() < deadline:
-                with self._piece(tree.folder):
+                with self._recording_errors(tree.folder):
                     fetch.receive(self._control, tree, repository, [tip])
                     arrived.add(tip)
         return arrived
@@ -148,7 +148,7 @@ class RepositorySaver:
         record = self._record
         if not self._has_start or tip == record.base_commit:
             return False
-        pull.point_out_branch(record, tip, self._reporter)
+        pull.warn_about_branch(record, tip, self._reporter)
         try:
             if pull.move_branch(record, tip):
                 return False
@@ -169,21 +169,21 @@ class RepositorySaver:
             repository = self._destination(tree)
             fetch.receive(self._control, tree, repository, snapshots.objects_needed(tree))
             snapshot = snapshots.take(self._control, tree, repository)
-            keeper = Keeper(self._record, repository)
+            ref_saver = RefSaver(self._record, repository)
             if snapshot.staged:
-                self.saved.append(self._keep(keeper, repository, tree, "staged", snapshot.staged))
+                self.saved.append(self._keep(ref_saver, repository, tree, "staged", snapshot.staged))
             if snapshot.files:
-                where = self._keep(keeper, repository, tree, "uncommitted", snapshot.files)
+                where = self._keep(ref_saver, repository, tree, "uncommitted", snapshot.files)
                 self.saved.append(f"{where}  {some(tree.uncommitted)}")
                 if tree.path == "." and tree.head:
-                    pull.point_out_policy(repository, tree.head, snapshot.files, self._reporter)
+                    pull.warn_about_changes(repository, tree.head, snapshot.files, self._reporter)
         if tree.folder not in self.problems:
             self.coverage.saved_trees.append(tree.folder)
             self.coverage.not_in_git += [posixpath.join(tree.folder, path.rstrip("/")) for path in plain]
 
 
 def _not_held(repository: Path, tips: dict[str, str]) -> dict[str, str]:
-    """Without those that the user's own branches and tags lead to."""
+    """The tips that are not reachable from the user's own branches and tags."""
     if not tips:
         return {}
     held = set(refs_in(repository, "refs/heads", "refs/tags").values())
@@ -197,7 +197,7 @@ def _not_held(repository: Path, tips: dict[str, str]) -> dict[str, str]:
 
 
 def _not_reached(repository: Path, tips: dict[str, str], saved: set[str]) -> dict[str, str]:
-    """Without those that the user's own refs, or what has just been saved, lead to."""
+    """The tips that are reachable neither from the user's refs nor from `saved`."""
     if not tips:
         return {}
     listed = [as_lines([*tips.values(), *(f"^{each}" for each in saved)])]

@@ -1,4 +1,4 @@
-"""Points out a sandbox's changes to `.sc/` and to CI definitions, by the laptop's own git.
+"""Finds a sandbox's changes to `.sc/` and to CI definitions, using the laptop's own git.
 
 A sandbox can forge its refs, so only the user's remotes say which commits are somebody else's.
 """
@@ -40,7 +40,7 @@ def policy_warning(changed: Iterable[str]) -> str | None:
 
 
 def base_of(record: Record) -> Base:
-    """An older record lacks it, and does not say whether it started from another sandbox's commits."""
+    """The sandbox's base. An older record lacks it, so it is worked out from the user's refs."""
     if record.git.base:
         return record.git.base
     repository, start = record.repository, record.base_commit
@@ -54,13 +54,13 @@ def base_of(record: Record) -> Base:
 
 
 def upstream_branches(record: Record, base: Base) -> list[str]:
-    """Such as `origin/main`. Never its own, which it can write."""
+    """Branches such as `origin/main`. Never the sandbox's own, which it can write."""
     branches = dict.fromkeys([*base.branches, *default_branches(record.git.push_remote)])
     return [each for each in branches if each.partition("/")[2] != record.branch]
 
 
 def changed_between(repository: Path, before: str | None, after: str) -> set[str]:
-    """With no `before`, or one that is gone, every such file counts."""
+    """The sensitive paths that differ. If `before` is None or gone, every sensitive path counts."""
     if before and commit_of(repository, before):
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         listed = git(repository, "diff-tree", *options, before, after)
@@ -70,7 +70,7 @@ def changed_between(repository: Path, before: str | None, after: str) -> set[str
 
 
 def changed_on_branch(record: Record, tip: str) -> list[str]:
-    """Without what it took from upstream, unaltered."""
+    """The sensitive paths that the branch changed, without changes merged from upstream."""
     repository, base = record.repository, base_of(record)
     branches = [each for each in upstream_branches(record, base) if each.split("/")[1] != "sc"]
     tracking = refs_in(repository, *(f"refs/remotes/{each}" for each in branches))

@@ -1,4 +1,4 @@
-"""Commits that hold uncommitted files. They are made beside the user's index, never in it.
+"""Makes commits of uncommitted files, with a temporary index so that the user's is untouched.
 
 A sandbox's are made on the laptop, from a stream, so that they need no room on the sandbox's disk.
 """
@@ -18,7 +18,7 @@ from sandcastle.state.repository import git, git_path
 
 type _Entry = tuple[str, str, str]
 
-# The index stands for the sandbox's files, so what suits the laptop's does not apply.
+# The index stands for the sandbox's files, so the laptop's settings do not apply.
 _OFF = ("core.ignoreCase", "core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "core.protectNTFS")
 _NEUTRAL = {"GIT_CONFIG_PARAMETERS": " ".join(f"'{key}=false'" for key in _OFF)}
 
@@ -26,13 +26,13 @@ _NEUTRAL = {"GIT_CONFIG_PARAMETERS": " ".join(f"'{key}=false'" for key in _OFF)}
 @dataclass(frozen=True)
 class Snapshot:
     files: str | None = None
-    """None if they are as HEAD has them."""
+    """The commit of the working files. None if they equal HEAD."""
     staged: str | None = None
-    """Only if the index holds a version of a file that is in neither."""
+    """The commit of the index, if a staged file has been changed again since."""
 
 
 def objects_needed(tree: Tree) -> set[str]:
-    """What `take` needs the laptop to have."""
+    """The objects that the laptop must have before `take`."""
     blobs = {blob for mode, blob, _ in tree.staged if mode not in ("000000", "160000")}
     return blobs | ({tree.head} if tree.head else set())
 

@@ -1,4 +1,4 @@
-"""Settles what a new sandbox starts from, before anything is made."""
+"""Resolves the branch, commit and files that a new sandbox starts from, before anything is made."""
 
 import posixpath
 import shutil
@@ -10,12 +10,16 @@ from pathlib import Path
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.base.text import some
-from sandcastle.git import branches, local_rules, remotes, submodules
+from sandcastle.client.control import Control
+from sandcastle.config.remote_urls import web_address
+from sandcastle.git import branches, fetch, local_rules, remotes, snapshots, submodules
 from sandcastle.git.carried_secrets import keep_secrets_out
 from sandcastle.git.snapshots import commit_index
+from sandcastle.git.survey import survey
+from sandcastle.secrets.redaction import placeholders_of
 from sandcastle.state import records
 from sandcastle.state.base_branch import find_base
-from sandcastle.state.records import Checkout, Origin
+from sandcastle.state.records import Checkout, Origin, Record
 from sandcastle.state.repository import GitError, Repository, commit_of, git, git_path
 
 
@@ -25,7 +29,7 @@ class CloneOptions:
     branch: str | None = None
     dirty: bool = False
     forked: Origin | None = None
-    """Another sandbox's present files."""
+    """For a fork: another sandbox's current files."""
 
 
 @dataclass(frozen=True)
@@ -36,53 +40,84 @@ class StartingPoint:
 
 
 def starting_point(
-    repository: Repository, name: str, wishes: CloneOptions, reporter: Reporter
+    repository: Repository, name: str, options: CloneOptions, reporter: Reporter
 ) -> StartingPoint:
     tree = repository.working_tree
     remote, head = remotes.push_remote(tree), repository.commit_of("HEAD")
     in_use = {r.branch: r.name for r in records.load_all() if r.repository == repository.git_folder}
     if name in in_use.values():
         raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
-    if wishes.branch is None:
+    if options.branch is None:
         branch, tip = branches.new_branch(tree, remote, name, in_use, reporter), None
     else:
-        branch, tip = branches.chosen_branch(tree, remote, wishes.branch)
+        branch, tip = branches.chosen_branch(tree, remote, options.branch)
         if branch in in_use:
             raise SandcastleError(f"{in_use[branch]} is on {branch}. `sc start {in_use[branch]}` resumes it.")
-        if tip and wishes.from_ref:
+        if tip and options.from_ref:
             raise SandcastleError(f"{branch} already exists, so it cannot start elsewhere. Leave out --from.")
         reporter.note(f"Continuing {branch}." if tip else f"There is no branch {branch} yet, so it is new.")
-    if wishes.forked:
-        assert wishes.forked.checkouts[0].commit
-        keep_secrets_out(repository.git_folder, wishes.forked, branch, reporter)
-        return StartingPoint(branch, wishes.forked.checkouts[0].commit, wishes.forked)
+    if options.forked:
+        assert options.forked.checkouts[0].commit
+        keep_secrets_out(repository.git_folder, options.forked, branch, reporter)
+        return StartingPoint(branch, options.forked.checkouts[0].commit, options.forked)
 
     commit = tip or (
-        head if wishes.from_ref is None else branches.commit_named(tree, remote, wishes.from_ref)
+        head if options.from_ref is None else branches.commit_named(tree, remote, options.from_ref)
     )
     if not commit:
         raise SandcastleError(
             "This repository has no commits yet. Make one: git commit --allow-empty -m Start"
         )
-    if wishes.dirty and commit != head:
+    if options.dirty and commit != head:
         raise SandcastleError("--dirty carries changes made to HEAD, so the sandbox must start there.")
     # `.sc/` is read from the laptop, so it counts without being carried.
-    if not wishes.dirty and (left := [path for path in _changed_paths(tree) if not path.startswith(".sc/")]):
+    if not options.dirty and (left := [path for path in _changed_paths(tree) if not path.startswith(".sc/")]):
         remedy = " --dirty carries them." if commit == head else ""
         reporter.note(f"Uncommitted changes stayed behind: {some(left)}.{remedy}")
     origin, addresses = remotes_in_reach(tree), remotes.remotes_of(tree)
     address = addresses.get(remote or "")
-    origin.checkouts = list(_checkouts(tree, ".", commit, addresses, address, reporter, dirty=wishes.dirty))
+    origin.checkouts = list(_checkouts(tree, ".", commit, addresses, address, reporter, dirty=options.dirty))
     origin.continues = bool(tip)
-    origin.base = find_base(tree, remote, commit, branch if tip else wishes.from_ref or "HEAD")
+    origin.base = find_base(tree, remote, commit, branch if tip else options.from_ref or "HEAD")
     if tip:  # the sandbox can write that branch, so a fork must not take it for upstream
         origin.base.branches = []
     keep_secrets_out(repository.git_folder, origin, branch, reporter)
     return StartingPoint(branch, commit, origin)
 
 
+def capture_for_fork(record: Record, control: Control) -> Origin:
+    """Fetches a sandbox's current files as commits, for a fork to start from.
+
+    The remotes come from the record, so a sandbox cannot widen its fork's access.
+    """
+    clone, *others = survey(control)
+    if not clone.head:
+        raise SandcastleError(
+            f"{record.name} is on a branch with no commits, so a fork has nowhere to start."
+        )
+    known = {checkout.path: checkout.remotes for checkout in record.git.checkouts}
+    checkouts = []
+    for tree in (clone, *(each for each in others if each.is_nested and each.path == each.owner)):
+        repository = fetch.destination_for(record, tree)
+        fetch.receive(control, tree, repository, snapshots.objects_needed(tree))
+        address = web_address(tree.origin)
+        checkouts.append(
+            Checkout(
+                path=tree.path,
+                source=repository,
+                commit=tree.head,
+                uncommitted=snapshots.take(control, tree, repository).files,
+                remotes=known.get(tree.path, {"origin": address} if address else {}),
+            )
+        )
+    placeholders = placeholders_of(control)  # its files may hold them, and should work in the fork too
+    return record.git.model_copy(
+        update={"checkouts": checkouts, "continues": False, "placeholders": placeholders}
+    )
+
+
 def remotes_in_reach(tree: Path) -> Origin:
-    """Submodules count as the user has them, since a commit from elsewhere could name any repository."""
+    """The remotes that a sandbox may use. Submodules are the user's: another commit could name any."""
     remote = remotes.push_remote(tree)
     address = remote and remotes.address_of(tree, remote)
     readable = [address, remotes.address_of(tree, "upstream"), *submodules.addresses_under(tree, address)]
@@ -103,7 +138,7 @@ def _checkouts(
     *,
     dirty: bool,
 ) -> Iterator[Checkout]:
-    """This one, and those within it that the laptop can supply."""
+    """Yields this checkout, and the nested ones that the laptop has."""
     changed = _changed_paths(folder) if dirty else {}
     repositories = [each.removesuffix("/") for each in changed if each.endswith("/")]
     files = [each for each in changed if not each.endswith("/")]
@@ -134,7 +169,7 @@ def _checkouts(
 
 
 def _changed_paths(folder: Path) -> dict[str, bool]:
-    """With whether each differs from the index. An untracked repository is one path, ending in a slash."""
+    """Maps changed paths to whether they are unstaged. An untracked repository's ends in a slash."""
     options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
     return {entry[3:]: entry[1] != " " for entry in git(folder, "status", *options).split("\0") if entry}
 

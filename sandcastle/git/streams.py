@@ -1,4 +1,4 @@
-"""Files from a sandbox, as `inside/file_stream.py` sends them."""
+"""Reads files from a sandbox, as `inside/file_stream.py` sends them."""
 
 import contextlib
 import io
@@ -44,7 +44,7 @@ def copying_files() -> Iterator[None]:
 
 
 def room_in(folder: Path) -> int:
-    """How much a sandbox may send there."""
+    """How many bytes a sandbox may write to the folder's disk."""
     free = shutil.disk_usage(folder).free
     return max(free - _KEPT_FREE, free // 2)
 
@@ -52,7 +52,7 @@ def room_in(folder: Path) -> int:
 def files_from(
     control: Control, folder: str, paths: Iterable[str], room: int
 ) -> Iterator[tuple[file_stream.Entry, Iterator[bytes]]]:
-    """Those of `paths` that exist. Read them under `copying_files`."""
+    """Yields those of `paths` that exist. Read them under `copying_files`."""
     wanted = dict.fromkeys(paths)
     listed = json.dumps(list(wanted)).encode()
     stream = as_file(control.output(*program("file_stream"), "send", folder, stdin=listed))

@@ -1,4 +1,4 @@
-"""The submodules of a commit on the laptop."""
+"""Reads the submodules of a commit on the laptop."""
 
 import posixpath
 from dataclasses import dataclass
@@ -20,7 +20,11 @@ class Submodule:
 def submodules_of(folder: Path, commit: str, parent_address: str | None) -> list[Submodule]:
     listed = git_answer(folder, "config", "--null", "--blob", f"{commit}:.gitmodules", "--list") or ""
     settings = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
-    paths = {path: key[10:-5] for key, path in settings.items() if key.endswith(".path")}
+    paths = {
+        path: key.removeprefix("submodule.").removesuffix(".path")
+        for key, path in settings.items()
+        if key.endswith(".path")
+    }
     found = []
     for entry in git(folder, "ls-tree", "-r", "-z", commit).split("\0") if paths else ():
         description, _, path = entry.partition("\t")
@@ -44,7 +48,7 @@ def checked_out(tree: Path, path: str) -> Path | None:
 
 
 def addresses_under(tree: Path, address: str | None) -> list[str]:
-    """Of the submodules of what the user has checked out, and of theirs in turn."""
+    """The addresses of the submodules in the user's HEAD, recursively."""
     found = []
     for submodule in submodules_of(tree, "HEAD", address):
         found += [submodule.address] if submodule.address else []

@@ -1,4 +1,4 @@
-"""What a sandbox says it has. Only the form is checked here."""
+"""Reads a sandbox's git state. The answers are untrusted: only their schema is validated."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from sandcastle.client.control import Control
 from sandcastle.git.inside import program
 
 _CHANGES = ("staged", "changed", "links", "ignored", "untracked")
-_NO_SENSE = "The sandbox's answer makes no sense."
+_INVALID_ANSWER = "The sandbox sent an invalid answer."
 
 
 def _usable(text: str) -> str:
@@ -29,11 +29,11 @@ type IndexEntry = tuple[Literal["000000", "100644", "100755", "120000", "160000"
 """Mode, object and path. A mode of zero removes the path."""
 
 
-class Tree(BaseModel, defer_build=True):
+class Tree(BaseModel):
     """One working tree: the clone's, a submodule's, a linked one, or another repository's within it."""
 
     path: Name
-    """From the clone, which is `.`."""
+    """Relative to the clone, which is `.`."""
     owner: Name
     """The working tree whose repository it uses. Its own path, unless it is a linked one."""
     head: ObjectId | None
@@ -46,7 +46,7 @@ class Tree(BaseModel, defer_build=True):
     unpushed: bool
     """It has commits that came neither from a remote nor from the laptop."""
     origin: str
-    """The address of that remote, if it has one."""
+    """The address of its `origin` remote, if it has one."""
     lfs_folder: Name | None
     staged: list[IndexEntry] = []
     changed: list[Name] = []
@@ -68,33 +68,33 @@ class Tree(BaseModel, defer_build=True):
 
     @property
     def is_nested(self) -> bool:
-        """Below the clone, by a path that cannot lead anywhere else."""
+        """Whether it is inside the clone, by a path that cannot escape it."""
         return not {"", ".", "..", ".git"} & set(self.path.lower().split("/"))
 
 
 def survey(control: Control) -> list[Tree]:
-    """The clone comes first."""
+    """Lists the sandbox's working trees, the clone first."""
     try:
-        said = json.loads(control.run(*program("survey")))
-        trees = TypeAdapter(Annotated[list[Tree], Field(max_length=2000)]).validate_python(said)
+        answer = json.loads(control.run(*program("survey")))
+        trees = TypeAdapter(Annotated[list[Tree], Field(max_length=2000)]).validate_python(answer)
     except CommandFailedError as error:
         raise SandcastleError(f"Git cannot read the sandbox's clone: {error.cause}") from None
     except (ValueError, RecursionError):
         trees = []
     if not trees or (trees[0].path, trees[0].owner) != (".", "."):
-        raise SandcastleError("The sandbox's account of its clone makes no sense.")
+        raise SandcastleError("The sandbox sent an invalid description of its clone.")
     return list(trees)
 
 
-class History(Tree, defer_build=True):
+class History(Tree):
     """A repository with every commit that it has, as it is described before a removal."""
 
     unnamed: list[ObjectId] = Field(max_length=50_000)
-    """The newest of the commits that no ref leads to."""
+    """The tips of the commits that no ref reaches."""
     git_dir: Name
     common_dir: Name
     errors: list[str]
-    """Why the account may be incomplete."""
+    """Why this description may be incomplete."""
 
 
 def ask(control: Control, *command: str, plan: object) -> Any:
@@ -104,24 +104,24 @@ def ask(control: Control, *command: str, plan: object) -> Any:
     except CommandFailedError as error:
         raise SandcastleError(error.cause.rpartition("\n")[2][:500]) from None
     except (ValueError, RecursionError):
-        raise SandcastleError(_NO_SENSE) from None
+        raise SandcastleError(_INVALID_ANSWER) from None
 
 
-def checked[T](model: type[T], said: object) -> T:
+def checked[T](model: type[T], answer: object) -> T:
     try:
-        return TypeAdapter(model).validate_python(said)
+        return TypeAdapter(model).validate_python(answer)
     except ValueError:
-        raise SandcastleError(_NO_SENSE) from None
+        raise SandcastleError(_INVALID_ANSWER) from None
 
 
 def history_of(control: Control, folder: str, plan: dict[str, Any]) -> History:
-    said = checked(dict[str, Any], ask(control, *program("survey"), "commits", folder, plan=plan))
+    answer = checked(dict[str, Any], ask(control, *program("survey"), "commits", folder, plan=plan))
     path = posixpath.relpath(folder, WORKSPACE)
-    return checked(History, said | {"path": path, "owner": path, "bare": plan["bare"]})
+    return checked(History, answer | {"path": path, "owner": path, "bare": plan["bare"]})
 
 
 def with_changes(control: Control, tree: History, seconds: float) -> History:
     """Adds how its index and files differ from HEAD."""
-    said = ask(control, *program("survey"), "changes", tree.folder, plan={"seconds": seconds})
-    changes = {key: checked(dict[str, Any], said).get(key) for key in _CHANGES}
+    answer = ask(control, *program("survey"), "changes", tree.folder, plan={"seconds": seconds})
+    changes = {key: checked(dict[str, Any], answer).get(key) for key in _CHANGES}
     return checked(History, dict(tree) | changes)

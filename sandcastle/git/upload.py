@@ -1,4 +1,4 @@
-"""Gets a checkout's history into the sandbox: from GitHub if it is large, and the rest from here."""
+"""Sends a checkout's history to the sandbox, which fetches most of a large one from GitHub."""
 
 import contextlib
 from pathlib import Path
@@ -25,7 +25,7 @@ _START = "refs/sandcastle/start"
 
 
 def refs_to_send(checkout: Checkout, branch: str) -> dict[str, str]:
-    """What `git describe`, `git diff main` and `gh pr create` expect to find."""
+    """The refs that `git describe`, `git diff main` and `gh pr create` expect to find."""
     source, commit = checkout.source, checkout.commit
     if not commit:
         return {}
@@ -95,8 +95,8 @@ def _shared_commits(control: Control, source: Path, clone: str, wanted: list[str
     candidates = git(source, "rev-list", "--max-count=5000", "--stdin", stdin=[as_lines(wanted)]).split()
     candidates += git(source, "rev-list", "--no-walk", "--remotes").split() + shallow_commits(source)
     asking = ("git", "rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
-    said = control.run(*asking, stdin=as_lines(candidates), cwd=clone)
-    return set(candidates) & set(said.decode(errors="replace").split())
+    answer = control.run(*asking, stdin=as_lines(candidates), cwd=clone)
+    return set(candidates) & set(answer.decode(errors="replace").split())
 
 
 def _complete(source: Path, commit: str) -> None:
@@ -108,4 +108,11 @@ def _complete(source: Path, commit: str) -> None:
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
         unnegotiated = {"GIT_CONFIG_PARAMETERS": "'fetch.negotiationAlgorithm=noop'"}
         with contextlib.suppress(GitError):  # the sandbox can still try
-            git(source, "fetch", *options, promisor[7:-9], stdin=[as_lines(missing)], env=unnegotiated)
+            git(
+                source,
+                "fetch",
+                *options,
+                promisor.removeprefix("remote.").removesuffix(".promisor"),
+                stdin=[as_lines(missing)],
+                env=unnegotiated,
+            )

@@ -1,4 +1,4 @@
-"""A lock that shows whether anyone still looks after a run. The kernel frees it when its holder dies."""
+"""A lock that shows whether a process still manages a run. The kernel frees it when its holder dies."""
 
 import contextlib
 import fcntl

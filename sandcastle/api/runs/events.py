@@ -1,4 +1,4 @@
-"""What a run reports as it goes, and at its end. All of it comes from the sandbox, and is untrusted."""
+"""A run's output, progress and result. They come from the sandbox, and are untrusted."""
 
 import re
 from collections.abc import Iterator
@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+__all__ = ["Output", "Progress", "RunResult"]
+
 MARK = b"::progress "
-LONGEST_LINE = 4096
+MAX_LINE = 4096
 _COUNT = re.compile(r"(\d{1,15}(?:\.\d{1,15})?)(?:/(\d{1,15}(?:\.\d{1,15})?)|(%))(?:\s+|$)", re.ASCII)
 
 TIMED_OUT = 124
@@ -37,7 +39,7 @@ def _progress(line: bytes) -> Progress:
 
 
 class ProgressFilter:
-    """Takes the marked lines out of one stream. It holds back only what could still become one."""
+    """Extracts `::progress` lines from a stream. It buffers only text that could still become one."""
 
     def __init__(self, stream: Literal["stdout", "stderr"]) -> None:
         self._stream = stream
@@ -50,8 +52,8 @@ class ProgressFilter:
         if self._mid_line:
             at = data.find(b"\n") + 1 or len(data)
         while at < len(data):
-            end = data.find(b"\n", at, at + LONGEST_LINE) + 1
-            if not end and len(data) - at < LONGEST_LINE and MARK.startswith(data[at : at + len(MARK)]):
+            end = data.find(b"\n", at, at + MAX_LINE) + 1
+            if not end and len(data) - at < MAX_LINE and MARK.startswith(data[at : at + len(MARK)]):
                 data, self._held = data[:at], data[at:]
             elif end and data.startswith(MARK, at):
                 if passed < at:
@@ -74,12 +76,12 @@ class ProgressFilter:
 @dataclass(frozen=True)
 class RunResult:
     name: str
-    """Of the sandbox that it had."""
+    """The name of the run's sandbox."""
     exit_code: int
     """The command's own. It is 124 if a time-out or the lease ended it, 130 if it was cancelled, and 125 if
     it succeeded but one of its output files could not come back, or its other work could not be saved."""
     files: list[Path]
-    """What it wrote to `$SC_OUTPUT`, as it now lies on this machine."""
+    """The paths on this machine of the files that it wrote to `$SC_OUTPUT`."""
     left_out: list[str]
     """What it wrote there that did not come back, each with the reason."""
     log: Path

@@ -1,4 +1,4 @@
-"""Follows a run's command to its end, or ends it."""
+"""Streams a run's output to a listener, and ends its command on a timeout or cancellation."""
 
 import contextlib
 import math
@@ -19,7 +19,7 @@ type Listener = Callable[[Output | Progress], object]
 
 
 class Follower:
-    """A thread reads, so that an interrupt here never lands in the middle of a frame."""
+    """Reads in a thread, so that an interrupt here never lands in the middle of a frame."""
 
     def __init__(self, command: Command, listener: Listener) -> None:
         self._command = command
@@ -69,8 +69,8 @@ class Follower:
             if self.follow(GRACE_SECONDS):
                 return
 
-    def let_go(self) -> None:
-        """After the command is closed, so that the reader is not left waiting to hand something over."""
+    def drain(self) -> None:
+        """Call it after closing the command. It empties the queue, so that the reading thread can exit."""
         while self._reader.is_alive():
             with contextlib.suppress(queue.Empty):
                 self._pieces.get_nowait()

@@ -1,7 +1,7 @@
 """Removes a run's sandbox if the process that began it dies first, by SIGKILL or otherwise.
 
-A detached shell waits on a pipe, which costs a run next to nothing. If the pipe closes with no word that
-all is well, the shell becomes `python -m sandcastle.api.runs.guard ID`.
+A detached shell waits on a pipe, which costs a run next to nothing. If the pipe closes before the run
+has written a line to it, the shell runs `python -m sandcastle.api.runs.guard ID`.
 """
 
 import contextlib
@@ -20,12 +20,12 @@ from sandcastle.base.reporter import Reporter
 
 # In the background, so that it is no child of ours for a killer of process trees to find.
 _WAIT = 'exec 3<&0; (read -r word <&3 || exec "$@" 3<&-) &'
-_PAUSES = (0, 2, 10, 30, 60, 120, 300)
-"""Before each try. A host may be out of reach for a while."""
+_RETRY_DELAYS = (0, 2, 10, 30, 60, 120, 300)
+"""Seconds before each attempt. A host may be unreachable for a while."""
 
 
-def _post(sandbox_id: str) -> int:
-    """Returns the pipe's end that keeps the guard waiting."""
+def _start_guard(sandbox_id: str) -> int:
+    """Starts a guard. Returns the write end of its pipe: it waits while that is open."""
     command, environment = python_module(__spec__.name)
     waits_on, ours = os.pipe()
     with os.fdopen(waits_on) as stdin, (state_folder() / "runs.log").open("a") as log:
@@ -44,8 +44,8 @@ def _post(sandbox_id: str) -> int:
 
 @contextlib.contextmanager
 def guarded(sandbox_id: str) -> Iterator[None]:
-    """Enter it before the sandbox is made. Whatever is left of that afterwards, the guard removes."""
-    with os.fdopen(_post(sandbox_id), "wb", 0) as pipe, claimed(sandbox_id):
+    """Enter it before the sandbox is made. The guard removes the sandbox if it outlives the block."""
+    with os.fdopen(_start_guard(sandbox_id), "wb", 0) as pipe, claimed(sandbox_id):
         try:
             yield
         finally:
@@ -55,12 +55,12 @@ def guarded(sandbox_id: str) -> Iterator[None]:
 
 
 def sweep() -> None:
-    """For runs whose guard died too, as in a power cut."""
+    """Starts a new guard for each run whose guard died too, as in a power cut."""
     for record in abandoned_runs():
-        os.close(_post(record.id))
+        os.close(_start_guard(record.id))
 
 
-class _Diary(Reporter):
+class _LogReporter(Reporter):
     def __init__(self, name: str) -> None:
         self._name = name
 
@@ -70,18 +70,18 @@ class _Diary(Reporter):
 
 def main(sandbox_id: str) -> None:
     with claimed(sandbox_id):
-        for pause in _PAUSES:
+        for pause in _RETRY_DELAYS:
             time.sleep(pause)
             if not (record := record_of(sandbox_id)):
                 return
             try:
-                removal.remove(record, _Diary(record.name))
+                removal.remove(record, _LogReporter(record.name))
                 return
             except removal.KeptError as error:
-                _Diary(record.name).note(str(error))
+                _LogReporter(record.name).note(str(error))
                 return
             except (SandcastleError, OSError) as error:
-                _Diary(record.name).note(f"It could not be removed: {error}")
+                _LogReporter(record.name).note(f"It could not be removed: {error}")
 
 
 if __name__ == "__main__":

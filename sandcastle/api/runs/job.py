@@ -1,4 +1,4 @@
-"""What a run does in its sandbox."""
+"""Starts a run's sandbox, runs its command, and downloads its output files."""
 
 import contextlib
 import signal
@@ -45,13 +45,13 @@ class Job:
     listener: Listener
     reporter: Reporter
 
-    def carry_out(self, record: Record, lock: contextlib.ExitStack) -> RunResult:
+    def run(self, record: Record, lock: contextlib.ExitStack) -> RunResult:
         log = log_copy.path_of(record)
         files = outputs.Outputs(self.output, self.session, log.with_name("output"))
         try:
             control = creation.resume(record, self.reporter, lock)
             argv = scripts.command_line(control, self.script, self.argv, self.reporter)
-            files.hand_in(control, self.reporter)
+            files.upload(control, self.reporter)
         except SandcastleError:
             if limit := _limit_reached(record):
                 return RunResult(record.name, TIMED_OUT, [], [], log, limit)
@@ -63,7 +63,7 @@ class Job:
         try:
             past.exit_code, stopped_for = self._execute(record, control, argv)
         finally:  # what an interrupted run has written so far comes back too
-            returned = self._bring_back(record, files)
+            returned = self._download(record, files)
             if returned.lost and past.exit_code == 0:
                 past.exit_code = FILES_LOST
             past.files = [name.encode(errors="replace").decode() for name in returned.names]
@@ -94,7 +94,7 @@ class Job:
     def _follow(self, control: Control, call: Exec) -> tuple[int, str | None]:
         with contextlib.ExitStack() as afterwards, spawn_redacted(control, call, self.reporter) as command:
             follower = Follower(command, self.listener)
-            afterwards.callback(follower.let_go)
+            afterwards.callback(follower.drain)
             command.feed(self.stdin)
             try:
                 if follower.follow(self.timeout, self.cancel):
@@ -108,7 +108,7 @@ class Job:
             follower.end(signal.SIGTERM)
             return outcome
 
-    def _bring_back(self, record: Record, files: outputs.Outputs) -> outputs.Returned:
+    def _download(self, record: Record, files: outputs.Outputs) -> outputs.Returned:
         try:
             with contextlib.suppress(SandcastleError):  # its lease may end while they are read
                 return self._read_files(record, files)
@@ -120,8 +120,8 @@ class Job:
         host = host_of(records.load(record.id))
         if not host.is_on():
             host.acquire(self.reporter)
-        with removal.impatient(host):
-            return files.bring_back(connection.running(host.record) or launch_offline(host, self.reporter)[0])
+        with removal.stop_on_timeout(host):
+            return files.download(connection.running(host.record) or launch_offline(host, self.reporter)[0])
 
 
 def _limit_reached(record: Record) -> str | None:

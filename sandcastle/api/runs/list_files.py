@@ -16,7 +16,7 @@ from pathlib import Path
 def unlock(path: Path) -> os.stat_result:
     """Makes it readable, if its owner is this user."""
     found = path.lstat()
-    bits = 0o500 if stat.S_ISDIR(found.st_mode) else 0o400 if stat.S_ISREG(found.st_mode) else 0
+    bits = {stat.S_IFDIR: 0o500, stat.S_IFREG: 0o400}.get(stat.S_IFMT(found.st_mode), 0)
     if found.st_mode & bits != bits:
         with contextlib.suppress(OSError):
             path.chmod(stat.S_IMODE(found.st_mode) | bits)

@@ -1,4 +1,4 @@
-"""Carries `$SC_OUTPUT` in and out. Only ordinary files come back, and only so many bytes of them."""
+"""Copies `$SC_OUTPUT` in and out. Only regular files come back, up to a total size."""
 
 import contextlib
 import functools
@@ -30,9 +30,9 @@ from sandcastle.git.streams import as_file, copying_files, files_from
 from sandcastle.state.records import Record
 
 FOLDER = f"{HOME}/output"
-MOST_BYTES = 2**30
-MOST_FILES = 10_000
-_ALLOWANCE = 4096  # what `file_stream.read` counts for each entry
+MAX_BYTES = 2**30
+MAX_FILES = 10_000
+_ENTRY_OVERHEAD = 4096  # what `file_stream.read` counts for each entry
 _NOT_ORDINARY = "(not an ordinary, readable file)"
 _GITS_OWN = "(git would obey it)"
 
@@ -45,7 +45,7 @@ class Returned:
     names: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     lost: bool = False
-    """Something is missing that is not left out as a rule, as links are."""
+    """Whether a file is missing, other than those that are always skipped, such as links."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,12 @@ def _delivery_file(record: Record) -> Path:
 
 
 def incoming_folder(record: Record) -> Path:
-    """Files wait there until all have arrived."""
+    """The staging folder, where files stay until all have arrived."""
     return state_folder("history", record.id, "incoming")
 
 
 def check_destination(folder: Path) -> None:
-    """Before the run, so that its work is not done for nothing."""
+    """Fails before the run if the output folder cannot be written."""
     existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     if not existing.is_dir():
         raise SandcastleError(f"{existing} is not a folder, so the run's files cannot go in it.")
@@ -92,20 +92,20 @@ def check_destination(folder: Path) -> None:
 
 
 def choose(listing: Listing) -> tuple[list[str], list[str]]:
-    """The paths to fetch, and those left out with why. Small files go first: a huge one costs only itself."""
-    wanted, left_out, room = [], [], MOST_BYTES
-    for path, size in sorted(listing[:MOST_FILES], key=lambda entry: entry[1] or 0):
+    """The paths to fetch, and those left out with reasons. Small files go first, ahead of huge ones."""
+    wanted, left_out, room = [], [], MAX_BYTES
+    for path, size in sorted(listing[:MAX_FILES], key=lambda entry: entry[1] or 0):
         if size is None:
             left_out.append(f"{path} {_NOT_ORDINARY}")
         elif any(map(copy.is_git_folder, path.split("/"))):
             left_out.append(f"{path} {_GITS_OWN}")
         elif size > room:
-            left_out.append(f"{path} (past the limit of {MOST_BYTES // 2**30} GB in all)")
+            left_out.append(f"{path} (past the limit of {MAX_BYTES // 2**30} GB in all)")
         else:
             wanted.append(path)
             room -= size
-    if len(listing) > MOST_FILES:
-        left_out.append(f"{listing[MOST_FILES][0]} and all after it (past the limit of {MOST_FILES:,} files)")
+    if len(listing) > MAX_FILES:
+        left_out.append(f"{listing[MAX_FILES][0]} and all after it (past the limit of {MAX_FILES:,} files)")
     return sorted(wanted), left_out
 
 
@@ -125,7 +125,7 @@ class Outputs:
         self._session = session
         self._given: dict[str, str] = {}
 
-    def hand_in(self, control: Control, reporter: Reporter = Reporter()) -> None:
+    def upload(self, control: Control, reporter: Reporter = Reporter()) -> None:
         if session := self._session:
             with session.held():
                 session.folder.mkdir(exist_ok=True)
@@ -156,7 +156,7 @@ class Outputs:
         outputs._given = {_decoded(name): digest for name, digest in delivery.given.items()}
         return outputs
 
-    def bring_back(self, control: Control, *, keep_newer_than: float = math.inf) -> Returned:
+    def download(self, control: Control, *, keep_newer_than: float = math.inf) -> Returned:
         """A file on the laptop that was changed after `keep_newer_than` is not replaced."""
         end_processes(control)
         wanted, left_out = choose(_listing(control))
@@ -188,12 +188,12 @@ class Outputs:
 
 
 def end_processes(control: Control) -> None:
-    """What the command left running could go on writing. This reaches only the sandbox's own processes."""
+    """Kills the sandbox's remaining processes, which could go on writing. It cannot reach any others."""
     control.run("sh", "-c", "kill -KILL -1 2>/dev/null; true", cwd="/")
 
 
 def finish_delivery(control: Control, reporter: Reporter) -> bool:
-    """Brings back the files of a run that did not get to. Returns whether all of them are on the laptop."""
+    """Downloads the files of an interrupted run. Returns whether all of them are on the laptop."""
     file = _delivery_file(control.host.record)
     try:
         delivery = storage.load(_Delivery, file)
@@ -201,7 +201,7 @@ def finish_delivery(control: Control, reporter: Reporter) -> bool:
             return delivery.outcome == "complete"
         outputs = Outputs.resumed(delivery)
         # This may be days later, when another run has written there.
-        returned = outputs.bring_back(control, keep_newer_than=file.stat().st_mtime)
+        returned = outputs.download(control, keep_newer_than=file.stat().st_mtime)
     except (SandcastleError, OSError):
         return False
     with contextlib.suppress(SandcastleError, OSError):  # the files are there, listed or not
@@ -215,17 +215,17 @@ def finish_delivery(control: Control, reporter: Reporter) -> bool:
 
 def _listing(control: Control) -> Listing:
     source = (resources.files(__package__) / "list_files.py").read_text()
-    said = control.run("python3", "-I", "-S", "-c", source, FOLDER, str(MOST_FILES + 1), cwd="/")
+    answer = control.run("python3", "-I", "-S", "-c", source, FOLDER, str(MAX_FILES + 1), cwd="/")
     try:
-        return TypeAdapter[Listing](Listing).validate_python(json.loads(said))
+        return TypeAdapter[Listing](Listing).validate_python(json.loads(answer))
     except (ValueError, RecursionError):
-        raise SandcastleError("The sandbox's list of its files makes no sense.") from None
+        raise SandcastleError("The sandbox sent an invalid list of its files.") from None
 
 
 def _fetch(control: Control, wanted: list[str], scratch: Path) -> dict[str, _Fetched]:
-    """Into numbered files, so that no name from the sandbox is used yet."""
+    """Downloads into numbered files, so that no name from the sandbox is used yet."""
     fetched: dict[str, _Fetched] = {}
-    room = MOST_BYTES + _ALLOWANCE * len(wanted)
+    room = MAX_BYTES + _ENTRY_OVERHEAD * len(wanted)
     with copying_files():
         for number, (entry, content) in enumerate(
             files_from(control, FOLDER, wanted, room) if wanted else ()
@@ -240,7 +240,7 @@ def _fetch(control: Control, wanted: list[str], scratch: Path) -> dict[str, _Fet
 def _deliver(
     fetched: dict[str, _Fetched], folder: Path, left_out: list[str], keep_newer_than: float
 ) -> list[str]:
-    """Follows no link that is already under `folder`. One file's trouble does not hold up the rest."""
+    """Writes the files under `folder`, following no link there. One failure does not stop the rest."""
     delivered, placed = [], dict[str, int]()
     for name, each in fetched.items():
         try:
@@ -263,7 +263,7 @@ def _deliver(
 
 
 def _delete(folder: Path, name: str, digest: str) -> None:
-    """Unless another run has changed it meanwhile."""
+    """Deletes a session's file, unless another run has changed it meanwhile."""
     with contextlib.suppress(OSError):
         if _digest(folder / name) == digest:
             (folder / name).unlink()

@@ -18,7 +18,7 @@ from sandcastle.hosts.registry import host_of
 from sandcastle.state import records
 from sandcastle.state.records import Record
 
-PATIENCE_SECONDS = 900
+SAVE_TIMEOUT = 900
 
 
 class KeptError(SandcastleError):
@@ -26,12 +26,12 @@ class KeptError(SandcastleError):
 
 
 @contextlib.contextmanager
-def impatient(host: Host) -> Iterator[None]:
-    """A sandbox can make any command in it hang. Stopping the sandbox makes that command fail."""
+def stop_on_timeout(host: Host) -> Iterator[None]:
+    """Stops the sandbox if the block takes too long, which makes a hung command in it fail."""
     done = threading.Event()
 
     def watch() -> None:
-        while not done.wait(PATIENCE_SECONDS):
+        while not done.wait(SAVE_TIMEOUT):
             with contextlib.suppress(SandcastleError, OSError):
                 host.ask_agent("down", Reporter())
 
@@ -62,7 +62,7 @@ def _save_and_halt(host: Host, reporter: Reporter) -> Exception | None:
         except SandcastleError as error:
             return error
     try:
-        with impatient(host), reporter.step("Saving its work"):
+        with stop_on_timeout(host), reporter.step("Saving its work"):
             if not _save_while_running(host.record, reporter):
                 removal.halt(host, reporter)
                 _save(launch_offline(host, reporter)[0], reporter)
@@ -74,7 +74,7 @@ def _save_and_halt(host: Host, reporter: Reporter) -> Exception | None:
 
 
 def _save_while_running(record: Record, reporter: Reporter) -> bool:
-    """This spares a second start. False if it has stopped, as its lease may make it do at any time."""
+    """Saves without a restart. Returns False if the sandbox has stopped, as its lease may expire."""
     if not (control := connection.running(record)):
         return False
     try:
@@ -89,14 +89,14 @@ def _save_while_running(record: Record, reporter: Reporter) -> bool:
 
 def _save(control: Control, reporter: Reporter) -> None:
     record = control.host.record
-    control.patience = PATIENCE_SECONDS
+    control.patience = SAVE_TIMEOUT
     # Files that could not go where the user wanted them are saved with the rest.
     skipped = [outputs.FOLDER] if outputs.finish_delivery(control, reporter) else []
     save_work(record, control, reporter, skipped=skipped)
 
 
 def _keep(host: Host, failure: Exception, reporter: Reporter) -> KeptError:
-    """As an ordinary, stopped sandbox, so that nothing wakes its host to try again."""
+    """Turns the run into an ordinary, stopped sandbox, so that nothing starts its host to retry."""
     if host.is_on():
         host.ask_agent("down", reporter)
     host.release(reporter)

@@ -1,4 +1,4 @@
-"""One run, from checking what was asked to removing its sandbox."""
+"""`run`: checks its arguments, runs a job in a new sandbox, and removes the sandbox."""
 
 import dataclasses
 import os
@@ -57,7 +57,8 @@ def run(
     checked_script = None if script is None else read_script(script)
     if output == "":
         raise SandcastleError("The output folder's name is empty. For the current one, write a dot.")
-    if destination := None if output is None else Path(output).absolute():
+    destination = None if output is None else Path(output).absolute()
+    if destination:
         outputs.check_destination(destination)
     folder, requested = Path(repo).absolute(), creation.clone_options(options)
     repository = _repository(folder, requested, reporter)
@@ -82,7 +83,7 @@ def run(
                 record = creation.add(
                     repository, f"run-{sandbox_id[:6]}", options, clone, lock, reporter, sandbox_id
                 )
-                result = job.carry_out(record, lock)
+                result = job.run(record, lock)
         finally:
             unsaved = _remove(sandbox_id, reporter)
     if not unsaved:

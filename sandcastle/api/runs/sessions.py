@@ -17,9 +17,11 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
 from sandcastle.state.repository import Repository
 
+__all__ = ["PastRun", "Session", "find_session", "list_sessions", "open_session"]
+
 
 def repository_for(folder: Path) -> Repository:
-    """Runs outside any repository share a stand-in, which has no commits and no secrets of its own."""
+    """Runs outside any repository share a dummy one, which has no commits and no secrets of its own."""
     return repositories.repository_at(folder) or no_repository()
 
 
@@ -36,10 +38,10 @@ class PastRun(BaseModel, extra="allow"):
     exit_code: int | None = None
     """None while it runs, and if it never ended."""
     files: list[str] = []
-    """Those that it wrote, within the session's."""
+    """The files that it wrote, relative to the session's folder."""
 
 
-class _Ledger(storage.Stored):
+class _SessionFile(storage.Stored):
     created: datetime
     runs: list[PastRun] = []
 
@@ -68,23 +70,23 @@ class Session:
     def files(self) -> list[Path]:
         return sorted(path for path in self.folder.rglob("*") if path.is_file() and not path.is_symlink())
 
-    def _load(self) -> _Ledger:
-        return storage.load(_Ledger, self._home / "session.json")
+    def _load(self) -> _SessionFile:
+        return storage.load(_SessionFile, self._home / "session.json")
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Its runs may overlap, and take turns with its files and its list. Not reentrant."""
+        """Locks the session's files and list of runs, since runs may overlap. Not reentrant."""
         with locked(self._home / "lock"):
             yield
 
     def note(self, run: PastRun) -> None:
         with self.held():
-            ledger = self._load()
-            ledger.runs = list({each.name: each for each in (*ledger.runs, run)}.values())
-            storage.save(ledger, self._home / "session.json")
+            stored = self._load()
+            stored.runs = list({each.name: each for each in (*stored.runs, run)}.values())
+            storage.save(stored, self._home / "session.json")
 
 
-def _all_of(repo: Path) -> Path:
+def _sessions_folder(repo: Path) -> Path:
     git_folder = repository_for(repo.absolute()).git_folder
     return state_folder("sessions", hashlib.sha256(bytes(git_folder)).hexdigest()[:24])
 
@@ -98,20 +100,20 @@ def check_session_name(name: str) -> None:
 
 
 def open_session(name: str, repo: Path) -> Session:
-    """Made if there is none of that name."""
+    """Opens the session, creating it if there is none of that name."""
     check_session_name(name)
-    home = _all_of(repo) / name
+    home = _sessions_folder(repo) / name
     session = Session(home)
     session.folder.mkdir(parents=True, exist_ok=True)
     with session.held():
         if not (home / "session.json").exists():
-            storage.save(_Ledger(created=datetime.now(UTC)), home / "session.json")
+            storage.save(_SessionFile(created=datetime.now(UTC)), home / "session.json")
     return session
 
 
 def list_sessions(repo: Path) -> list[Session]:
     """Oldest first."""
-    found = [Session(file.parent) for file in _all_of(repo).glob("*/session.json")]
+    found = [Session(file.parent) for file in _sessions_folder(repo).glob("*/session.json")]
     return sorted(found, key=lambda session: session.created)
 
 

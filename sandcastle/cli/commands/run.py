@@ -1,3 +1,5 @@
+"""`sc run`."""
+
 import sys
 from pathlib import Path
 from typing import Annotated, Unpack

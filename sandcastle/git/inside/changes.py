@@ -42,7 +42,7 @@ def reflog(revision: str) -> list[tuple[str, str]]:
 
 
 def bases(origin: dict[str, Any], tips: list[str]) -> list[str]:
-    """Just the start, until a rebase or merge brings in other people's commits."""
+    """The base commits: only the start, until a rebase or merge brings in other people's commits."""
     start = origin["start"]
     since = (*tips, f"^{start}")
     listed = answer(Path(), "rev-list", "--ignore-missing", "--topo-order", "--parents", *since, "--")
@@ -92,7 +92,7 @@ def merged(sources: list[str], scratch: str) -> str:
 
 
 def repositories(folder: Path, base: str) -> Iterator[tuple[Path, str]]:
-    """It and those within it, each with what to compare it to."""
+    """The repository and those nested in it, each with the commit to compare it to."""
     yield folder, base
     tracked = answer(folder, "ls-files", "-z", "--stage").split("\0")
     untracked = answer(folder, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
@@ -101,7 +101,7 @@ def repositories(folder: Path, base: str) -> Iterator[tuple[Path, str]]:
         inner = folder / path
         if not inner.is_symlink() and (inner / ".git").exists():
             pinned = answer(folder, "rev-parse", "--verify", f"{base}:{path}")
-            # Of another project's clone, or a linked working tree, only the edits are news.
+            # Of another project's clone, or a linked working tree, only uncommitted edits count.
             is_copy = answer(inner, "remote") or (inner / ".git").is_file()
             start = answer(inner, "rev-parse", "--verify", f"{pinned}^{{commit}}") if pinned else ""
             start = start or (answer(inner, "rev-parse", "--verify", "HEAD") if is_copy else "")
@@ -109,7 +109,7 @@ def repositories(folder: Path, base: str) -> Iterator[tuple[Path, str]]:
 
 
 def compare(folder: Path, base: str, prefix: str, options: list[str]) -> bytes:
-    """Untracked files are announced to a copy of the index, in memory, so nothing on the disk changes."""
+    """Untracked files are added to a copy of the index, in memory, so nothing on the disk changes."""
     index, objects = answer(folder, "rev-parse", "--git-path", "index", "--git-path", "objects").split("\n")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         if (folder / index).exists():

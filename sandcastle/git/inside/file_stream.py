@@ -124,12 +124,12 @@ def _check(entry: Entry) -> None:
 
 
 def destination(target: Path, name: str) -> Path:
-    """As `cp -r` has it. `name` is the source's own, or empty for a folder's contents."""
+    """The path that `cp -r` would write. `name` is the source's, or empty for a folder's contents."""
     return target.resolve() / name if target.is_dir() or not name else target.parent.resolve() / target.name
 
 
 def _folded(path: str) -> str:
-    """The same for all the names that a Mac's disk takes for one."""
+    """Normalises a name, so that names that macOS treats as equal compare equal."""
     return unicodedata.normalize("NFD", path).casefold()
 
 
@@ -195,7 +195,7 @@ def _folder(base: Path, parts: list[str]) -> Iterator[int]:
 
 
 def _place(entry: Entry, content: bytes | Iterator[bytes], name: str, folder: int) -> None:
-    """By renaming, so that a copy cut short spoils nothing, and a hard link's other names are safe."""
+    """Writes by renaming, so an interrupted copy damages nothing, and hard links are not changed."""
     draft = f".sc-{os.urandom(6).hex()}"
     try:
         if isinstance(content, bytes):

@@ -33,7 +33,7 @@ class GitError(Exception):
 
 def git(folder: Path, *arguments: str, settings: tuple[str, ...] = (), stdin: str = "") -> str:
     options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
-    # Named outright, or git would pass over a damaged repository and answer for the one around it.
+    # Named explicitly, or git would skip a damaged repository and answer for the one around it.
     options += ["--git-dir=.git" if os.path.lexists(folder / ".git") else "--git-dir=.", "--work-tree=."]
     command = ["git", "--no-optional-locks", "--no-replace-objects", "-C", str(folder), *options, *arguments]
     try:
@@ -206,7 +206,7 @@ def repair(git_dir: Path) -> None:
 
 
 def _lenient(folder: Path, *arguments: str, stdin: Iterable[str] = ()) -> list[str]:
-    """For a question whose answer only saves sending objects twice."""
+    """For a query that may fail, since its answer only avoids sending objects twice."""
     try:
         return git(folder, *arguments, stdin="".join(f"{each}\n" for each in stdin)).split()
     except GitError:
@@ -214,7 +214,7 @@ def _lenient(folder: Path, *arguments: str, stdin: Iterable[str] = ()) -> list[s
 
 
 def _read_refs(folder: Path, errors: list[str]) -> dict[str, str]:
-    """A damaged ref costs only itself, since its commits are found among the objects."""
+    """Skips a damaged ref, since its commits are found among the objects."""
     listing = ("for-each-ref", "--format=%(refname) %(objectname)")
     try:
         listed = git(folder, *listing)
@@ -239,14 +239,14 @@ def _given(folder: Path, refs: dict[str, str], plan: dict[str, Any]) -> set[str]
 
 
 def _fetched_tags(folder: Path, common: Path, created: int) -> set[str]:
-    """Those that came with a clone: they are packed, and older than the sandbox."""
+    """Commits that came with a clone: they are packed, and older than the sandbox."""
     listed = answer(folder, "for-each-ref", "--format=%(refname) %(creatordate:unix)", "refs/tags")
     dates = (line.partition(" ") for line in listed.split("\n"))
     return {name for name, _, date in dates if date and int(date) < created and not (common / name).exists()}
 
 
 def _unnamed_tips(folder: Path, kinds: dict[str, str], named: Iterable[str], errors: list[str]) -> list[str]:
-    """The newest of the commits that no ref leads to, such as a reflog's or a dropped stash."""
+    """The newest of the commits that no ref reaches, such as a reflog's or a dropped stash."""
     commits = [name for name, kind in kinds.items() if kind == "commit"]
     revisions = "".join(f"{each}\n" for each in (*commits, *(f"^{tip}" for tip in named if tip in kinds)))
     try:

@@ -126,7 +126,7 @@ def test_a_kill_after_any_step_loses_nothing(laptop):
         "sandcastle.api.removal.launch_offline",
         "sandcastle.git.fetch.receive",
         "sandcastle.git.pull.move_branch",
-        "sandcastle.git.fetch.Keeper.keep",
+        "sandcastle.git.fetch.RefSaver.keep",
         "sandcastle.git.snapshots.take",
         "sandcastle.git.plain_files.FileSaver._place",
         "sandcastle.api.removal.save_work",

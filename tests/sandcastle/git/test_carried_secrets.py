@@ -45,9 +45,9 @@ def laptop(offline_laptop, monkeypatch):
     return offline_laptop
 
 
-def start(laptop, user=None, **wishes):
+def start(laptop, user=None, **options):
     return starting_point(
-        Repository.required_at(laptop.repo), "box", CloneOptions(**wishes), user or User()
+        Repository.required_at(laptop.repo), "box", CloneOptions(**options), user or User()
     ).origin
 
 

@@ -65,8 +65,8 @@ def clone(offline_laptop, monkeypatch):
     return laptop
 
 
-def start(laptop, **wishes):
-    return starting_point(Repository.required_at(laptop.repo), "box", CloneOptions(**wishes), Reporter())
+def start(laptop, **options):
+    return starting_point(Repository.required_at(laptop.repo), "box", CloneOptions(**options), Reporter())
 
 
 @pytest.mark.parametrize("wanted", ["feature", "origin/feature", "7", "#7"])
@@ -82,7 +82,7 @@ def test_from_starts_there_on_its_own_branch(clone, wanted):
 
 
 @pytest.mark.parametrize(
-    ("wishes", "message"),
+    ("options", "message"),
     [
         ({"branch": "main"}, "never gets main"),
         ({"branch": "origin/main"}, "never gets main"),
@@ -95,9 +95,9 @@ def test_from_starts_there_on_its_own_branch(clone, wanted):
         ({"from_ref": "feature", "dirty": True}, "must start there"),
     ],
 )
-def test_wishes_that_cannot_be_met(clone, wishes, message):
+def test_wishes_that_cannot_be_met(clone, options, message):
     with pytest.raises(SandcastleError, match=message):
-        start(clone, **wishes)
+        start(clone, **options)
 
 
 def test_a_branch_that_has_diverged_from_the_remotes_is_not_guessed_at(clone):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandcastle.api.runs.events import LONGEST_LINE, Output, Progress, ProgressFilter
+from sandcastle.api.runs.events import MAX_LINE, Output, Progress, ProgressFilter
 
 
 def sift(*chunks):
@@ -22,7 +22,7 @@ def test_a_prompt_with_no_newline_is_not_held_back():
 
 
 def test_an_endless_marked_line_is_plain_output():
-    line = b"::progress " + b"x" * LONGEST_LINE
+    line = b"::progress " + b"x" * MAX_LINE
     assert list(ProgressFilter("stdout").feed(line)) == [Output("stdout", line)]
 
 
@@ -33,7 +33,7 @@ def test_an_endless_marked_line_is_plain_output():
 def test_where_the_stream_is_cut_makes_no_difference(parts, size):
     whole = b"".join(parts)
     lines = whole.splitlines(keepends=True)
-    plain = [each for each in lines if not each.startswith(b"::progress ") or len(each) > LONGEST_LINE]
+    plain = [each for each in lines if not each.startswith(b"::progress ") or len(each) > MAX_LINE]
     output, progress = sift(*(whole[at : at + size] for at in range(0, len(whole), size)))
     assert (output, len(progress)) == (b"".join(plain), len(lines) - len(plain))
     assert (output, progress) == sift(whole)

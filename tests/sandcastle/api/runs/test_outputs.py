@@ -36,14 +36,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "laptop/results"
 
 
-def bring_back(folder, *said):
-    return outputs.Outputs(folder, None, folder).bring_back(Saying(*said))
+def download(folder, *said):
+    return outputs.Outputs(folder, None, folder).download(Saying(*said))
 
 
 @pytest.mark.parametrize("path", ["../escaped", "a/../../escaped", "{laptop}/escaped", "a\0b"])
 def test_no_path_leads_out(folder, path):
     with pytest.raises(SandcastleError, match="outside"):
-        bring_back(folder, {path.format(laptop=folder.parent): b"x"})
+        download(folder, {path.format(laptop=folder.parent): b"x"})
     assert list(folder.parent.rglob("*")) == [folder]
 
 
@@ -53,7 +53,7 @@ def test_links_are_neither_made_nor_followed(folder):
     (folder / "file").symlink_to("../precious")
     files = {"up/precious": b"x", "file": b"x", "link": b"..", ".GIT/config": b"x"}
     sent = [([path, "link" if path == "link" else "file", 0o4777, len(d)], d) for path, d in files.items()]
-    returned = bring_back(folder, files, sent)
+    returned = download(folder, files, sent)
     assert (returned.files, len(returned.left_out), returned.lost) == ([folder / "file"], 3, True)
     assert (folder.parent / "precious").read_text() == "kept"
     assert sorted(each.name for each in folder.iterdir()) == ["file", "up"]
@@ -62,14 +62,14 @@ def test_links_are_neither_made_nor_followed(folder):
 
 def test_a_file_larger_than_it_was_listed_is_not_taken(folder):
     with pytest.raises(SandcastleError, match="no room"):
-        bring_back(folder, {"a": b"x"}, [(["a", "file", 0o644, 2 * outputs.MOST_BYTES], b"x")])
+        download(folder, {"a": b"x"}, [(["a", "file", 0o644, 2 * outputs.MAX_BYTES], b"x")])
     assert not list(folder.iterdir())
 
 
 def test_the_limits_cost_only_what_is_past_them():
-    wanted, left_out = outputs.choose([("a", outputs.MOST_BYTES), ("b", 1)])
+    wanted, left_out = outputs.choose([("a", outputs.MAX_BYTES), ("b", 1)])
     assert (wanted, left_out) == (["b"], ["a (past the limit of 1 GB in all)"])
-    wanted, [left_out] = outputs.choose([(str(n), 0) for n in range(outputs.MOST_FILES + 1)])
+    wanted, [left_out] = outputs.choose([(str(n), 0) for n in range(outputs.MAX_FILES + 1)])
     assert len(wanted) == 10_000 and left_out.startswith("10000 and all after it")
 
 
@@ -77,11 +77,11 @@ def test_runs_that_overlap_in_a_session_keep_each_others_work(folder, monkeypatc
     monkeypatch.setattr(outputs.copy, "copy_in", lambda *_: [])  # the stand-in takes no files
     session = open_session("both", folder)
     start = {"a": b"old", "b": b"old", "deep/done": b"old", "disputed": b"old"}
-    outputs.Outputs(None, session, folder).bring_back(Saying(start))
+    outputs.Outputs(None, session, folder).download(Saying(start))
     first, second = (outputs.Outputs(None, session, folder) for _ in range(2))
     for each in (first, second):
-        each.hand_in(Saying({}))
-    assert first.bring_back(Saying(start | {"a": b"new", "disputed": b"new"})).names == ["a", "disputed"]
-    assert second.bring_back(Saying({"a": b"old", "b": b"new"})).names == ["b"]
+        each.upload(Saying({}))
+    assert first.download(Saying(start | {"a": b"new", "disputed": b"new"})).names == ["a", "disputed"]
+    assert second.download(Saying({"a": b"old", "b": b"new"})).names == ["b"]
     kept = {file.name: file.read_bytes() for file in session.folder.iterdir()}
     assert kept == dict.fromkeys(["a", "b", "disputed"], b"new")
