@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from host_agent.api.placeholders import Placeholders, ReservePlaceholders
 from host_agent.catalog.runtimes import RUNTIME_NAMES, runtime_kind
 from sandcastle.agents import dotfiles
-from sandcastle.api import gc, leases, lookup
+from sandcastle.api import leases, lookup
 from sandcastle.api.options import apply_options
 from sandcastle.api.setup_scripts import finish_start
 from sandcastle.base.errors import SandcastleError
@@ -130,7 +130,7 @@ def _is_implied(record: Record, options: StartOptions) -> bool:
         return False
     if _would_move(record, options):
         return False
-    return connection.state_of(record) == "stopped" or gc.is_abandoned(record)
+    return connection.state_of(record) == "stopped" or records.is_abandoned(record)
 
 
 def _would_move(record: Record, options: StartOptions) -> bool:

@@ -7,7 +7,7 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.state import history, lost_records, records
 from sandcastle.state.history import Label
-from sandcastle.state.records import Record, check_name
+from sandcastle.state.records import Record, check_name, sandboxes_of
 from sandcastle.state.repository import Repository
 
 __all__ = [
@@ -43,10 +43,6 @@ def names_near(folder: Path) -> set[str]:
     """The names of the repository's sandboxes, or of all outside a repository. Contacts no host."""
     repository = Repository.at(folder)
     return {record.name for record in (sandboxes_of(repository) if repository else all_records())}
-
-
-def sandboxes_of(repository: Repository) -> list[Record]:
-    return [record for record in records.load_all() if record.repository == repository.git_folder]
 
 
 def find_record(name: str | None, folder: Path) -> Record:

@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal, get_type_hints
 import typer
 
 from sandcastle.api.creation import RUNTIME_NAMES
+from sandcastle.api.options import host_usage
 from sandcastle.base.types import StartOptions
 
 # Where a flag's type differs from its keyword argument's. The API parses a budget such as "$5" or "off".
 _FLAG_TYPES: dict[str, Any] = {"budget": str | None, "runtime": Literal[RUNTIME_NAMES] | None}
 _FLAGS: dict[str, Any] = {
-    "on": typer.Option(metavar="HOST", help="local, ec2 or ssh://USER@HOST."),
+    "on": typer.Option(metavar="HOST", help=f"{host_usage()}."),
     "runtime": typer.Option(help="What confines it."),
     "template": typer.Option(metavar="NAME", help="A bundle from the config."),
     "ttl": typer.Option(metavar="TIME", help="Stop after this long, such as 2h."),

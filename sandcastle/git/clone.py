@@ -13,6 +13,7 @@ from sandcastle.base.text import some
 from sandcastle.client.command import CommandFailedError
 from sandcastle.client.control import Control
 from sandcastle.git import large_files, local_rules, submodules, upload
+from sandcastle.hosts.registry import kind_of
 from sandcastle.secrets.redaction import Redactor
 from sandcastle.state.records import Checkout, Record
 from sandcastle.state.repository import as_lines, git, git_answer, is_partial, refs_in, shallow_commits
@@ -65,7 +66,7 @@ class _CloneBuilder:
         self._reporter = reporter
         self._clone = posixpath.normpath(f"{WORKSPACE}/{checkout.path}")
         self._is_top = checkout.path == "."
-        self._is_remote = record.placement.on != "local"
+        self._is_remote = not kind_of(record.placement.on).is_this_machine
 
     def _git(self, *commands: Sequence[str], stdin: bytes = b"") -> None:
         """Runs git commands in one call, since each call takes three round trips."""

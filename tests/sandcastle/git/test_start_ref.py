@@ -95,7 +95,7 @@ def test_from_starts_there_on_its_own_branch(clone, wanted):
         ({"from_ref": "feature", "dirty": True}, "must start there"),
     ],
 )
-def test_wishes_that_cannot_be_met(clone, options, message):
+def test_options_that_cannot_be_met(clone, options, message):
     with pytest.raises(SandcastleError, match=message):
         start(clone, **options)
 
