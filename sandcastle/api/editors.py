@@ -6,7 +6,7 @@ from typing import Literal
 from host_agent.api.launch import WORKSPACE
 from sandcastle.base.reporter import Reporter
 from sandcastle.config.user import load_user_config
-from sandcastle.editors import desktop, ssh, ssh_entry, tunnel, web
+from sandcastle.editors import ssh, tunnel, vscode
 from sandcastle.ports.urls import open_in_browser
 from sandcastle.state.records import Record
 
@@ -32,7 +32,7 @@ class Editor:
         """
         if not self.authority:
             return open_in_browser(self.address)
-        if desktop.open_remote(self.authority):
+        if vscode.open_desktop(self.authority):
             return True
         return browser_fallback and self.kind == "tunnel" and open_in_browser(self.address)
 
@@ -46,21 +46,28 @@ def start_editor(
 ) -> Editor:
     match kind:
         case "web":
-            return Editor(kind, web.start(record, reporter))
+            return Editor(kind, vscode.start_web_editor(record, reporter))
         case "ssh":
             alias = ssh.set_up(record, reporter)
             return Editor(kind, alias, f"ssh-remote+{alias}")
         case "tunnel":
-            name = tunnel.start(record, reporter, accept_licence=accept_license)
+            name = tunnel.start(record, reporter, accept_license=accept_license)
             return Editor(kind, f"https://vscode.dev/tunnel/{name}{WORKSPACE}", f"tunnel+{name}")
 
 
 def remove_editor(record: Record, kind: EditorKind, reporter: Reporter) -> None:
     match kind:
         case "web":
-            web.stop(record, reporter)
+            vscode.stop_web_editor(record, reporter)
         case "ssh":
-            removed = ssh_entry.remove(record)
+            removed = ssh.remove_entry(record)
             reporter.note("The SSH entry is removed." if removed else f"{record.name} has no SSH entry.")
         case "tunnel":
             tunnel.remove(record, reporter)
+
+
+def forget_editors(record: Record, reporter: Reporter) -> None:
+    """Remove the SSH entry and unregister the tunnel of a sandbox that is being removed."""
+    ssh.remove_entry(record)
+    if record.tunnel:
+        tunnel.unregister(record.tunnel, reporter)

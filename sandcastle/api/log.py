@@ -18,10 +18,15 @@ from sandcastle.state.records import Record
 __all__ = ["Chain", "Entry", "is_routine", "read_log", "refuses_a_domain", "subject_of", "verify_log"]
 
 
-def read_log(sandbox: Record | Label, reporter: Reporter, *, follow: bool = False) -> Iterator[Entry]:
-    """The records, oldest first. If the host cannot be reached, those that the laptop has copied."""
+def read_log(
+    sandbox: Record | Label, reporter: Reporter, *, follow: bool = False, allow_stale: bool = False
+) -> Iterator[Entry]:
+    """The records, oldest first. If the host is powered off, those that the laptop has copied.
+
+    An unreachable host is an error, unless `allow_stale` accepts the copy then too.
+    """
     control = None
-    if isinstance(sandbox, Record) and _update_copy(sandbox, reporter):
+    if isinstance(sandbox, Record) and _update_copy(sandbox, reporter, allow_stale=allow_stale):
         if follow:
             control = connection.running(sandbox)
     elif not history.has_whole_log(sandbox.id):
@@ -29,7 +34,7 @@ def read_log(sandbox: Record | Label, reporter: Reporter, *, follow: bool = Fals
     return log_copy.entries(sandbox, control, reporter)
 
 
-def _update_copy(record: Record, reporter: Reporter) -> bool:
+def _update_copy(record: Record, reporter: Reporter, *, allow_stale: bool) -> bool:
     """Returns whether the host could be reached."""
     try:
         host = host_of(record)
@@ -40,6 +45,8 @@ def _update_copy(record: Record, reporter: Reporter) -> bool:
                 "The host's log has been wound back, so its new records are not here. See `sc log --verify`."
             )
     except UnreachableError as error:
+        if not allow_stale:
+            raise
         reporter.note(str(error))
         return False
     return True

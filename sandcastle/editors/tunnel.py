@@ -1,15 +1,12 @@
 """Starts and ends a sandbox's VS Code tunnel. The laptop unregisters it, since its host may be gone."""
 
-import contextlib
-
-from host_agent.api.base import Call, Done
-from host_agent.api.editors import AwaitTunnel, Progress, RegisterTunnel, Tunnel
+from host_agent.api.base import Done
+from host_agent.api.editors import AwaitTunnel, RegisterTunnel, Tunnel
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
-from sandcastle.client.control import Control
 from sandcastle.connect import connection
 from sandcastle.connect.sync_policy import sync
-from sandcastle.editors import desktop
+from sandcastle.editors import vscode
 from sandcastle.policy.tunnel import Login, load_login, save_login
 from sandcastle.state import records
 from sandcastle.state.records import Record
@@ -22,19 +19,6 @@ _EXPOSURE = (
     "Desktop VS Code trusts its remote end, so a hostile sandbox could run code here; --web avoids that."
 )
 _LICENCE = "Accept the VS Code Server licence (https://aka.ms/vscode-server-license) and start the tunnel?"
-
-
-def follow(control: Control, call: Call, reporter: Reporter) -> Progress:
-    """Report a call's steps and notes, and return its last reply."""
-    replies = control.stream(call, Progress)
-    with contextlib.ExitStack() as step:
-        while (progress := next(replies)).step or progress.note:
-            if progress.note:
-                reporter.note(progress.note)
-            if progress.step:
-                step.close()
-                step.enter_context(reporter.step(progress.step))
-    return progress
 
 
 def unregister(tunnel: Tunnel, reporter: Reporter) -> None:
@@ -67,11 +51,11 @@ def _delete(tunnel: Tunnel) -> None:
             raise SandcastleError(str(error)) from None
 
 
-def _agreed_login(reporter: Reporter, *, accept_licence: bool) -> Login:
+def _agreed_login(reporter: Reporter, *, accept_license: bool) -> Login:
     if login := load_login():
         return login
     reporter.note(_EXPOSURE)
-    if not accept_licence and not reporter.confirm_in_person(_LICENCE):
+    if not accept_license and not reporter.confirm_in_person(_LICENCE):
         raise SandcastleError(
             "A tunnel needs you to accept https://aka.ms/vscode-server-license, on a terminal or with "
             "--accept-license. `sc code --web` and `sc code --ssh` need no licence or account."
@@ -80,21 +64,21 @@ def _agreed_login(reporter: Reporter, *, accept_licence: bool) -> Login:
     return login
 
 
-def start(record: Record, reporter: Reporter, *, accept_licence: bool) -> str:
+def start(record: Record, reporter: Reporter, *, accept_license: bool) -> str:
     """Returns the tunnel's name, as the service has it."""
     control = connection.connect(record, reporter)
-    login = _agreed_login(reporter, accept_licence=accept_licence)
+    login = _agreed_login(reporter, accept_license=accept_license)
     with records.busy(record, "tunnel"):
         # With part of the id, since the CLI would take over an idle tunnel of the same name.
         name = f"{record.name[:15].rstrip('-')}-{record.id[:4]}"
         call = RegisterTunnel(name=name, known=records.load(record.id).tunnel, token=login.token)
-        registered = follow(control, call, reporter)
+        registered = vscode.report_progress(control, call, reporter)
         assert registered.tunnel
         save_login(login.model_copy(update={"token": registered.token}))
         records.update(record, tunnel=registered.tunnel)
     try:
         with reporter.step("Starting the tunnel"):
-            desktop.turn_sharing_off(control)
+            vscode.disable_sharing(control)
             sync(record, control)
             control.call(AwaitTunnel(), Done)
     except UnreachableError:

@@ -42,7 +42,7 @@ def log(
         if any(chain.faults for chain in chains.values()):
             raise SandcastleError(f"The log of {chosen.name} is not as it was written.")
         return
-    for entry in read_log(chosen, console, follow=follow):
+    for entry in read_log(chosen, console, follow=follow, allow_stale=True):
         if denied and entry["verdict"] != "deny":
             continue
         if as_json:
