@@ -4,17 +4,14 @@ from host_agent.api.editors import AwaitTunnel, RegisterTunnel, StartWebEditor, 
 from host_agent.editors.registration import register
 from host_agent.editors.tunnel import TunnelHost
 from host_agent.editors.web import WebEditor
-from host_agent.gates.tunnel import TunnelGate
 from host_agent.gateway.running_sandbox import RunningSandbox
 
 
 def attach_editors(sandbox: RunningSandbox) -> None:
-    web, tunnel, gate = WebEditor(sandbox), TunnelHost(sandbox), TunnelGate()
+    web, tunnel = WebEditor(sandbox), TunnelHost(sandbox)
     sandbox.control.handle(StartWebEditor, web.start)
     sandbox.control.handle(StopWebEditor, web.stop)
     sandbox.control.handle(RegisterTunnel, functools.partial(register, sandbox.layout))
     sandbox.control.handle(AwaitTunnel, tunnel.wait)
-    sandbox.enforcer.gates.add("tunnel", gate)
-    sandbox.busy_checks.append(gate.in_use)
     sandbox.on_configure.append(tunnel.follow_settings)
     tunnel.start()  # after a crash, the settings are already there

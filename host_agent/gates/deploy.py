@@ -1,13 +1,20 @@
-"""The part of `policy/deploy/token_limits.py` that needs a body: secrets in replies, and writes that lose
-data.
-"""
+"""The deploy gate: masks secrets in replies, and stops writes that would lose data."""
 
 import json
 
 from mitmproxy import http
 
 from host_agent.gateway import limits
-from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError, plain_refusal, refusal_text
+from host_agent.gateway.exchange import (
+    ChunkFilter,
+    Exchange,
+    Gate,
+    RefusalError,
+    RefusalFormat,
+    plain_refusal,
+    refusal_text,
+)
+from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.policy.decision import Decision
 from host_agent.policy.deploy.replies import masked
 from host_agent.policy.deploy.routes import provider_at
@@ -17,10 +24,14 @@ from host_agent.policy.strict_json import read_object
 _METADATA_BYTES = 256 * 1024
 
 
-def word_deploy_refusals(exchange: Exchange) -> None:
+def create_gate(sandbox: RunningSandbox) -> Gate:
+    return deploy_gate
+
+
+def refusal_format(exchange: Exchange) -> RefusalFormat | None:
     """`vercel` shows only "Response Error" for a refusal that is not in its API's form."""
-    if exchange.target.domain.startswith("api.") and provider_at(exchange.target.domain):
-        exchange.refusal_reply = _as_api_error
+    domain = exchange.target.domain
+    return _as_api_error if domain.startswith("api.") and provider_at(domain) else None
 
 
 def _as_api_error(decision: Decision) -> http.Response:

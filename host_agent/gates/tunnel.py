@@ -7,6 +7,7 @@ from mitmproxy import http
 
 from host_agent.api.editors import TUNNEL_SECRET
 from host_agent.gateway.exchange import Exchange
+from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.policy import strict_json, vscode_tunnel
 from host_agent.policy.decision import Decision
 from host_agent.policy.git.routes import GITHUB_API
@@ -52,3 +53,9 @@ def _is_login_check(exchange: Exchange) -> bool:
     target, placeholder = exchange.target, exchange.vault.placeholders.get(TUNNEL_SECRET)
     has_login = exchange.request.headers.get("authorization") == f"token {placeholder}"
     return has_login and (target.domain, target.method, target.path) == (GITHUB_API, "GET", "/user")
+
+
+def create_gate(sandbox: RunningSandbox) -> TunnelGate:
+    gate = TunnelGate()
+    sandbox.busy_checks.append(gate.in_use)
+    return gate

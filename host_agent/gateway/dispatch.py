@@ -35,7 +35,7 @@ class Dispatcher:
         self._name_at = name_at
         self._visits: set[asyncio.Task[None]] = set()
 
-    def arrive(self, connection: socket.socket) -> None:
+    def accept(self, connection: socket.socket) -> None:
         if len(self._visits) >= limits.CONNECTIONS:
             connection.close()
             self._enforcer.note_refusal(None, f"{limits.CONNECTIONS} connections are already open")

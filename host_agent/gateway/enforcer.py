@@ -7,8 +7,8 @@ from typing import Any
 
 from host_agent.api.settings import Settings
 from host_agent.audit.log import AuditLog
-from host_agent.gates.chain import GateChain
 from host_agent.gateway.approvals import Approvals, answer_in
+from host_agent.gateway.chain import GateChain
 from host_agent.gateway.issued_tokens import IssuedTokens
 from host_agent.gateway.upstream import Upstream
 from host_agent.gateway.vault import Vault
@@ -31,22 +31,22 @@ class ActiveFlow:
 
 
 class Enforcer:
-    def __init__(self, audit: AuditLog) -> None:
+    def __init__(self, audit: AuditLog, gates: GateChain) -> None:
         self.audit = audit
         self.server = ""
         """The stdio MCP server whose sandbox this is. Empty for the agent's."""
         self.approvals = Approvals()
-        self.gates = GateChain()
+        self.gates = gates
         self.settings = Settings()
-        self.policy = Policy(self.settings, {})
+        self.policy = Policy(self.settings, {}, gates.kinds)
         self.vault = Vault([], {})
         self.issued = IssuedTokens()
         self._passages: set[ActiveFlow] = set()
 
     def for_server(self, name: str, audit: AuditLog) -> "Enforcer":
         """With a policy and secrets of its own, behind the same gates, and asking the same user."""
-        enforcer = Enforcer(audit)
-        enforcer.server, enforcer.gates, enforcer.approvals = name, self.gates, self.approvals
+        enforcer = Enforcer(audit, self.gates)
+        enforcer.server, enforcer.approvals = name, self.approvals
         return enforcer
 
     def new_upstream(self) -> Upstream:

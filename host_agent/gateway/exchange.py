@@ -16,6 +16,9 @@ from host_agent.policy.decision import Decision, Request
 type ChunkFilter = Callable[[bytes], bytes]
 """Takes each piece of a decoded body, then b"" at its end, and returns what goes on in its place."""
 
+type RefusalFormat = Callable[[Decision], http.Response]
+"""Words a refusal in the client's own protocol."""
+
 
 class RefusalError(Exception):
     """Ends an exchange with a reason, which is both logged and told to the client."""
@@ -61,8 +64,7 @@ class Exchange:
     """Sent in place of the request's own."""
     withheld: dict[str, str] = field(default_factory=dict)
     """Secrets that must not be swapped in, by name, with the reason."""
-    refusal_reply: Callable[[Decision], http.Response] | None = None
-    """Words a refusal in the client's own protocol."""
+    refusal_reply: RefusalFormat | None = None
     sign: Callable[[], dict[bytes, bytes]] | None = None
     """Called last, once the request may go. Returns what to scrub from the reply. May raise RefusalError."""
     is_stored_data: Callable[[http.Response], bool] | None = None

@@ -11,8 +11,6 @@ from typing import Any
 from mitmproxy import http
 
 from host_agent.audit.log import LogUnavailableError
-from host_agent.gates.aws.errors import word_refusals
-from host_agent.gates.deploy import word_deploy_refusals
 from host_agent.gateway import replies
 from host_agent.gateway.enforcer import ActiveFlow, Enforcer
 from host_agent.gateway.exchange import AnsweredError, Body, Exchange, RefusalError, plain_refusal
@@ -66,15 +64,13 @@ class Inspection:
 
     async def _judge(self, request: http.Request, body: Body) -> Decision:
         enforcer = self._enforcer
-        target = read_request(request, self._destination)
+        target = enforcer.policy.tagged(read_request(request, self._destination), request.headers.get)
         self.domain, self._details["port"] = target.domain, target.port
         exchange = self._exchange = Exchange(
             request, target, body, enforcer.settings, enforcer.vault, enforcer.server
         )
         self._ending.callback(lambda: [action() for action in exchange.on_end])
-        if target.aws_key:
-            word_refusals(exchange)
-        word_deploy_refusals(exchange)
+        exchange.refusal_reply = enforcer.gates.refusal_format(exchange)
 
         async def settle(decide: Callable[[], Decision]) -> Decision:
             summary = exchange.summary or f"{target.method_list} {target.path}"

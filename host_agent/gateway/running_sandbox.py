@@ -1,8 +1,11 @@
+"""What gates and features are given of a running sandbox."""
+
 import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from host_agent.api.launch import Launch
+from host_agent.api.settings import Secret
 from host_agent.control.server import ControlServer
 from host_agent.gateway.enforcer import Enforcer
 from host_agent.guest.link import GuestLink
@@ -24,6 +27,10 @@ class RunningSandbox:
     """Stops the sandbox, as `sc stop` does."""
     until_stop: contextlib.AsyncExitStack
     """Left before the sandbox's processes are told to end. A crash skips it."""
+    secrets: Callable[[], list[Secret]]
+    """Those of its stdio MCP servers included."""
+    on_open: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    """Awaited once everything is attached, just before the gateway opens."""
     on_configure: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     """Awaited after new settings or secrets have taken effect."""
     busy_checks: list[Callable[[], bool]] = field(default_factory=list)

@@ -1,9 +1,5 @@
 """Puts the gateway's parts together, and keeps its settings and secrets across a crash."""
 
-import asyncio
-import functools
-from typing import TYPE_CHECKING
-
 from pydantic import TypeAdapter, ValidationError
 
 from host_agent.api.mcp import owner_of
@@ -11,8 +7,10 @@ from host_agent.api.settings import Secret, Settings
 from host_agent.audit.policy_changes import changed_secrets, changed_settings
 from host_agent.gateway import listeners, trust
 from host_agent.gateway.authority import Authority
+from host_agent.gateway.dispatch import Dispatcher
 from host_agent.gateway.enforcer import Enforcer
 from host_agent.gateway.issued_tokens import IssuedTokens
+from host_agent.gateway.mitm.tls import Tls
 from host_agent.gateway.placeholders import placeholders_for
 from host_agent.gateway.vault import Vault
 from host_agent.guest.link import GuestLink
@@ -23,11 +21,7 @@ from host_agent.store.layout import Layout
 from host_agent.util.errors import HostError
 from host_agent.util.files import write_atomically
 
-if TYPE_CHECKING:
-    from host_agent.gateway.dispatch import Dispatcher
-
 _SECRETS = TypeAdapter(list[Secret])
-_SETTLING_SECONDS = 3
 
 
 class Gateway:
@@ -43,22 +37,15 @@ class Gateway:
         self.enforcer = enforcer
         enforcer.issued = IssuedTokens(layout.issued_tokens)
         self.configured = False
-        self._authority = Authority(layout.authority, layout.id)
-        trust.publish(self._authority.certificate, layout.public)
-        self._entrances = listeners.Listeners(
+        authority = Authority(layout.authority, layout.id)
+        trust.publish(authority.certificate, layout.public)
+        self._listeners = listeners.Listeners(
             guest,
             lambda name: self.enforcer.policy.extra_ports(name),
-            lambda connection: self._reception.arrive(connection),
+            lambda connection: self._dispatcher.accept(connection),
         )
-
-    @functools.cached_property
-    def _reception(self) -> "Dispatcher":
-        """mitmproxy's layers are a third of the time to start, so they load just after, or when needed."""
-        from host_agent.gateway.dispatch import Dispatcher
-        from host_agent.gateway.mitm.tls import Tls
-
-        tls = Tls(self._authority, trust.upstream_bundle())
-        return Dispatcher(self.enforcer, tls, self._entrances.names.name_at)
+        tls = Tls(authority, trust.upstream_bundle())
+        self._dispatcher: Dispatcher = Dispatcher(enforcer, tls, self._listeners.names.name_at)
 
     def restore(self) -> None:
         """After a crash. If a file is damaged, nothing is allowed until the laptop sends them again."""
@@ -79,16 +66,14 @@ class Gateway:
             self._adopt(settings, secrets)
 
     async def open(self) -> None:
-        self.enforcer.gates.check_complete()
-        asyncio.get_running_loop().call_later(_SETTLING_SECONDS, lambda: self._reception)
-        await self._entrances.open()
+        await self._listeners.open()
         await self._follow_policy()
 
     def close(self) -> None:
-        self._entrances.close()
+        self._listeners.close()
 
     async def _follow_policy(self) -> None:
-        await self._entrances.follow_policy(rule.domain for rule in self.enforcer.policy.rules if rule.port)
+        await self._listeners.follow_policy(rule.domain for rule in self.enforcer.policy.rules if rule.port)
 
     def variables(self) -> dict[str, str]:
         plain = self.enforcer.settings.variables
@@ -103,7 +88,9 @@ class Gateway:
     def _adopt(self, settings: Settings, secrets: list[Secret]) -> None:
         own = [secret for secret in secrets if not owner_of(secret.name)]
         try:
-            policy = self._policy_type(settings, {secret.name: secret.domains for secret in own})
+            policy = self._policy_type(
+                settings, {secret.name: secret.domains for secret in own}, self.enforcer.gates.kinds
+            )
         except RuleError as error:
             raise HostError(str(error)) from None
         vault = Vault(own, placeholders_for(self._layout.placeholders, own))

@@ -10,7 +10,6 @@ from mitmproxy.net.http.validate import validate_headers
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import RefusalError
 from host_agent.policy import addresses
-from host_agent.policy.aws.keys import placeholder_in
 from host_agent.policy.decision import Request
 
 _METHOD = re.compile(rb"[A-Za-z-]{1,20}")
@@ -56,8 +55,7 @@ def read_request(request: http.Request, destination: Destination) -> Request:
     implied += ["POST"] if websocket else []  # a socket carries writes, so a read-only rule excludes it
     if not all(_METHOD.fullmatch(method.encode(errors="replace")) for method in implied):
         raise RefusalError("the request overrides its method with something that is not one", 400)
-    aws_key = placeholder_in(domain, request.headers.get("authorization", ""), request.path)
-    return Request(domain, port, request.method, request.path, frozenset(map(str.upper, implied)), aws_key)
+    return Request(domain, port, request.method, request.path, frozenset(map(str.upper, implied)))
 
 
 def _check_syntax(request: http.Request) -> None:

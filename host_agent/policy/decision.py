@@ -1,3 +1,5 @@
+"""A request as the policy sees it, and the decision about it."""
+
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,15 +21,18 @@ class Decision:
 @dataclass(frozen=True)
 class Request:
     domain: str
-    """As `domains.normalize` returns it."""
+    """As `addresses.normalize` returns it."""
     port: int
     method: str
     target: str
     """The path and query, as sent."""
     implied_methods: frozenset[str] = frozenset()
     """Others that the origin may act on, such as one named in a method-override header."""
-    aws_key: str | None = None
-    """The placeholder of a lent AWS profile that it is signed with."""
+    tags: tuple[tuple[str, str], ...] = ()
+    """What gates have read from its headers, as pairs of a gate's name and a value."""
+
+    def tag(self, gate: str) -> str | None:
+        return dict(self.tags).get(gate)
 
     @property
     def path(self) -> str:

@@ -1,38 +1,22 @@
-"""The domains whose traffic the gateway must be able to read, whatever the rules say.
+"""Decides connections and requests by the network rules, and by what the gates declare.
 
 `deny` beats `ask`, which beats the rest. Allows add up, and the order of rules means nothing.
 """
 
+import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 from host_agent.api.settings import Settings
-from host_agent.policy.aws.keys import is_under_aws
 from host_agent.policy.decision import WEB_PORTS, Decision, Request, place
-from host_agent.policy.deploy.token_limits import limit_at
-from host_agent.policy.mcp import routes
-from host_agent.policy.mcp.routes import remotes
-from host_agent.policy.model.routes import model_domains
+from host_agent.policy.gate_kind import GateKind
 from host_agent.policy.parser import parse_rule, suggestion
 from host_agent.policy.rules import Rule, RuleError, RuleIndex
 
-_PUSH_GATE = "the push gate"
-_MODEL_LIMITS = "the model API's limits"
-
 MAX_RULES = 20_000
 _PLACES_KEPT = 4096
-
-
-def must_inspect(settings: Settings) -> dict[str, str]:
-    """Each such domain, and what reads its traffic."""
-    own = settings.git.own
-    return {
-        **dict.fromkeys([own.domain] if own else [], _PUSH_GATE),
-        **dict.fromkeys(("github.com", "api.github.com", "ssh.github.com", "uploads.github.com"), _PUSH_GATE),
-        **dict.fromkeys(model_domains(settings.agents), _MODEL_LIMITS),
-        **{each.at.domain: f"the policy of {name}" for name, each in remotes(settings.tools).items()},
-    }
 
 
 class _Place:
@@ -46,22 +30,29 @@ class _Place:
 
 
 class Policy:
-    def __init__(self, settings: Settings, bindings: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        bindings: Mapping[str, Sequence[str]],
+        gates: Sequence[type[GateKind]] | None = None,
+    ) -> None:
         """`bindings` gives each secret's domains. Raises RuleError for rules that cannot stand together."""
         if len(settings.rules) > MAX_RULES:
             raise RuleError(
                 f"There are more than {MAX_RULES} rules. A rule for a domain covers its subdomains."
             )
-        self._settings = settings
+        self.settings = settings
         self.rules = [parse_rule(line.text, line.source) for line in settings.rules]
         index = self._index = RuleIndex(self.rules)
         self._places = functools.lru_cache(_PLACES_KEPT)(functools.partial(_Place, index))
         self._ports = functools.cache(functools.partial(_named_ports, index))
-        self._lent_keys = {profile.placeholder for profile in settings.aws}
         bound = {domain: name for name, domains in bindings.items() for domain in domains}
-        limits = {domain: limit_at(domain, name, settings.token_routes) for domain, name in bound.items()}
-        self.token_limits = {domain: limit for domain, limit in limits.items() if limit}
-        inspected = {domain: f"the secret {name}" for domain, name in bound.items()} | must_inspect(settings)
+        if gates is None:  # SHIM
+            gates = __import__("pkgutil").resolve_name("host_agent.policy.gates:GATES")
+        self._gates = [kind(settings, bound) for kind in gates]
+        inspected = {domain: f"the secret {name}" for domain, name in bound.items()}
+        for gate in self._gates:
+            inspected |= gate.inspected_domains()
         for opaque, hidden in _hidden(self.rules, inspected):
             raise RuleError(
                 f"{opaque.cited} would hide {hidden}. "
@@ -87,18 +78,44 @@ class Policy:
         """By name and port alone: `allow` means that at least some request there is allowed."""
         return self._at(domain, port).connection or _unlisted(domain, port)
 
+    @property
+    def token_limits(self) -> dict[str, Any]:  # SHIM
+        return vars(self._gates[0])["limits"]  # type: ignore[no-any-return]
+
+    def gate[Kind: GateKind](self, kind: type[Kind]) -> Kind:
+        return next(gate for gate in self._gates if isinstance(gate, kind))
+
+    def tagged(self, request: Request, header: Callable[[str], str | None]) -> Request:
+        """The request, with what the gates read from its headers."""
+        tags = tuple((gate.name, tag) for gate in self._gates if (tag := gate.tag(request, header)))
+        return dataclasses.replace(request, tags=tags) if tags else request
+
     def decide(self, request: Request) -> Decision:
-        if self._settings.tools and (ruling := routes.judge_route(request, self._settings)):
-            return ruling
+        for gate in self._gates:
+            if decision := gate.preempt(request):
+                return decision
         decision = self._decide_by_rules(request)
-        limit = self.token_limits.get(request.domain)
-        return _narrowed(decision, limit.judge(request)) if limit else decision
+        for gate in self._gates:
+            if limit := gate.limit(request):
+                decision = _narrowed(decision, limit)
+        return decision
+
+    def explain(self, request: Request, settings: Settings) -> Decision:
+        """What the gateway would decide, as far as the method and URL show, if its gates had `settings`."""
+        if self.opaque_rule(request.domain, request.port):
+            return self.decide_connection(request.domain, request.port)
+        decision = self.decide(request)
+        for gate in self._gates:
+            if decision.verdict != "deny":
+                decision = type(gate)(settings, gate.secrets).explain(request, decision)
+        return decision
 
     def _decide_by_rules(self, request: Request) -> Decision:
         if decision := _strongest(self._index.covering(request)):
             return decision
-        if request.aws_key in self._lent_keys and is_under_aws(request.domain):  # the AWS gate goes on
-            return Decision("allow", "it is signed for a lent AWS profile")
+        for gate in self._gates:
+            if decision := gate.grant(request):
+                return decision
         if not (granted := self._at(request.domain, request.port).first_grants):
             return _unlisted(request.domain, request.port)
         methods = request.method_list

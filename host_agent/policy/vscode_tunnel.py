@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 
 from host_agent.api.editors import Tunnel
 from host_agent.policy.decision import Request
+from host_agent.policy.gate_kind import GateKind
 
 _ROUTINE_LABEL = re.compile(r"protocolv\d+|_flag\d+|vscode-server-launcher")
 
@@ -64,3 +65,10 @@ def _keeps_identity(tunnel: Tunnel, change: Mapping[str, Any]) -> bool:
         and isinstance(labels, list)
         and all(label == tunnel.name or _ROUTINE_LABEL.fullmatch(str(label)) for label in labels)
     )
+
+
+class TunnelKind(GateKind):
+    """Limits the VS Code login to this sandbox's tunnel."""
+
+    name = "tunnel"
+    factory = "host_agent.gates.tunnel:create_gate"

@@ -14,10 +14,8 @@ from host_agent.api.settings import Configure
 from host_agent.audit.log import AuditLog
 from host_agent.control.server import Caller, ControlServer
 from host_agent.editors.service import attach_editors
-from host_agent.gates.aws.service import attach_aws
-from host_agent.gates.deploy import deploy_gate
-from host_agent.gates.git import service
-from host_agent.gates.mcp.service import attach_tools
+from host_agent.gates.aws.service import AwsService
+from host_agent.gateway.chain import GateChain
 from host_agent.gateway.enforcer import Enforcer
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.gateway.service import Gateway
@@ -26,6 +24,7 @@ from host_agent.guest import files
 from host_agent.guest.link import GuestLink
 from host_agent.guest.processes import Processes
 from host_agent.lease.monitor import LeaseMonitor
+from host_agent.policy.gates import GATES
 from host_agent.ports.service import attach_ports
 from host_agent.runtimes.base import Runtime
 from host_agent.scripts.service import attach_scripts
@@ -42,18 +41,21 @@ async def bring_online(
     until_stop: contextlib.AsyncExitStack,
     stop: Callable[[], None],
 ) -> None:
-    enforcer = Enforcer(AuditLog(layout.audit_log, launch.resources.log_mb))
+    enforcer = Enforcer(AuditLog(layout.audit_log, launch.resources.log_mb), GateChain(GATES))
     gateway = Gateway(layout, guest, enforcer)
     gateway.restore()
     processes = Processes(guest, runtime, lambda: files.variables(launch) | gateway.variables())
-    sandbox = RunningSandbox(layout, launch, guest, processes, control, enforcer, stop, until_stop)
+    sandbox = RunningSandbox(
+        layout, launch, guest, processes, control, enforcer, stop, until_stop, lambda: gateway.secrets
+    )
+    enforcer.gates.build(sandbox)
 
     async def status(call: GetStatus, caller: Caller) -> Status:
         return Status(
             offline=False,
             warning=lease.warning,
             configured=gateway.configured,
-            needs_lender=bool(loans.profiles() and not loans.lender),
+            needs_lender=enforcer.gates.get(AwsService).needs_refresher(),
             placeholders=enforcer.vault.placeholders,
         )
 
@@ -79,15 +81,12 @@ async def bring_online(
     control.handle(Answer, enforcer.approvals.answer)
     attach_ports(sandbox)
     attach_editors(sandbox)
-    enforcer.gates.add("deploy", deploy_gate)
     attach_agents(sandbox)
     attach_scripts(sandbox)
-    service.attach(sandbox)
-    loans = attach_aws(sandbox)
 
     await trust_gateway_in_browsers(processes)
     lease = LeaseMonitor(sandbox)
 
-    # Last, so that no request is judged before every gate is in place. After a crash, servers start at once.
-    await attach_tools(sandbox, lambda: gateway.secrets)
+    for start in sandbox.on_open:
+        await start()
     await gateway.open()

@@ -7,7 +7,8 @@ from xml.sax.saxutils import escape
 
 from mitmproxy import http
 
-from host_agent.gateway.exchange import Exchange, plain_refusal, refusal_text
+from host_agent.gateway.exchange import Exchange, RefusalFormat, plain_refusal, refusal_text
+from host_agent.policy.aws.keys import placeholder_of
 from host_agent.policy.decision import Decision
 
 _XML = {
@@ -17,8 +18,10 @@ _XML = {
 }
 
 
-def word_refusals(exchange: Exchange, code: str = "AccessDenied") -> None:
-    exchange.refusal_reply = functools.partial(aws_error, dialect_of(exchange.request), code)
+def refusal_format(exchange: Exchange, code: str = "AccessDenied") -> RefusalFormat | None:
+    if not placeholder_of(exchange.target):
+        return None
+    return functools.partial(aws_error, dialect_of(exchange.request), code)
 
 
 def dialect_of(request: http.Request) -> str:

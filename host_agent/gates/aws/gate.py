@@ -17,7 +17,7 @@ from host_agent.catalog.aws_models import services_signed_as
 from host_agent.gates.aws import signing
 from host_agent.gates.aws.buckets import BucketLists
 from host_agent.gates.aws.credentials import Loans, NoCredentialsError
-from host_agent.gates.aws.errors import word_refusals
+from host_agent.gates.aws.errors import refusal_format
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
 from host_agent.gateway.upstream import Upstream
@@ -97,7 +97,7 @@ class AwsGate:
         try:
             credentials = await self._loans.awaited(profile.name)
         except NoCredentialsError as error:
-            word_refusals(exchange, "ExpiredToken")
+            exchange.refusal_reply = refusal_format(exchange, "ExpiredToken")
             raise RefusalError(str(error)) from None
         exchange.details["account"] = credentials.account
         if credentials.from_access_key and scope.service == "iam":
@@ -110,7 +110,7 @@ class AwsGate:
 
 def _profile(exchange: Exchange, loans: Loans) -> LentProfile:
     for profile in loans.profiles():
-        if profile.placeholder == exchange.target.aws_key:
+        if profile.placeholder == keys.placeholder_of(exchange.target):
             return profile
     raise RefusalError("it is signed for an AWS profile that is no longer lent to this sandbox")
 

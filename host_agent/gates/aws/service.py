@@ -9,6 +9,7 @@ from host_agent.control.server import Caller
 from host_agent.gates.aws.credentials import Loans
 from host_agent.gateway.exchange import Exchange, Gate
 from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.policy.aws.keys import placeholder_of
 from host_agent.policy.decision import Decision
 from host_agent.util.files import write_atomically
 
@@ -30,33 +31,39 @@ def profile_files(profiles: Sequence[LentProfile], loans: Mapping[str, Loan]) ->
     return {CONFIG_FILE: config, CREDENTIALS_FILE: credentials}
 
 
-def attach_aws(sandbox: RunningSandbox) -> Loans:
-    loans = Loans(sandbox.layout.aws_loans, lambda: sandbox.enforcer.settings.aws)
+class AwsService:
+    """Receives credentials from the laptop, and passes requests that need them to `AwsGate`."""
 
-    def take(lent: dict[str, Loan]) -> None:
-        loans.take(lent)
-        for name, content in profile_files(loans.profiles(), loans.by_profile).items():
-            if content or (sandbox.layout.public / name).exists():
-                write_atomically(sandbox.layout.public / name, content, 0o644)
+    def __init__(self, sandbox: RunningSandbox) -> None:
+        self._sandbox = sandbox
+        self._loans = Loans(sandbox.layout.aws_loans, lambda: sandbox.enforcer.settings.aws)
+        sandbox.control.handle(ConfigureAws, self._configure)
+        sandbox.control.handle(WatchAwsNeeds, self._loans.watch)
+        sandbox.on_configure.append(self._follow_settings)
 
-    async def lend(call: ConfigureAws, caller: Caller) -> Done:
-        take(call.loans)
-        return Done()
+    async def __call__(self, exchange: Exchange) -> Decision | None:
+        return await self._gate(exchange) if placeholder_of(exchange.target) else None
 
-    async def follow_settings() -> None:
-        take({})
-
-    @functools.cache
-    def aws_gate() -> Gate:
+    @functools.cached_property
+    def _gate(self) -> Gate:
         from host_agent.gates.aws.gate import AwsGate  # botocore is slow to import
 
-        return AwsGate(loans, sandbox.enforcer.audit)
+        return AwsGate(self._loans, self._sandbox.enforcer.audit)
 
-    async def gate(exchange: Exchange) -> Decision | None:
-        return await aws_gate()(exchange) if exchange.target.aws_key else None
+    def needs_refresher(self) -> bool:
+        """Whether a profile is lent, and no laptop is connected to refresh its credentials."""
+        return bool(self._loans.profiles() and not self._loans.lender)
 
-    sandbox.control.handle(ConfigureAws, lend)
-    sandbox.control.handle(WatchAwsNeeds, loans.watch)
-    sandbox.on_configure.append(follow_settings)
-    sandbox.enforcer.gates.add("aws", gate)
-    return loans
+    async def _configure(self, call: ConfigureAws, caller: Caller) -> Done:
+        self._update(call.loans)
+        return Done()
+
+    async def _follow_settings(self) -> None:
+        self._update({})
+
+    def _update(self, lent: dict[str, Loan]) -> None:
+        self._loans.take(lent)
+        public = self._sandbox.layout.public
+        for name, content in profile_files(self._loans.profiles(), self._loans.by_profile).items():
+            if content or (public / name).exists():
+                write_atomically(public / name, content, 0o644)

@@ -1,4 +1,4 @@
-"""Puts the git gate in place, and tells git inside the sandbox how to reach its remotes."""
+"""Makes the git gate, and tells git inside the sandbox how to reach its remotes."""
 
 import shlex
 
@@ -11,15 +11,15 @@ from host_agent.util.files import write_atomically
 _USER_NAMES = {"bitbucket.org": "x-token-auth"}
 
 
-def attach(sandbox: RunningSandbox) -> None:
+def create_gate(sandbox: RunningSandbox) -> GitGate:
     enforcer, layout = sandbox.enforcer, sandbox.layout
-    enforcer.gates.add("git", GitGate(layout.root, enforcer.new_upstream, enforcer.audit))
 
     async def publish() -> None:
         config = git_config(enforcer.settings.git, enforcer.vault)
         write_atomically(layout.public / "gitconfig", config, 0o644)
 
     sandbox.on_configure.append(publish)
+    return GitGate(layout.root, enforcer.new_upstream, enforcer.audit)
 
 
 def git_config(access: GitAccess, vault: Vault) -> str:

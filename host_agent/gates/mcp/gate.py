@@ -6,6 +6,8 @@ import uuid
 from mitmproxy import http
 
 from host_agent.api.mcp import STDIO_DOMAIN, Program
+from host_agent.api.sandbox import ExecInServer, Exited
+from host_agent.control.server import Caller
 from host_agent.gates.mcp.authorizer import Authorizer, LoggedCall
 from host_agent.gates.mcp.remote import Forwarder, address_to
 from host_agent.gates.mcp.stdio_servers import StdioServers
@@ -16,19 +18,36 @@ from host_agent.policy.decision import Decision
 from host_agent.policy.mcp import replies, routes
 from host_agent.policy.mcp.messages import MalformedError, Message, Sent, read_message
 from host_agent.policy.mcp.methods import CALL, decide_message
+from host_agent.server.calls import run_for_caller
 from host_agent.util.errors import HostError
 
 MESSAGE_BYTES = 4 * MB
 
 
-class ToolGate:
+class McpGate:
     def __init__(self, sandbox: RunningSandbox) -> None:
         self._enforcer = sandbox.enforcer
-        self._steward = Authorizer(sandbox.enforcer, sandbox.layout.root / "tool-limits")
-        self._forwarder = Forwarder(self._steward)
-        self.stdio = StdioServers(sandbox)
+        self._authorizer = Authorizer(sandbox.enforcer, sandbox.layout.root / "tool-limits")
+        self._forwarder = Forwarder(self._authorizer)
+        self._stdio = StdioServers(sandbox)
+        sandbox.control.handle(ExecInServer, self._exec_in_server)
+        self._sandbox = sandbox
+        sandbox.on_open.append(self._open)
 
-    async def judge(self, exchange: Exchange) -> Decision | None:
+    async def _open(self) -> None:
+        # Registered last, so that the servers stop first, while the lease still meters their calls.
+        self._sandbox.until_stop.push_async_callback(self._stdio.stop)
+        self._sandbox.on_configure.append(self._stdio.sync)
+        # Settings exist this early only after a crash. Without them, every server would look removed.
+        if self._enforcer.settings.tools:
+            await self._stdio.sync()
+
+    async def _exec_in_server(self, call: ExecInServer, caller: Caller) -> Exited:
+        return await run_for_caller(await self._stdio.processes(call.server), call.command, caller)
+
+    async def __call__(self, exchange: Exchange) -> Decision | None:
+        if exchange.from_server:  # a server's own policy denies it the other servers
+            return None
         servers, target = self._enforcer.settings.tools, exchange.target
         if target.domain == STDIO_DOMAIN:
             raise AnsweredError(await self._answer_for_program(exchange))
@@ -61,11 +80,11 @@ class ToolGate:
     async def _admit(self, name: str, exchange: Exchange, sent: Sent) -> LoggedCall | None:
         """Raises unless the message may go on."""
         if sent.method != CALL:
-            decision = decide_message(self._steward.policy(name), sent)
+            decision = decide_message(self._authorizer.policy(name), sent)
             if decision.verdict != "allow":
                 raise RefusalError(decision.reason)
             return None
-        call = await self._steward.judge_call(name, exchange.target.domain, sent)
+        call = await self._authorizer.judge_call(name, exchange.target.domain, sent)
         exchange.refusal_reply = lambda decision: _refusal(sent, decision, 403, call.record)
         if call.decision.verdict != "allow":
             raise AnsweredError(exchange.refusal_reply(call.decision))
@@ -85,8 +104,8 @@ class ToolGate:
             self._enforcer.audit.record("request", target.domain, decision, **exchange.details)
         session = exchange.request.headers.get("mcp-session-id", "")
         try:
-            answer = await self.stdio.pass_on(name, session, sent)
-            answer = answer and replies.shown(self._steward.policy(name), answer)
+            answer = await self._stdio.pass_on(name, session, sent)
+            answer = answer and replies.shown(self._authorizer.policy(name), answer)
             answer = call.answered(answer) if call and answer else answer
         except HostError as trouble:
             answer = _failure(sent, str(trouble), replies.INTERNAL_ERROR, call.record if call else None)

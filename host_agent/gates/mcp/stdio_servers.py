@@ -2,12 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from host_agent.api.mcp import Program
 from host_agent.api.sandbox import CANARY_SECRET
-from host_agent.api.settings import Secret
 from host_agent.gates.mcp.server_sandbox import ServerSandbox
 from host_agent.gates.mcp.stdio import StdioServer
 from host_agent.gateway.running_sandbox import RunningSandbox
@@ -15,7 +13,7 @@ from host_agent.guest.processes import Processes
 from host_agent.policy.mcp.egress import server_secrets, server_settings
 from host_agent.policy.mcp.messages import Message, Sent
 from host_agent.policy.mcp.replies import METHOD_NOT_FOUND, error
-from host_agent.runtimes.server_layout import destroy_servers
+from host_agent.runtimes.server_layout import destroy_servers, servers_on_disk
 from host_agent.util.errors import HostError
 
 # Notifications have no way back, so nothing that rests on them is offered.
@@ -42,17 +40,26 @@ class StdioServers:
         self._changing = asyncio.Lock()
         self._asking: dict[tuple[str, str, str], asyncio.Task[Message]] = {}
 
-    async def follow(self, all_secrets: Callable[[], list[Secret]]) -> None:
-        """Does not wait for them to start. Goes on if the caller leaves, so that no old rule stays."""
-        await asyncio.shield(self._follow(all_secrets))
+    async def sync(self) -> None:
+        """Starts and stops servers to match the settings, without waiting for them to be ready.
 
-    async def _follow(self, all_secrets: Callable[[], list[Secret]]) -> None:
+        It continues if the caller disconnects, so that no old rule stays in force.
+        """
+        if (
+            self._kept
+            or self._parent.enforcer.settings.tools
+            or self._changing.locked()
+            or servers_on_disk(self._parent.layout)
+        ):
+            await asyncio.shield(self._sync())
+
+    async def _sync(self) -> None:
         async with self._changing:
             parent, settings = self._parent, self._parent.enforcer.settings
             programs = {n: s.reached for n, s in settings.tools.items() if isinstance(s.reached, Program)}
             await asyncio.gather(*(self._kept.pop(name).close() for name in self._kept.keys() - programs))
             for name, program in programs.items():
-                secrets = server_secrets(name, all_secrets())
+                secrets = server_secrets(name, parent.secrets())
                 # Checking a server with `sc verify` must not restart it.
                 variables = {secret.name for secret in secrets if not secret.name.startswith(CANARY_SECRET)}
                 start = program.model_copy(update={"rules": []}), variables

@@ -1,10 +1,13 @@
 """Finds a lent profile's placeholder key in a request, and reads what the request was signed for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import override
 
 from host_agent.api.aws import PLACEHOLDER_PREFIX
+from host_agent.policy.decision import Decision, Request
+from host_agent.policy.gate_kind import GateKind
 
 _KEY = re.compile(PLACEHOLDER_PREFIX + "[A-Z2-7]{12}")
 _SIGV4 = re.compile(
@@ -53,3 +56,28 @@ def read_scope(authorization: str) -> Scope:
     if not _KEY.fullmatch(match["key"]):
         raise UnsignableError("it mentions a lent profile's key, but is signed with another")
     return Scope(match["region"], match["service"], frozenset(match["headers"].lower().split(";")))
+
+
+class AwsKind(GateKind):
+    """Checks a request that is signed with a lent profile's placeholder, and signs it with the real key."""
+
+    name = "aws"
+    factory = "host_agent.gates.aws.service:AwsService"
+    refusal_format = "host_agent.gates.aws.errors:refusal_format"
+
+    @override
+    def tag(self, request: Request, header: Callable[[str], str | None]) -> str | None:
+        return placeholder_in(request.domain, header("authorization") or "", request.target)
+
+    @override
+    def grant(self, request: Request) -> Decision | None:
+        """It needs no rule, since the gate goes on to check its endpoint and operation."""
+        key = placeholder_of(request)
+        if key and is_under_aws(request.domain) and any(key == p.placeholder for p in self.settings.aws):
+            return Decision("allow", "it is signed for a lent AWS profile")
+        return None
+
+
+def placeholder_of(request: Request) -> str | None:
+    """The placeholder access key that a request is signed with."""
+    return request.tag(AwsKind.name)

@@ -2,14 +2,18 @@
 that deploying needs pass, as do those in the user's `token_routes`. Every other request asks."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import override
 from urllib.parse import parse_qsl
 
+from host_agent.api.settings import Settings
 from host_agent.policy import paths
 from host_agent.policy.decision import Decision, Request
 from host_agent.policy.deploy.replies import MASK
 from host_agent.policy.deploy.routes import CLOUDFLARE, VERCEL, Provider, provider_at
+from host_agent.policy.gate_kind import GateKind
+from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_rule, suggestion
 from host_agent.policy.rules import Rule, RuleError
 
@@ -134,3 +138,33 @@ def limit_at(domain: str, secret: str, token_routes: Sequence[str]) -> TokenLimi
         return None
     rules = map(parse_token_route, token_routes)
     return TokenLimit(secret, provider, tuple(rule for rule in rules if rule.domain == domain))
+
+
+class DeployKind(GateKind):
+    """Limits a Vercel or Cloudflare token to deploying."""
+
+    name = "deploy"
+    factory = "host_agent.gates.deploy:create_gate"
+    refusal_format = "host_agent.gates.deploy:refusal_format"
+
+    def __init__(self, settings: Settings, secrets: Mapping[str, str]) -> None:
+        super().__init__(settings, secrets)
+        limits = {domain: limit_at(domain, name, settings.token_routes) for domain, name in secrets.items()}
+        self.limits = {domain: limit for domain, limit in limits.items() if limit}
+
+    @override
+    def limit(self, request: Request) -> Decision | None:
+        limit = self.limits.get(request.domain)
+        return limit.judge(request) if limit else None
+
+    @override
+    def explain(self, request: Request, so_far: Decision) -> Decision:
+        limit = self.limits.get(request.domain)
+        if limit and limit.masks_reply(request):
+            return replace(so_far, reason=f"{so_far.reason}; secrets in the reply are masked")
+        return so_far
+
+
+def token_limits(policy: Policy) -> dict[str, TokenLimit]:
+    """By domain."""
+    return policy.gate(DeployKind).limits

@@ -2,11 +2,13 @@
 
 import dataclasses
 import re
+from typing import override
 from urllib.parse import unquote
 
 from host_agent.api.git import GITHUB, GitAccess
 from host_agent.policy import paths
 from host_agent.policy.decision import Decision, Request
+from host_agent.policy.gate_kind import GateKind
 from host_agent.policy.git import github_rest
 from host_agent.policy.git.reach import (
     Reach,
@@ -102,3 +104,23 @@ def wrong_repository(access: GitAccess, name: str) -> Ruling:
             "this sandbox's repository has no remote to push to; `sc pull` brings its commits home"
         )
     return refused(f"this sandbox may push only to {access.own}, not to {name[:200]}")
+
+
+class GitKind(GateKind):
+    """Limits pushes and GitHub's API to the sandbox's own repository and branch."""
+
+    name = "git"
+    factory = "host_agent.gates.git.service:create_gate"
+
+    @override
+    def inspected_domains(self) -> dict[str, str]:
+        own = [self.settings.git.own.domain] if self.settings.git.own else []
+        github = ("github.com", "api.github.com", "ssh.github.com", "uploads.github.com")
+        return dict.fromkeys([*own, *github], "the push gate")
+
+    @override
+    def explain(self, request: Request, so_far: Decision) -> Decision:
+        ruling = judge_route(self.settings.git, request)
+        if ruling and (so_far.verdict == "allow" or ruling.decision.verdict == "deny"):
+            return ruling.decision
+        return so_far

@@ -2,6 +2,7 @@
 
 from host_agent.api.mcp import Program, owner_of
 from host_agent.api.settings import RuleLine, Secret, Settings
+from host_agent.policy.aws.keys import placeholder_of
 from host_agent.policy.decision import Decision, Request, place
 from host_agent.policy.mcp.routes import remotes
 from host_agent.policy.network import Policy
@@ -42,7 +43,7 @@ class ServerPolicy(Policy):
         return _reworded(super().decide_connection(domain, port))
 
     def decide(self, request: Request) -> Decision:
-        if request.aws_key:  # the agent could pass on the placeholder of a profile that it was lent
+        if placeholder_of(request):  # the agent could pass on the placeholder of a profile that it was lent
             return Decision("deny", "no AWS profile is lent to an MCP server")
         return _reworded(super().decide(request))
 

@@ -1,10 +1,12 @@
 """A remote MCP server's domain is closed but for its one URL, since any other might lead to its tools."""
 
 from collections.abc import Mapping
+from typing import override
 
 from host_agent.api.mcp import STDIO_DOMAIN, Remote, ToolServer
 from host_agent.api.settings import Settings
 from host_agent.policy.decision import Decision, Request
+from host_agent.policy.gate_kind import GateKind
 from host_agent.policy.model import routes
 
 METHODS = ("POST", "GET", "DELETE")
@@ -41,3 +43,19 @@ def judge_route(request: Request, settings: Settings) -> Decision | None:
         return routes.judge_route(request, settings.agents)
     name, remote = next(iter(here.items()))
     return Decision("deny", f"{request.domain} is the MCP server {name}, reached only at {remote.at.url}")
+
+
+class McpKind(GateKind):
+    """Checks each message to an MCP server, and answers for the stdio ones."""
+
+    name = "mcp"
+    factory = "host_agent.gates.mcp.gate:McpGate"
+
+    @override
+    def inspected_domains(self) -> dict[str, str]:
+        servers = remotes(self.settings.tools)
+        return {remote.at.domain: f"the policy of {name}" for name, remote in servers.items()}
+
+    @override
+    def preempt(self, request: Request) -> Decision | None:
+        return judge_route(request, self.settings) if self.settings.tools else None

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -13,6 +14,7 @@ from host_agent.api.settings import RuleLine, Secret, Settings
 from host_agent.audit.log import AuditLog
 from host_agent.gateway import inspection
 from host_agent.gateway.authority import Authority
+from host_agent.gateway.chain import GateChain
 from host_agent.gateway.dispatch import Dispatcher
 from host_agent.gateway.enforcer import Enforcer
 from host_agent.gateway.mitm.stream import InspectedStream
@@ -28,12 +30,12 @@ from tests.lab.waiting import wait_until
 @pytest.fixture
 def gateway(world, tmp_path):
     """The gateway's parts in this process, where a fault can be planted."""
-    enforcer = Enforcer(AuditLog(tmp_path / "audit.jsonl", 1))
+    enforcer = Enforcer(AuditLog(tmp_path / "audit.jsonl", 1), GateChain(()))
     settings = Settings(rules=[RuleLine(text="a.test:8443", source="")], private_networks=[NETWORK])
     vault = Vault([Secret(name="TOKEN", value=TOKEN, domains=["a.test"])], {"TOKEN": "placeholder"})
-    enforcer.adopt(settings, Policy(settings, {}), vault)
+    enforcer.adopt(settings, Policy(settings, {}, ()), vault)
     tls = Tls(Authority(tmp_path / "ca.pem", "0"), world.ca_file)
-    reception = Dispatcher(enforcer, tls, lambda address: "a.test")
+    dispatcher = Dispatcher(enforcer, tls, lambda address: "a.test")
 
     def request():
         curl = [
@@ -48,7 +50,7 @@ def gateway(world, tmp_path):
             "x",
         ]
         with subprocess.Popen([*curl, "https://a.test:8443/"], stdout=subprocess.PIPE, text=True) as client:
-            world.loop.call_soon_threadsafe(reception.arrive, listener.accept()[0])
+            world.loop.call_soon_threadsafe(dispatcher.accept, listener.accept()[0])
             reply = client.stdout.read()
         assert client.returncode != 28, "it hung, and did not close"
         return reply
@@ -92,7 +94,7 @@ def test_a_fault_in_a_gate_sends_nothing(gateway, world, fault):
         raise fault
 
     enforcer, request = gateway
-    enforcer.gates.add("git", gate)
+    enforcer.gates = MagicMock(__iter__=lambda _: iter([gate]))
     assert (request(), world.requests) == ("", [])
 
 

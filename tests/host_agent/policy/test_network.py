@@ -5,13 +5,14 @@ from hypothesis import strategies as st
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.policy.addresses import split_authority
 from host_agent.policy.decision import Request
+from host_agent.policy.gates import GATES
 from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
 
 
 def policy(*lines, bindings=None):
     rules = [RuleLine(text=line, source=f"f:{number}") for number, line in enumerate(lines, 1)]
-    return Policy(Settings(rules=rules), bindings or {})
+    return Policy(Settings(rules=rules), bindings or {}, GATES)
 
 
 def request(text, implied=()):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.policy.decision import Request
+from host_agent.policy.gates import GATES
 from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_line, parse_rule
 from host_agent.policy.rules import Rule, RuleError, RuleIndex
@@ -19,7 +20,7 @@ NAMES = ["a.test", "x.a.test", "y.a.test", "y.x.a.test", "b.test"]
 
 
 def policy(lines):
-    return Policy(Settings(rules=[RuleLine(text=line, source="f") for line in lines]), {})
+    return Policy(Settings(rules=[RuleLine(text=line, source="f") for line in lines]), {}, GATES)
 
 
 def test_it_finds_what_a_search_of_every_rule_finds():

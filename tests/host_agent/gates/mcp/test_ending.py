@@ -9,7 +9,7 @@ import pytest
 from host_agent.api.launch import Launch
 from host_agent.api.mcp import Program
 from host_agent.api.settings import Settings
-from host_agent.gates.mcp.service import attach_tools
+from host_agent.gates.mcp.gate import McpGate
 from host_agent.gates.mcp.stdio import StdioServer
 from host_agent.gateway.listeners import Listeners
 from host_agent.runtimes.server_layout import ServerLayout, destroy_servers, servers_on_disk
@@ -47,9 +47,10 @@ def test_a_servers_files_go_once_the_settings_are_known_to_lack_it(tmp_path, mon
     destroy_servers(layout, launch, sparing={"notes"})
 
     async def resume():
-        sandbox = MagicMock(layout=layout, launch=launch, on_configure=[])
+        sandbox = MagicMock(layout=layout, launch=launch, on_configure=[], on_open=[])
         sandbox.enforcer.settings = Settings()
-        await attach_tools(sandbox, list)
+        McpGate(sandbox)
+        await sandbox.on_open[0]()
         assert servers_on_disk(layout) == {"notes"}
         await sandbox.on_configure[0]()
         assert not servers_on_disk(layout)

@@ -6,11 +6,13 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 from host_agent.api.approvals import Answer, ListQuestions, Questions
+from host_agent.api.aws import LentProfile
 from host_agent.api.base import Done
 from host_agent.api.lease import GetLease, LeaseReport, SetLimits
 from host_agent.api.mcp import Program
 from host_agent.api.settings import Settings
 from host_agent.policy.decision import Request
+from host_agent.policy.gates import GATES
 from host_agent.policy.mcp.egress import ServerPolicy, server_settings
 from sandcastle.base.errors import SandcastleError
 from tests.lab.fence import Fence
@@ -78,6 +80,11 @@ def test_the_gates_and_the_budget_hold_and_sc_verify_covers_it(laptop, tracker, 
 
 def test_a_profile_that_is_lent_to_the_agent_is_not_lent_to_a_server():
     settings = server_settings("notes", Program(command=["notes"], rules=["amazonaws.com"]), Settings())
-    policy, place = ServerPolicy(settings, {}), ("sts.amazonaws.com", 443, "POST", "/")
+    policy, place = ServerPolicy(settings, {}, GATES), ("sts.amazonaws.com", 443, "POST", "/")
     assert policy.decide(Request(*place)).verdict == "allow"
-    assert policy.decide(Request(*place, aws_key="the agent's placeholder")).verdict == "deny"
+    assert (
+        policy.decide(
+            policy.tagged(Request(*place), {"authorization": LentProfile(name="dev").placeholder}.get)
+        ).verdict
+        == "deny"
+    )

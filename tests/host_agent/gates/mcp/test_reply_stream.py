@@ -10,6 +10,7 @@ from host_agent.audit.log import AuditLog
 from host_agent.gates.mcp.authorizer import LoggedCall
 from host_agent.gates.mcp.remote import Forwarder
 from host_agent.gates.mcp.reply_stream import EventStream, WholeReply
+from host_agent.gateway.chain import GateChain
 from host_agent.gateway.enforcer import Enforcer
 from host_agent.gateway.exchange import Exchange
 from host_agent.policy.decision import Decision
@@ -56,7 +57,9 @@ def test_an_answer_that_comes_on_a_resumed_stream_ends_its_call(tmp_path):
         return passed
 
     async def resume():
-        call = LoggedCall(Enforcer(AuditLog(log, 1)), "a.test", {"tool": "find"}, Decision("allow", ""), 9)
+        call = LoggedCall(
+            Enforcer(AuditLog(log, 1), GateChain(())), "a.test", {"tool": "find"}, Decision("allow", ""), 9
+        )
         stream(Sent({"id": 3}, b""), call, b"id: 1\ndata:\n\n")
         return stream(None, None, b'data: {"id": 3, "result": {"content": [{"text": "x"}]}}\n\n')
 

@@ -3,6 +3,7 @@ import pytest
 from host_agent.api.aws import LentProfile
 from host_agent.api.settings import Settings
 from host_agent.policy.decision import Request
+from host_agent.policy.gates import GATES
 from host_agent.policy.network import Policy
 
 LENT, OTHER = LentProfile(name="staging"), LentProfile(name="production")
@@ -19,6 +20,9 @@ LENT, OTHER = LentProfile(name="staging"), LentProfile(name="production")
     ],
 )
 def test_only_the_key_of_a_profile_lent_here_reaches_aws_without_a_rule(lent, key, domain, verdict):
-    policy = Policy(Settings(aws=lent), {})
-    assert policy.decide(Request(domain, 443, "POST", "/", aws_key=key)).verdict == verdict
+    policy = Policy(Settings(aws=lent), {}, GATES)
+    assert (
+        policy.decide(policy.tagged(Request(domain, 443, "POST", "/"), {"authorization": key}.get)).verdict
+        == verdict
+    )
     assert policy.decide_connection(domain, 443).verdict == "deny"  # so nothing is dialled unjudged

@@ -5,6 +5,8 @@ import pytest
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.policy.decision import Request
 from host_agent.policy.deploy.replies import MASK, masked
+from host_agent.policy.deploy.token_limits import token_limits
+from host_agent.policy.gates import GATES
 from host_agent.policy.network import Policy
 
 VERCEL = "api.vercel.com"
@@ -14,7 +16,7 @@ BINDINGS = {"VERCEL_TOKEN": [VERCEL, "vercel.com"], "CF": ["api.cloudflare.com",
 
 def policy(rules=("vercel.com", "cloudflare.com"), token_routes=(), bindings=BINDINGS):
     lines = [RuleLine(text=rule, source="test") for rule in rules]
-    return Policy(Settings(rules=lines, token_routes=list(token_routes)), bindings)
+    return Policy(Settings(rules=lines, token_routes=list(token_routes)), bindings, GATES)
 
 
 def request(text):
@@ -130,7 +132,7 @@ def test_the_user_can_name_a_route_and_only_that_passes():
     ],
 )
 def test_which_replies_are_masked(sent, is_masked):
-    limits = policy(token_routes=[f"{VERCEL} GET,PATCH /v9/projects/named"]).token_limits
+    limits = token_limits(policy(token_routes=[f"{VERCEL} GET,PATCH /v9/projects/named"]))
     assert limits[request(sent).domain].masks_reply(request(sent)) is is_masked
 
 
