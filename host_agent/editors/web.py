@@ -10,7 +10,6 @@ from host_agent.control.server import Caller
 from host_agent.editors.downloads import CODE_SERVER_FOLDER, fetch_code_server
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.guest.background_process import BackgroundProcess
-from host_agent.guest.sockets import InnerSocket
 from host_agent.ports.service import EDITOR_SOCKET
 from host_agent.store.layout import TOOLS_MOUNT
 
@@ -50,7 +49,7 @@ class WebEditor:
         return Progress()
 
     async def _answers(self) -> bool:
-        if connection := await InnerSocket.dial(self._sandbox.guest, EDITOR_SOCKET, None):
+        if connection := await self._sandbox.guest.dial(EDITOR_SOCKET, None):
             connection.close()
         return connection is not None
 

@@ -35,17 +35,16 @@ class Dispatcher:
         self._name_at = name_at
         self._visits: set[asyncio.Task[None]] = set()
 
-    def accept(self, connection: socket.socket) -> None:
+    def accept(self, connection: socket.socket, destination: tuple[str, int]) -> None:
         if len(self._visits) >= limits.CONNECTIONS:
             connection.close()
             self._enforcer.note_refusal(None, f"{limits.CONNECTIONS} connections are already open")
             return
-        visit = asyncio.create_task(self._serve(connection))
+        visit = asyncio.create_task(self._serve(connection, *destination))
         self._visits.add(visit)
         visit.add_done_callback(self._visits.discard)
 
-    async def _serve(self, connection: socket.socket) -> None:
-        address, port = connection.getsockname()[:2]
+    async def _serve(self, connection: socket.socket, address: str, port: int) -> None:
         connection.setblocking(False)
         visit = _Visit(self._enforcer, self._tls, connection)
         with connection:

@@ -42,7 +42,7 @@ class Gateway:
         self._listeners = listeners.Listeners(
             guest,
             lambda name: self.enforcer.policy.extra_ports(name),
-            lambda connection: self._dispatcher.accept(connection),
+            lambda connection, destination: self._dispatcher.accept(connection, destination),
         )
         tls = Tls(authority, trust.upstream_bundle())
         self._dispatcher: Dispatcher = Dispatcher(enforcer, tls, self._listeners.names.name_at)

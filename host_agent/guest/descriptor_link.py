@@ -158,7 +158,7 @@ class DescriptorLink(GuestLink):
         self.lost = asyncio.create_task(readable(connection.fileno()))
 
     @classmethod
-    async def accept(cls, public: Path) -> Self:  # type: ignore[override]
+    async def accept(cls, public: Path) -> Self:
         """Wait for the guest to connect. `public` is the folder that is mounted in the sandbox."""
         path = public / "guest.sock"
         path.unlink(missing_ok=True)

@@ -7,8 +7,6 @@ import abc
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import Any, cast
 
 from host_agent.api.sandbox import TerminalSize
 
@@ -61,20 +59,6 @@ class GuestLink(abc.ABC):
 
     lost: asyncio.Future[None]
     """Done once the guest has gone."""
-
-    @staticmethod
-    async def accept(public: Path, timeout: float) -> "GuestLink":
-        from host_agent.guest.descriptor_link import DescriptorLink
-
-        async with asyncio.timeout(timeout):
-            return await DescriptorLink.accept(public)
-
-    async def listen(self, host: str, port: int, *, udp: bool = False) -> socket.socket:
-        kind = socket.SOCK_DGRAM if udp else socket.SOCK_STREAM
-        return cast(socket.socket, await cast(Any, self)._bind((host, port), kind))
-
-    async def unlisten(self, host: str, port: int) -> None:
-        await cast(Any, self)._request({"op": "unlisten", "address": host, "port": port})
 
     @abc.abstractmethod
     async def spawn(

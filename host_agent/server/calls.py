@@ -8,7 +8,6 @@ from typing import NoReturn
 
 from host_agent.api.sandbox import Canary, OpenCanary
 from host_agent.control.server import Caller
-from host_agent.guest.processes import run_for_caller as run_for_caller
 from host_agent.store.layout import Layout
 
 _MAX_SEEN = 100

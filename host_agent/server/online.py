@@ -22,13 +22,13 @@ from host_agent.gateway.service import Gateway
 from host_agent.gateway.trust import trust_gateway_in_browsers
 from host_agent.guest import files
 from host_agent.guest.link import GuestLink
-from host_agent.guest.processes import Processes
+from host_agent.guest.processes import Processes, run_for_caller
 from host_agent.lease.monitor import LeaseMonitor
 from host_agent.policy.gates import GATES
 from host_agent.ports.service import attach_ports
 from host_agent.runtimes.base import Runtime
 from host_agent.scripts.service import attach_scripts
-from host_agent.server.calls import open_canary, run_for_caller
+from host_agent.server.calls import open_canary
 from host_agent.store.layout import Layout
 
 

@@ -14,11 +14,11 @@ from host_agent.gates.mcp.stdio_servers import StdioServers
 from host_agent.gateway.exchange import AnsweredError, Exchange, RefusalError, plain_refusal, refusal_text
 from host_agent.gateway.limits import MB
 from host_agent.gateway.running_sandbox import RunningSandbox
+from host_agent.guest.processes import run_for_caller
 from host_agent.policy.decision import Decision
 from host_agent.policy.mcp import replies, routes
 from host_agent.policy.mcp.messages import MalformedError, Message, Sent, read_message
 from host_agent.policy.mcp.methods import CALL, decide_message
-from host_agent.server.calls import run_for_caller
 from host_agent.util.errors import HostError
 
 MESSAGE_BYTES = 4 * MB

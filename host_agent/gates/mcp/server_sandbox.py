@@ -18,7 +18,6 @@ from host_agent.runtimes.registry import runtime_of
 from host_agent.runtimes.server_layout import ServerLayout
 from host_agent.util.errors import HostError
 
-_GUEST_START_SECONDS = 30
 _GUEST_STOP_SECONDS = 2
 
 
@@ -73,10 +72,7 @@ class ServerSandbox:
     async def _open(self) -> Processes:
         self._drop_gateway()
         await asyncio.to_thread(self._start_guest)
-        try:
-            guest = await GuestLink.accept(self.layout.public, _GUEST_START_SECONDS)
-        except TimeoutError:
-            raise HostError(f"Its sandbox did not start: {self._runtime.diagnostics()}") from None
+        guest = await self._runtime.connect()
         gateway = self._gateway = Gateway(self.layout, guest, self._new_checkpoint(), ServerPolicy)
         await gateway.configure(*self._policy)
         await gateway.open()

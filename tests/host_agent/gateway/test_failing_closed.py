@@ -50,7 +50,8 @@ def gateway(world, tmp_path):
             "x",
         ]
         with subprocess.Popen([*curl, "https://a.test:8443/"], stdout=subprocess.PIPE, text=True) as client:
-            world.loop.call_soon_threadsafe(dispatcher.accept, listener.accept()[0])
+            accepted = listener.accept()[0]
+            world.loop.call_soon_threadsafe(dispatcher.accept, accepted, accepted.getsockname())
             reply = client.stdout.read()
         assert client.returncode != 28, "it hung, and did not close"
         return reply

@@ -12,6 +12,7 @@ from host_agent.api.settings import Settings
 from host_agent.gates.mcp.gate import McpGate
 from host_agent.gates.mcp.stdio import StdioServer
 from host_agent.gateway.listeners import Listeners
+from host_agent.guest.descriptor_link import DescriptorLink
 from host_agent.runtimes.server_layout import ServerLayout, destroy_servers, servers_on_disk
 from host_agent.store.layout import Layout
 from host_agent.util.errors import HostError
@@ -59,12 +60,20 @@ def test_a_servers_files_go_once_the_settings_are_known_to_lack_it(tmp_path, mon
 
 
 def test_a_closed_gateway_leaves_no_thread_or_task():
-    async def listen(address, port, udp=False):
-        return socket.socket(type=socket.SOCK_DGRAM) if udp else socket.create_server(("127.0.0.1", 0))
+    class Link(DescriptorLink):
+        async def _bind(self, address, kind):
+            if kind == socket.SOCK_DGRAM:
+                return socket.socket(type=kind)
+            return socket.create_server(("127.0.0.1", 0))
 
     async def open_and_close():
         before = set(threading.enumerate())
-        entrances = Listeners(SimpleNamespace(listen=listen), lambda _: {5432}, None)
+        ours, guest = socket.socketpair()
+        link = Link(ours)
+        guest.close()
+        await link.lost
+        ours.close()
+        entrances = Listeners(link, lambda _: {5432}, None)
         await entrances.open()
         await entrances.follow_policy(["db.test"])
         threads = set(threading.enumerate()) - before
