@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any
 
 from host_agent.api.agent_events import Event
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import (
     ConversationInfo,
     Conversations,
@@ -23,6 +22,7 @@ from host_agent.api.approvals import Question, Questions, WatchQuestions
 from host_agent.api.base import Call
 from sandcastle.agents import terminals
 from sandcastle.agents.conversations import Agents
+from sandcastle.api.agents import AgentName
 from sandcastle.api.approvals import HeldRequests
 from sandcastle.api.sandbox import Sandbox
 from sandcastle.api.terminals import TerminalSession

@@ -5,7 +5,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 
-from host_agent.api.agent_settings import AgentName
+from sandcastle.api.agents import AgentName
 from sandcastle.api.conversations import AgentQuestion, Agents, Events, picked
 from sandcastle.api.sandbox import Command
 from sandcastle.base.reporter import Reporter

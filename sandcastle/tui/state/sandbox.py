@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from host_agent.api.agent_settings import TITLES, AgentName
+from sandcastle.api.agents import DEFAULT_AGENT, AgentName, agent_titles
 from sandcastle.api.approvals import Question
 from sandcastle.api.conversations import Activity, ConversationInfo, Conversations, Event
 from sandcastle.api.lookup import Record
@@ -31,7 +31,7 @@ class SandboxState:
         self.approvals: list[Question] = []
         self.view: ViewName = "chat"
         self.unseen = False
-        self.chat = Chat(self.connection, agent or "claude")
+        self.chat = Chat(self.connection, agent or DEFAULT_AGENT)
         self.terminals = Terminals(
             self.connection, lambda tab: alert(self, f"{tab.name} rang the bell.", tab)
         )
@@ -121,7 +121,9 @@ class SandboxState:
             previous = before.get(info.id)
             if previous and previous.activity != info.activity and info.activity != "working":
                 shown_by = self.chat if self.chat.id == info.id else None
-                self._alert(self, f"{TITLES[info.agent]} {_describe_activity(info)}: {info.title}", shown_by)
+                self._alert(
+                    self, f"{agent_titles()[info.agent]} {_describe_activity(info)}: {info.title}", shown_by
+                )
             previous_cost = previous.cost_usd if previous else None
             if info.cost_usd != previous_cost and not first:
                 self.connection.refresh_status()  # so that the list shows the same cost as the chat

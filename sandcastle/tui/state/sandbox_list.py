@@ -4,10 +4,10 @@ import functools
 import threading
 from pathlib import Path
 
-from host_agent.api.agent_settings import AgentName
+from sandcastle.api.agents import AgentName
+from sandcastle.api.login import configured_agent
 from sandcastle.api.lookup import Record, Repository, all_records, repository_at
 from sandcastle.base.errors import SandcastleError
-from sandcastle.config.user import load_user_config
 from sandcastle.tui.state.background import Background
 from sandcastle.tui.state.sandbox import Alert, SandboxState
 
@@ -34,7 +34,7 @@ class SandboxList:
                 if (found := all_records()) != known:
                     known = found
                     try:
-                        self._agent = load_user_config().agents.default
+                        self._agent = configured_agent()
                     finally:  # the sandboxes are listed even if the config is invalid
                         self._background.post(functools.partial(self._on_records, found))
             except SandcastleError as error:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from host_agent.api.agent_settings import TITLES, AgentName
+from sandcastle.api.agents import AgentName, agent_titles
 from sandcastle.api.sandbox import Command
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.tui.state.background import AWAY_SECONDS, Connection, ToastReporter
@@ -33,7 +33,7 @@ class Terminal:
 
     def __init__(self, connection: Connection, name: str, bell: Callable[["Terminal"], None]) -> None:
         self.name = name
-        self.agent: AgentName | None = next((agent for agent in TITLES if agent == name), None)
+        self.agent: AgentName | None = next((agent for agent in agent_titles() if agent == name), None)
         self.frame: Frame | None = None
         self.ended: str | None = None
         """Why the session ended: None while it runs, and empty if its program exited normally."""

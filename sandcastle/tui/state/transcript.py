@@ -12,7 +12,6 @@ MAX_PIECE = 2000
 
 _OPENING_FENCE = re.compile(r" *(`{3,20}(?=[^`]*$)|~{3,20})[\w+#-]{0,30}")
 
-
 MAX_ENTRIES = 50_000
 MAX_CHARACTERS = 50_000_000
 _HISTORY_KEPT = 200

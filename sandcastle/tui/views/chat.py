@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.strip import Strip
 from textual.widgets import OptionList
 
-from host_agent.api.agent_settings import TITLES
+from sandcastle.api.agents import agent_titles
 from sandcastle.tui.drawing.entries import entry_lines
 from sandcastle.tui.drawing.lines import one_line
 from sandcastle.tui.drawing.theme import ColourScheme
@@ -104,7 +104,9 @@ class ChatView(View):
             more = " · PgDn more" if self._question_pane.max_scroll_y else ""
             composer.placeholder = chat_text.how_to_answer(question) + more
         else:
-            composer.placeholder = f"Message {TITLES[self.sandbox.chat.agent]} · !command · ^j new line"
+            composer.placeholder = (
+                f"Message {agent_titles()[self.sandbox.chat.agent]} · !command · ^j new line"
+            )
         not_an_answer = question and composer.text and composer.written_for is not question
         warning = "Not an answer: Enter queues this message" if not_an_answer else None
         if warning != composer.border_title:

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.color import Color
 
-from host_agent.api.agent_settings import TITLES
+from sandcastle.api.agents import agent_titles
 from sandcastle.tui.drawing.lines import plain
 from sandcastle.tui.drawing.theme import scheme_of
 from sandcastle.tui.state.keys import key_bytes, mouse_bytes, paste_bytes
@@ -125,7 +125,8 @@ class TerminalView(View):
         terminals = self.sandbox.terminals
         choices: dict[str, Callable[[], object]] = {"Another shell": terminals.open}
         choices |= {
-            f"{title}'s own interface": partial(terminals.open, agent) for agent, title in TITLES.items()
+            f"{title}'s own interface": partial(terminals.open, agent)
+            for agent, title in agent_titles().items()
         }
         choices |= {f"Go to {name}": partial(terminals.open, name) for name in terminals.tabs}
         self.app.push_screen(ChoiceDialog(f"Terminals in {self.sandbox.name}", choices, cursor=0))
