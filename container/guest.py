@@ -1,7 +1,7 @@
 """Pid 1 of a sandbox: it spawns, reaps, listens and dials for the host agent.
 
 Each request is one JSON message on a Unix socket, and carries a socket of its own for the reply.
-The host takes no authority from this program, since anything in the sandbox could imitate it.
+The host does not trust this program, since anything in the sandbox could imitate it.
 Runs on Python 3.9 or later, with the standard library alone.
 """
 
@@ -34,12 +34,12 @@ PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 4, 2
 prctl = ctypes.CDLL(None).prctl
 
 
-def tell(reply: socket.socket, message: dict[str, Any], *fds: int) -> None:
+def send_reply(reply: socket.socket, message: dict[str, Any], *fds: int) -> None:
     with contextlib.suppress(OSError):  # the host agent may be gone
         socket.send_fds(reply, [json.dumps(message).encode()], fds)
 
 
-def become(request: dict[str, Any], stdio: list[int]) -> NoReturn:
+def exec_command(request: dict[str, Any], stdio: list[int]) -> NoReturn:
     """Turn a forked child into the requested command."""
     status = 126
     try:
@@ -71,9 +71,9 @@ def dial(reply: socket.socket, address: str, port: int | None) -> None:
         if port:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         if connection.connect_ex((address, port) if port else address) in (0, errno.EINPROGRESS):
-            tell(reply, {}, connection.fileno())
+            send_reply(reply, {}, connection.fileno())
             return
-    tell(reply, {})
+    send_reply(reply, {})
 
 
 class Guest:
@@ -123,16 +123,16 @@ class Guest:
                 self.spawn(request, reply, fds[1:])
                 return
             if request["op"] == "listen":
-                tell(reply, {}, self.listen(request["address"], request["port"], request["udp"]).fileno())
+                send_reply(reply, {}, self.listen(request["address"], request["port"], request["udp"]).fileno())
             elif request["op"] == "unlisten":
                 self.listeners.pop((request["address"], request["port"], False)).close()
-                tell(reply, {})
+                send_reply(reply, {})
             elif request["op"] == "dial":
                 dial(reply, request["address"], request["port"])
             elif request["op"] == "shutdown":
                 self.shut_down()
         except (OSError, KeyError) as error:
-            tell(reply, {"error": str(error)})
+            send_reply(reply, {"error": str(error)})
         reply.close()
 
     def spawn(self, request: dict[str, Any], reply: socket.socket, fds: list[int]) -> None:
@@ -144,8 +144,8 @@ class Guest:
                 stdio = [fds[1]] * 3
             pid = os.fork()
             if not pid:
-                become(request, stdio)
-            tell(reply, {"pid": pid}, *(fds[:1] if request["tty"] else []))
+                exec_command(request, stdio)
+            send_reply(reply, {"pid": pid}, *(fds[:1] if request["tty"] else []))
         finally:
             for fd in fds:
                 os.close(fd)
@@ -186,7 +186,7 @@ class Guest:
                 return True
             if pid in self.children:
                 code = os.waitstatus_to_exitcode(status)
-                tell(self.children[pid], {"exit": code if code >= 0 else 128 - code})
+                send_reply(self.children[pid], {"exit": code if code >= 0 else 128 - code})
                 self.forget(self.children.pop(pid))
 
     def forget(self, connection: socket.socket) -> None:

@@ -31,7 +31,7 @@ def _explain(error: OSError) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="host_agent")
     parser.add_argument("action", choices=["up", "state", "down", "destroy", "log", "spending", "check"])
-    parser.add_argument("id", help="`up` also takes -, and then reads it from the first line of its input")
+    parser.add_argument("id", help="the sandbox's id, or for `check` a runtime's name")
     parser.add_argument("--after", type=int, default=0, help="the last record that `log` may leave out")
     arguments = parser.parse_args()
     os.umask(0o022)  # the sandbox's user must be able to read what is mounted for it

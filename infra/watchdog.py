@@ -18,7 +18,7 @@ GRACE_SECONDS = 60
 """For a host agent to stop its sandbox by itself, and for the next sandbox to arrive."""
 FIRST_LOGIN_SECONDS = 600
 SHARED_MEMORY = Path("/dev/shm")
-OWN = Path("/run/sandcastle-watchdog")
+STATE_FOLDER = Path("/run/sandcastle-watchdog")
 
 
 def time_in(file: Path) -> float:
@@ -49,8 +49,8 @@ def stop_sandbox(folder: Path) -> None:
         subprocess.run(["docker", "stop", "-t", "10", *(f"sandcastle-{each}" for each in ids)], timeout=30)
 
 
-def look_round() -> None:
-    last_needed = OWN / "last-needed"
+def check_deadlines() -> None:
+    last_needed = STATE_FOLDER / "last-needed"
     needed = False
     for file in SHARED_MEMORY.glob("sandcastle-*/*/deadline"):
         with contextlib.suppress(FileNotFoundError):  # it stopped just now
@@ -60,17 +60,17 @@ def look_round() -> None:
                 needed = True
     if needed or not last_needed.exists():
         last_needed.write_text(str(int(time.time())))
-    patience = GRACE_SECONDS if any(SHARED_MEMORY.glob("sandcastle-*")) else FIRST_LOGIN_SECONDS
-    if not needed and time.time() - time_in(last_needed) > patience:
-        (OWN / "powering-off").touch()
+    timeout = GRACE_SECONDS if any(SHARED_MEMORY.glob("sandcastle-*")) else FIRST_LOGIN_SECONDS
+    if not needed and time.time() - time_in(last_needed) > timeout:
+        (STATE_FOLDER / "powering-off").touch()
         subprocess.run(["systemctl", "poweroff"], check=True)
 
 
 def main() -> None:
-    OWN.mkdir(exist_ok=True)
-    with (OWN / "lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # a hold comes wholly before this look, or sees its outcome
-        look_round()
+    STATE_FOLDER.mkdir(exist_ok=True)
+    with (STATE_FOLDER / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # hold-host.sh runs entirely before or after this check
+        check_deadlines()
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""What the laptop and the host agent say to each other. Light to import: every `sc` command does."""
+"""The control API's wire format and messages. Nearly every `sc` command imports it, so keep it light."""

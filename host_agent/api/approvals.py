@@ -12,7 +12,7 @@ class Question(Reply):
     """What the sandbox is trying, such as `DELETE /v9/projects/site`."""
     reason: str
     missing_rule: str | None
-    """The rule that would allow it for good. None where a rule or a gate insists on asking."""
+    """The rule that would allow it permanently. None where a rule or a gate requires approval each time."""
     waiting: int
     """How many requests this answer decides."""
     seconds_left: int

@@ -7,7 +7,7 @@ from pydantic import Field
 from host_agent.api.base import BackgroundCall, Call, Strict
 
 MOST_LISTED = 200
-"""Of the commits, and of the files, in one record."""
+"""The most commits, and the most files, in one record."""
 
 
 class FollowLog(BackgroundCall):
@@ -29,7 +29,7 @@ class ChangedFile(Strict):
 
 
 class RecordChanges(Call):
-    """Logs the sandbox's own account of its clone, unless the last record says the same."""
+    """Logs the clone's state as the sandbox reports it (untrusted), unless the last record is the same."""
 
     branch: str
     base: str
@@ -38,4 +38,4 @@ class RecordChanges(Call):
     more_commits: int = 0
     more_files: int = 0
     error: str = ""
-    """Why there is no account."""
+    """Why the state could not be read."""

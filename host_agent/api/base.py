@@ -1,7 +1,7 @@
 """The control API's base models, framing and handshake.
 
 The client sends a nonce, the host agent proves that it holds the token, and only then does the client
-send the token and its call. A stranger who has taken over a dead agent's port therefore never sees a
+send the token and its call. Another program that takes over a dead agent's port therefore never sees a
 secret. After that, both sides send frames. A call is the connection's last, unless it is marked `more`:
 then it has no input, and another may follow its reply.
 """
@@ -35,7 +35,7 @@ class Call(Strict):
 
 
 class BackgroundCall(Call):
-    """One that does not count as use of the sandbox, so it puts off no idle stop."""
+    """A call that does not reset the idle timer."""
 
 
 class Reply(BaseModel):

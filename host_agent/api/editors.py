@@ -9,7 +9,7 @@ _SERVICE = "rel.tunnels.api.visualstudio.com"
 
 
 class Tunnel(Strict):
-    """As the host registered it. The sandbox has no say in any of this."""
+    """A tunnel that the host registered. None of it comes from the sandbox."""
 
     name: str = Field(pattern=r"^[a-z0-9_-]{1,20}$")
     id: str = Field(pattern=r"^[a-z0-9-]{1,64}$")
@@ -26,7 +26,7 @@ class Tunnel(Strict):
 
 
 class Progress(Reply):
-    """The last has no `step` or `note`."""
+    """The last reply has no `step` or `note`."""
 
     step: str | None = None
     note: str | None = None

@@ -10,7 +10,7 @@ GIT_CONFIG = "/run/sandcastle/gitconfig"
 class RemoteRepository(Strict):
     domain: str
     port: int | None = None
-    """None for the web's."""
+    """None for the default HTTP or HTTPS port."""
     path: str
     """Decoded, with no outer slash and no `.git`: `acme/shop`."""
 
@@ -19,7 +19,7 @@ class RemoteRepository(Strict):
 
 
 class TrustedHistory(Strict):
-    """Where CI definitions may come from unasked, besides the default branch and the sandbox's own."""
+    """Where CI definitions may come from without approval, besides the default branch and the sandbox's own."""
 
     commits: list[str] = []
     """The newest that the sandbox started with and that were already on the remote."""
@@ -37,5 +37,5 @@ class GitAccess(Strict):
     continues: bool = False
     """The user chose a branch that already existed."""
     readable: list[RemoteRepository] = []
-    """Others that the user's token may read."""
+    """Other repositories that the user's token may read."""
     trusted: TrustedHistory = TrustedHistory()

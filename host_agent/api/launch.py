@@ -53,5 +53,6 @@ class LaunchEvent(Reply):
     runtime: str | None = None
     offline: bool = False
     stranded: bool = False
+    """True if the guest is running with no host agent."""
     fresh: bool = False
-    """The sandbox was not already running."""
+    """True if the sandbox was not already running."""

@@ -8,7 +8,7 @@ DEFAULT_MODEL_PRICE = (30, 180)
 
 
 def span(seconds: float) -> str:
-    """Such as `11h 5m`."""
+    """Formats a duration, such as `11h 5m`."""
     hours, minutes = divmod(round(seconds / 60), 60)
     if seconds < 60:
         return f"{max(0, round(seconds))}s"
@@ -18,7 +18,7 @@ def span(seconds: float) -> str:
 class Terms(Strict):
     idle_seconds: float | None = 1800
     ttl_seconds: float | None = None
-    """From each start."""
+    """Counted from each start."""
     budget: float | None = None
     """Over the sandbox's whole life."""
     host_hourly: float = 0
@@ -26,7 +26,7 @@ class Terms(Strict):
     unknown_model_price: tuple[float, float] = DEFAULT_MODEL_PRICE
     """For a million input and output tokens of a model that the price list lacks."""
     model_price_is_set: bool = False
-    """Tells a user's price that equals the default from none. Older records lack it."""
+    """Distinguishes a user's price that equals the default from no price. Older records lack it."""
 
     @property
     def own_model_price(self) -> tuple[float, float] | None:
@@ -36,7 +36,7 @@ class Terms(Strict):
 
 
 class Spending(Reply):
-    """Also the format of the host's ledger."""
+    """Also the format of the host's `spending.json`."""
 
     format: int = 1
     host: float = 0
@@ -49,7 +49,7 @@ class Spending(Reply):
     stop_message: str | None = None
     """For `disk` and `memory`: the cause, and what the user can do."""
     rebuilt_from: str | None = None
-    """The audit log's path, if the ledger was once lost or damaged and was added up again from that."""
+    """The audit log's path, if `spending.json` was once lost or damaged and was rebuilt from it."""
 
     @property
     def total(self) -> float:

@@ -34,7 +34,7 @@ SECRET_REFERENCE = re.compile(r"\$\{(\w+)\}", re.ASCII)
 
 @functools.lru_cache(maxsize=256)
 def whole_match(pattern: str) -> SchemaValidator:
-    """In linear time, since the text is the sandbox's."""
+    """Matches in linear time, since the text is untrusted."""
     SchemaValidator(core_schema.str_schema(pattern=pattern))  # alone, or `a)|(b` would escape the anchors
     return SchemaValidator(core_schema.str_schema(pattern=rf"\A(?:{pattern})\z", strict=True))
 
@@ -78,7 +78,7 @@ class ToolRule(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_a_word(cls, given: Any) -> Any:
+    def _from_action_name(cls, given: Any) -> Any:
         return {"action": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
@@ -121,7 +121,7 @@ class ToolServer(Strict):
     policy: ToolPolicy = ToolPolicy()
 
     def url(self, name: str) -> str:
-        """As the sandbox asks for it."""
+        """The URL that the sandbox uses for this server."""
         return self.reached.at.url if isinstance(self.reached, Remote) else f"http://{STDIO_DOMAIN}/{name}"
 
 

@@ -1,4 +1,4 @@
-"""Stand-ins for secrets, shaped so that a client which checks a token's form accepts them."""
+"""Placeholders for secrets, shaped so that a client which checks a token's format accepts them."""
 
 import base64
 import json

@@ -20,7 +20,7 @@ MAX_SCRIPT = 8 * 2**20
 
 
 CANARY_SECRET = "SC_VERIFY_CANARY"
-"""How the names of the made-up secrets start."""
+"""The prefix of the names of the fake secrets that `sc verify` sets."""
 
 
 class GetStatus(BackgroundCall):
@@ -32,9 +32,9 @@ class Status(Reply):
     configured: bool
     """False until the laptop has sent settings and secrets, and again if the secrets were lost."""
     warning: str | None = None
-    """That the lease is about to end."""
+    """Set when the lease is about to end."""
     needs_lender: bool = False
-    """It has AWS profiles, and nobody is renewing their credentials."""
+    """True if it has AWS profiles whose credentials no laptop is refreshing."""
     placeholders: dict[str, str] = {}
     """By the secret's name."""
 
@@ -93,7 +93,7 @@ class ScriptReady(Reply):
     argv: list[str] = []
     """Runs the script, or whatever is added to it if there is none."""
     needs_npm_registry: bool = False
-    """Nothing was done. Call again with one, which is slow to learn and seldom needed."""
+    """Nothing was done. Call again with `npm_registry`, which is slow to look up and seldom needed."""
 
 
 class ExecInServer(Call):
@@ -114,4 +114,4 @@ class Canary(Reply):
     port: int
     """For TCP, where it answers HTTP, and for UDP."""
     seen: list[str]
-    """The start of all that has reached the port."""
+    """The first bytes of each connection or datagram that has reached the port."""

@@ -56,7 +56,7 @@ class ControlServer:
     def __init__(self, token: str) -> None:
         self._token = token
         self._handlers: dict[str, tuple[type[Call], Handler[Any]]] = {}
-        self._takes_calls = True
+        self._accepting = True
         self._calls_in_progress = 0
         self._last_call = time.monotonic()
 
@@ -70,9 +70,9 @@ class ControlServer:
         self._port = listener.getsockname()[1]
         self._server = await asyncio.start_server(self._serve, sock=listener)
 
-    def take_no_more_calls(self) -> None:
-        """Those in progress go on. To a new one, it looks as it will once the host agent has gone."""
-        self._takes_calls = False
+    def refuse_new_calls(self) -> None:
+        """Calls in progress continue. A new one is disconnected, as if the host agent had exited."""
+        self._accepting = False
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         caller = Caller(reader, writer)
@@ -86,7 +86,7 @@ class ControlServer:
             more = True
             while more:
                 envelope = json.loads((await caller.receive())[1])
-                if not self._takes_calls:
+                if not self._accepting:
                     return
                 await self._answer(envelope, caller)
                 more = envelope.get("more", False)

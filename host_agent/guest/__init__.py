@@ -1,1 +1,1 @@
-"""The host's side of the guest: its link, processes, sockets and files. Every answer is untrusted."""
+"""The host's side of the guest: its link, processes and files. Every reply is untrusted."""

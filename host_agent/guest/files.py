@@ -1,8 +1,7 @@
 """What a sandbox finds at /run/sandcastle and in its environment, under any runtime.
 
-That includes a seccomp filter for the system calls that namespaces do not confine.
-
-Docker's own profile applies as well, but some engines let AF_VSOCK through.
+That includes a seccomp filter for the system calls that namespaces do not confine. Docker's own profile
+applies as well, but some engines let AF_VSOCK through.
 """
 
 import errno
@@ -78,7 +77,7 @@ def seccomp_filter() -> bytes:
         _step(_LOAD, _NUMBER),
         _refuse_if(_IF_AT_LEAST, _X32_CALLS),
         *(_refuse_if(_IF_EQUAL, numbers[column]) for numbers in _REFUSED.values()),
-        # It could take a whole disk before the guard looks. Programs write instead, as they do on NFS or ZFS.
+        # fallocate could fill a disk between two checks. Programs fall back to writing, as on NFS or ZFS.
         _step(_IF_EQUAL, _FALLOCATE[column], skip_if_false=4),
         _step(_LOAD, _SECOND_ARGUMENT),
         _step(_IF_ANY_BIT, _PUNCH_HOLE, skip_if_true=1),

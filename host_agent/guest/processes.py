@@ -167,7 +167,7 @@ class Processes:
 
     @contextlib.asynccontextmanager
     async def spawn(self, command: Exec) -> AsyncIterator[Process]:
-        """Leaving the block hangs up on the command. One that should stay runs under `setsid --fork`."""
+        """Leaving the block sends the command SIGHUP. One that should stay runs under `setsid --fork`."""
         process = Process()
         try:
             try:

@@ -23,8 +23,8 @@ _WARN_SHARE = 0.2
 _TICK_SECONDS = 1
 _SAVE_SECONDS = 60
 _LAST_REPLY_SECONDS = 0.2
-"""For the commands that the guard has ended to tell their callers why."""
-_TELL_TERMINALS = """for socket in /tmp/tmux-*/*; do
+"""Time for commands that the resource guard killed to report the reason to their callers."""
+_WARN_TERMINALS = """for socket in /tmp/tmux-*/*; do
     tmux -S "$socket" list-clients -F '#{client_name}' | while read -r client; do
         tmux -S "$socket" display-message -d 30000 -c "$client" "sandcastle: $1"
     done
@@ -34,37 +34,37 @@ done"""
 @dataclass(frozen=True)
 class Allowance:
     left: float = math.inf
-    whole: float = math.inf
+    total: float = math.inf
 
 
 @dataclass(frozen=True)
-class Standing:
+class LimitStatus:
     limit: str | None = None
-    """The one that is reached, or else is near."""
+    """The limit that has been reached, or else one that is near."""
     reached: bool = False
     text: str | None = None
 
 
-def standing(name: str, idle: Allowance, time: Allowance, money: Allowance) -> Standing:
+def limit_status(name: str, idle: Allowance, time: Allowance, money: Allowance) -> LimitStatus:
     extend = f"sc extend -s {name}"
     if money.left <= 0:
-        return Standing("budget", True, f"{name} has spent its budget of ${money.whole:.2f}")
+        return LimitStatus("budget", True, f"{name} has spent its budget of ${money.total:.2f}")
     if time.left <= 0:
-        return Standing("ttl", True, f"{name} has run for its time limit")
+        return LimitStatus("ttl", True, f"{name} has run for its time limit")
     if idle.left <= 0:
-        return Standing("idle", True, f"{name} has been idle for {span(idle.whole)}")
-    if time.left < min(_WARN_SECONDS, time.whole * _WARN_SHARE):
-        return Standing("ttl", text=f"{name} stops in {span(time.left)}. To add time: {extend} --ttl 2h")
-    if money.left < money.whole * _WARN_SHARE:
-        left = f"${money.left:.2f} of its ${money.whole:.2f}"
-        return Standing("budget", text=f"{name} has {left} left. To add more: {extend} --budget 5")
-    if idle.left < min(_WARN_SECONDS, idle.whole * _WARN_SHARE):
-        return Standing("idle", text=f"{name} is idle, and stops in {span(idle.left)} unless it is used.")
-    return Standing()
+        return LimitStatus("idle", True, f"{name} has been idle for {span(idle.total)}")
+    if time.left < min(_WARN_SECONDS, time.total * _WARN_SHARE):
+        return LimitStatus("ttl", text=f"{name} stops in {span(time.left)}. To add time: {extend} --ttl 2h")
+    if money.left < money.total * _WARN_SHARE:
+        left = f"${money.left:.2f} of its ${money.total:.2f}"
+        return LimitStatus("budget", text=f"{name} has {left} left. To add more: {extend} --budget 5")
+    if idle.left < min(_WARN_SECONDS, idle.total * _WARN_SHARE):
+        return LimitStatus("idle", text=f"{name} is idle, and stops in {span(idle.left)} unless it is used.")
+    return LimitStatus()
 
 
-class _Run(Reply):
-    """The limits of this run. They outlast a crash of the host agent, and not a stop."""
+class _RunLimits(Reply):
+    """The limits of this run. They survive a crash of the host agent, and are reset by a stop."""
 
     format: int = 1
     began: float
@@ -76,41 +76,41 @@ class LeaseMonitor:
     def __init__(self, sandbox: RunningSandbox) -> None:
         self._sandbox, self._terms = sandbox, sandbox.launch.lease
         self._run_file = sandbox.layout.volatile / "lease-run.json"
-        self._ledger = Ledger(sandbox.layout)
-        self._ledger.set(stopped_for=None, stop_message=None)
-        self._gate = BudgetGate(self._ledger, self._terms.own_model_price, sandbox.enforcer.audit)
+        self._spending = Ledger(sandbox.layout)
+        self._spending.set(stopped_for=None, stop_message=None)
+        self._gate = BudgetGate(self._spending, self._terms.own_model_price, sandbox.enforcer.audit)
         self._last_busy = self._last_tick = self._last_save = time.monotonic()
-        self._told: str | None = None
-        self._telling: asyncio.Task[None] | None = None
+        self._warned_limit: str | None = None
+        self._warning_task: asyncio.Task[None] | None = None
         if self._run_file.exists():
-            self._adopt(self._stored_run())
+            self._apply(self._stored_run())
         else:
             now, ttl = time.time(), self._terms.ttl_seconds
-            self._adopt(_Run(began=now, ends_at=ttl and now + ttl, budget=self._terms.budget))
+            self._apply(_RunLimits(began=now, ends_at=ttl and now + ttl, budget=self._terms.budget))
         sandbox.enforcer.gates.add("budget", self._gate)
         sandbox.control.handle(GetLease, self._report)
         sandbox.control.handle(SetLimits, self._set_limits)
         self._watching = asyncio.create_task(self._watch())
-        self._watching.add_done_callback(lambda _: sandbox.stop())  # a lease that fails must not run on
+        self._watching.add_done_callback(lambda _: sandbox.stop())  # also if the monitor fails
         sandbox.until_stop.push_async_callback(self._end)
-        if self._ledger.repair:
-            self._record(Decision("allow", self._ledger.repair))
-        self._ledger.save()
+        if self._spending.repair:
+            self._record(Decision("allow", self._spending.repair))
+        self._spending.save()
 
-    def _stored_run(self) -> _Run:
+    def _stored_run(self) -> _RunLimits:
         try:
-            return _Run.model_validate_json(self._run_file.read_bytes())
-        except ValueError:  # to guess its limits could lengthen them
+            return _RunLimits.model_validate_json(self._run_file.read_bytes())
+        except ValueError:  # guessing could extend the limits
             name = self._sandbox.launch.name
             raise HostError(f"{self._run_file} is damaged. Run: sc stop {name}; sc start {name}") from None
 
-    def _adopt(self, run: _Run) -> None:
+    def _apply(self, run: _RunLimits) -> None:
         write_atomically(self._run_file, run.model_dump_json())
         self._run = run
         self._gate.set_budget(run.budget)
 
     def _allowances(self) -> tuple[Allowance, Allowance, Allowance]:
-        """Of idleness, time and money."""
+        """What is left of the idle timeout, the time limit and the budget."""
         terms, run, now = self._terms, self._run, time.monotonic()
         if any(is_busy() for is_busy in self._sandbox.busy_checks):
             self._last_busy = now
@@ -120,22 +120,22 @@ class LeaseMonitor:
         return (
             Allowance(limit - idle, limit),
             Allowance(ends_at - time.time(), ends_at - run.began),
-            Allowance(budget - self._ledger.spent.total, budget),
+            Allowance(budget - self._spending.spent.total, budget),
         )
 
-    def _standing(self) -> Standing:
-        return standing(self._sandbox.launch.name, *self._allowances())
+    def _status(self) -> LimitStatus:
+        return limit_status(self._sandbox.launch.name, *self._allowances())
 
     @property
     def warning(self) -> str | None:
-        """For someone who is about to use the sandbox, so idleness is no news."""
-        now = self._standing()
+        """Leaves out the idle warning, since it is shown to someone who is about to use the sandbox."""
+        now = self._status()
         return None if now.limit == "idle" else now.text
 
     async def _report(self, call: GetLease, caller: Caller) -> LeaseReport:
         self._take_stop_reason()
         left = self._run.ends_at and max(0, self._run.ends_at - time.time())
-        return LeaseReport(spent=self._ledger.spent, seconds_left=left, warning=self._standing().text)
+        return LeaseReport(spent=self._spending.spent, seconds_left=left, warning=self._status().text)
 
     async def _set_limits(self, call: SetLimits, caller: Caller) -> LeaseReport:
         ends_at, budget = self._run.ends_at, self._run.budget
@@ -143,51 +143,51 @@ class LeaseMonitor:
             ends_at = time.time() + call.seconds_left if call.seconds_left else None
         if call.budget is not None:
             budget = call.budget or None
-        self._adopt(_Run(ends_at=ends_at, budget=budget, began=self._run.began))
+        self._apply(_RunLimits(ends_at=ends_at, budget=budget, began=self._run.began))
         self._record(Decision("allow", "the user changed the lease"), **call.model_dump())
         return await self._report(GetLease(), caller)
 
     async def _watch(self) -> None:
-        while not (now := self._standing()).reached:
+        while not (now := self._status()).reached:
             self._charge_for_the_host()
             self._publish_deadline()
-            if now.text and now.limit != self._told:
+            if now.text and now.limit != self._warned_limit:
                 self._record(Decision("allow", now.text), limit=now.limit)
-                self._telling = asyncio.create_task(self._tell_terminals(now.text))
-            self._told = now.limit
+                self._warning_task = asyncio.create_task(self._warn_terminals(now.text))
+            self._warned_limit = now.limit
             await asyncio.sleep(_TICK_SECONDS)
-        self._ledger.set(stopped_for=now.limit)
+        self._spending.set(stopped_for=now.limit)
         self._record(Decision("deny", f"{now.text}, so it was stopped"), limit=now.limit)
 
     def _charge_for_the_host(self) -> None:
         now = time.monotonic()
         if hourly := self._terms.host_hourly:
             share = hourly / lease.holders(self._sandbox.layout)
-            self._ledger.add(host=share * (now - self._last_tick) / 3600)
+            self._spending.add(host=share * (now - self._last_tick) / 3600)
         self._last_tick = now
         if now - self._last_save > _SAVE_SECONDS:
-            self._ledger.save()
+            self._spending.save()
             self._last_save = now
 
     def _publish_deadline(self) -> None:
-        """When the sandbox must stop if this process hangs now."""
+        """Tells the watchdog when to stop the sandbox if this process hangs."""
         if hourly := self._terms.host_hourly:
             idle, run, money = self._allowances()
             seconds = min(idle.left, run.left, money.left / hourly * 3600, SET_UP_SECONDS)
             lease.hold(self._sandbox.layout, seconds)
 
-    async def _tell_terminals(self, text: str) -> None:
-        """In the background, since the sandbox must not hold up its lease."""
+    async def _warn_terminals(self, text: str) -> None:
+        """In the background, so that the sandbox cannot delay its own stop."""
         with contextlib.suppress(HostError, OSError):
-            await self._sandbox.processes.capture("sh", "-c", _TELL_TERMINALS, "sh", text)
+            await self._sandbox.processes.capture("sh", "-c", _WARN_TERMINALS, "sh", text)
 
     def _record(self, decision: Decision, **details: object) -> None:
         self._sandbox.enforcer.audit.note("lease", "", decision, **details)
 
     def _take_stop_reason(self) -> None:
-        if not self._ledger.spent.stop_message and (reason := self._sandbox.layout.read_stop_reason()):
+        if not self._spending.spent.stop_message and (reason := self._sandbox.layout.read_stop_reason()):
             limit, message = reason
-            self._ledger.set(stopped_for=limit, stop_message=message)
+            self._spending.set(stopped_for=limit, stop_message=message)
             self._record(Decision("deny", message.partition("\n")[0]), limit=limit)
 
     async def _end(self) -> None:
@@ -196,11 +196,11 @@ class LeaseMonitor:
         self._charge_for_the_host()
         self._gate.close()
         self.record_host_cost()
-        self._ledger.save()
-        if self._ledger.spent.stop_message:
+        self._spending.save()
+        if self._spending.spent.stop_message:
             await asyncio.sleep(_LAST_REPLY_SECONDS)
 
     def record_host_cost(self) -> None:
-        if dollars := round(self._ledger.spent.host, 6):
+        if dollars := round(self._spending.spent.host, 6):
             share = Decision("allow", "its share of the host's price so far")
             self._sandbox.enforcer.audit.note("host", "", share, dollars=dollars)

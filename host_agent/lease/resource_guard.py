@@ -1,7 +1,8 @@
 """Watches the host's free disk and memory, and stops the sandbox that is using them up.
 
-What a sandbox uses is slow to measure, so that is done only when the host runs low: once for a baseline, and
-again at the floor. The sandbox is to blame if its growth in between explains its share of the host's loss.
+The *floor* is the least free space or memory that the host should keep. A sandbox's usage is slow to measure,
+so that is done only when the host runs low: once for a baseline, and again at the floor. The sandbox is
+stopped if its growth in between accounts for its share of the drop.
 
 It runs in the supervisor, where neither a busy nor a crashed host agent can delay it.
 """
@@ -31,7 +32,7 @@ _SLOWEST_CHECK_SECONDS = 1.0
 _FASTEST_LIMIT_CHECK_SECONDS = 0.2
 _SLOWEST_LIMIT_CHECK_SECONDS = 5.0
 _LIMIT_CHECK_SHARE = 0.01
-"""Of the time, the most that goes on measuring a sandbox against its own limit."""
+"""The largest fraction of the time that is spent measuring a sandbox against its own limit."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class Resource:
     label: str
     floor: int
     floor_share: float
-    """Of the host's total. It takes the floor's place where it is smaller."""
+    """A fraction of the host's total, which is the floor instead if it is smaller."""
     noise: int
-    """Growth that is never blamed."""
+    """Growth up to this is ignored."""
     rate: int
     """The most that a sandbox is expected to take in a second."""
 
@@ -113,7 +114,7 @@ class Guard:
     def __init__(self, layout: Layout, launch: Launch, runtime: Runtime) -> None:
         self._layout, self._launch, self._runtime = layout, launch, runtime
         self.agent_pid: int | None = None
-        """What the host agent holds on the sandbox's behalf counts as the sandbox's."""
+        """The host agent's memory counts as the sandbox's."""
         limit = launch.resources.memory_gb
         self._own_limit = limit if limit and not runtime.limits_memory() else None
         self._limit_check_due = 0.0
@@ -143,7 +144,7 @@ class Guard:
         wait = _SLOWEST_CHECK_SECONDS
         for floor, read_free in self._floors:
             free = read_free()
-            if cause := self._blame(floor, free):
+            if cause := self._reason_to_stop(floor, free):
                 self._stop(floor.resource.limit, cause)
                 return _SLOWEST_CHECK_SECONDS
             wait = min(wait, floor.seconds_to_next_check(free))
@@ -154,7 +155,7 @@ class Guard:
         return wait
 
     def _check_own_limit(self, limit_gb: float) -> None:
-        """This walks every page table, so it is paced. The floor protects the host meanwhile."""
+        """This walks every page table, so it is rate-limited. The floor protects the host in between."""
         began = time.monotonic()
         room = limit_gb * 2**30 - max(each.memory_used() for each in self._runtimes())
         if room < 0:
@@ -163,7 +164,7 @@ class Guard:
         wait = max(_FASTEST_LIMIT_CHECK_SECONDS, room / MEMORY.rate, (now - began) / _LIMIT_CHECK_SHARE)
         self._limit_check_due = now + min(wait, _SLOWEST_LIMIT_CHECK_SECONDS)
 
-    def _blame(self, floor: Floor, free: int) -> str | None:
+    def _reason_to_stop(self, floor: Floor, free: int) -> str | None:
         label = floor.resource.label
         try:
             breached = floor.is_breached(free, lambda: lease.holders(self._layout))

@@ -1,1 +1,1 @@
-"""The way in: finds the servers that listen in the sandbox, and joins the laptop to them when it asks."""
+"""Port forwarding: finds the servers that listen in the sandbox, and connects the laptop to them."""

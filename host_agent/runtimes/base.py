@@ -19,7 +19,7 @@ GUEST_ARGUMENTS = ["-I", "-S", f"{PUBLIC_MOUNT}/guest.py"]
 USER_ID = 1000
 SHARED_MEMORY_BYTES = 2**30  # browsers and databases need more than Docker's default
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
-LASTING_FOLDERS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "var-tmp": "/var/tmp"}
+PERSISTENT_FOLDERS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "var-tmp": "/var/tmp"}
 """By the name under which a runtime keeps each. They last as long as the sandbox does."""
 _GUEST_START_TIMEOUT = 30
 
@@ -89,7 +89,7 @@ class Runtime(abc.ABC):
 
     @abc.abstractmethod
     def limits_memory(self) -> bool:
-        """Whether the kernel holds the running sandbox to `memory_limit_mb`."""
+        """Whether the kernel enforces `memory_limit_mb` on the running sandbox."""
 
     @abc.abstractmethod
     def diagnostics(self) -> str:

@@ -16,13 +16,13 @@ from host_agent.guest.link import GuestLink
 from host_agent.runtimes import systemd_scope
 from host_agent.runtimes.base import (
     GUEST_ARGUMENTS,
-    LASTING_FOLDERS,
+    PERSISTENT_FOLDERS,
     SHARED_MEMORY_BYTES,
     USER_ID,
     Report,
     Runtime,
 )
-from host_agent.runtimes.bubblewrap_entry import STAND_IN_FOR_ROOT
+from host_agent.runtimes.bubblewrap_entry import UNPRIVILEGED_ID
 from host_agent.store import usage
 from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT, Layout
 from host_agent.util.errors import HostError
@@ -89,11 +89,11 @@ class Bubblewrap(Runtime):
     def start(self, report: Report) -> None:
         for name, content in OWN_ETC_FILES.items():
             write_atomically(self.layout.public / name, content, 0o644)
-        writable = {self._files / name: folder for name, folder in LASTING_FOLDERS.items()}
+        writable = {self._files / name: folder for name, folder in PERSISTENT_FOLDERS.items()}
         for folder in writable:
             folder.mkdir(parents=True, exist_ok=True)
             if os.getuid() == 0:
-                os.chown(folder, STAND_IN_FOR_ROOT, STAND_IN_FOR_ROOT)
+                os.chown(folder, UNPRIVILEGED_ID, UNPRIVILEGED_ID)
         binds = [("--bind", str(source), target) for source, target in writable.items()]
         binds += [("--ro-bind", str(self.layout.public), PUBLIC_MOUNT)]
         binds += [("--ro-bind", str(self.layout.tools), TOOLS_MOUNT)]
@@ -197,7 +197,7 @@ class Bubblewrap(Runtime):
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        # Parents stop first and go on last, so that no shell sees its job stop.
+        # Parents stop first and resume last, so that no shell sees its job stop.
         with contextlib.ExitStack() as resume:
             for pid in self._processes():
                 with contextlib.suppress(OSError):

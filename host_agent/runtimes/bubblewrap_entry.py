@@ -1,4 +1,4 @@
-"""Makes the network namespace that bubblewrap cannot, then becomes bubblewrap.
+"""Makes the network namespace that bubblewrap cannot, then execs bubblewrap.
 
 With `--disable-userns`, bubblewrap has no way to let the guest bind ports 53, 80 and 443.
 Runs as a script, with the standard library alone.
@@ -14,7 +14,7 @@ import sys
 
 # Even with no capabilities, root owns the machine's device files and escapes process limits.
 # This id is in a range that neither distributions nor systemd hand out.
-STAND_IN_FOR_ROOT = 60999
+UNPRIVILEGED_ID = 60999
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
@@ -31,8 +31,8 @@ def _set(path: str, value: str) -> None:
         setting.write(value)
 
 
-def _within_anyones_reach(sources: list[str]) -> list[str]:
-    """Mount root's private folders where the stand-in can open them, in a mount namespace of our own."""
+def _expose_to_unprivileged_user(sources: list[str]) -> list[str]:
+    """Mount root's private folders where UNPRIVILEGED_ID can open them, in a new mount namespace."""
     os.unshare(os.CLONE_NEWNS)
     _mount("none", "/", "", MS_REC | MS_PRIVATE)
     handles = [os.open(source, os.O_PATH) for source in sources]
@@ -62,11 +62,11 @@ def main() -> None:
     plan = json.loads(sys.argv[1])
     sources = [source for _, source, _ in plan["binds"]]
     if os.getuid() == 0:
-        sources = _within_anyones_reach(sources)
+        sources = _expose_to_unprivileged_user(sources)
         _enter_network_namespace()
         os.setgroups([])
-        os.setgid(STAND_IN_FOR_ROOT)
-        os.setuid(STAND_IN_FOR_ROOT)
+        os.setgid(UNPRIVILEGED_ID)
+        os.setuid(UNPRIVILEGED_ID)
     else:
         _enter_user_namespace()
         _enter_network_namespace()

@@ -1,4 +1,4 @@
-"""The main runtime. The clone, home and temporary folders are volumes, which the host never opens."""
+"""The Docker runtime. The clone, home and temporary folders are volumes, which the host never opens."""
 
 import contextlib
 import functools
@@ -14,7 +14,7 @@ from host_agent.guest.descriptor_link import DescriptorLink
 from host_agent.guest.link import GuestLink
 from host_agent.runtimes.base import (
     GUEST_ARGUMENTS,
-    LASTING_FOLDERS,
+    PERSISTENT_FOLDERS,
     SHARED_MEMORY_BYTES,
     TEMPORARY_FOLDERS,
     USER_ID,
@@ -22,7 +22,7 @@ from host_agent.runtimes.base import (
     Runtime,
 )
 from host_agent.runtimes.docker_cli import docker, ensure_image
-from host_agent.runtimes.docker_files import RESCUED, carry_over
+from host_agent.runtimes.docker_files import RESCUED, migrate_files
 from host_agent.store import usage
 from host_agent.store.layout import PUBLIC_MOUNT, TOOLS_MOUNT, Layout
 from host_agent.util.errors import HostError
@@ -47,7 +47,7 @@ class Docker(Runtime):
 
     @property
     def _volumes(self) -> dict[str, str]:
-        return {f"{self._name}-{name}": folder for name, folder in LASTING_FOLDERS.items()}
+        return {f"{self._name}-{name}": folder for name, folder in PERSISTENT_FOLDERS.items()}
 
     def check(self) -> None:
         try:
@@ -94,7 +94,7 @@ class Docker(Runtime):
         return set(binds) == {bind for bind in self._binds() if bind.split(":")[1] not in TEMPORARY_FOLDERS}
 
     def _has_first_image(self) -> bool:
-        """Whether the config asks for the image that it began with."""
+        """Whether the config still asks for the image that the sandbox was created with."""
         try:
             return (
                 Launch.model_validate_json(self.layout.first_launch.read_bytes()).image == self.launch.image
@@ -108,7 +108,7 @@ class Docker(Runtime):
         """The old container goes only once its files are in the volumes, so a kill here loses nothing."""
         self._remove(self._replacement)
         docker("create", f"--name={self._replacement}", *creation)
-        rescued = carry_over(self._name, self._replacement, self._volumes)
+        rescued = migrate_files(self._name, self._replacement, self._volumes)
         self._remove(self._name)
         docker("rename", self._replacement, self._name)
         note = "The sandbox has a new container, without what `sc exec --root` installed. Its files are kept"
@@ -192,7 +192,7 @@ class Docker(Runtime):
 
     def storage(self) -> dict[Path, Callable[[], usage.DiskUsage]]:
         places: dict[Path, Callable[[], usage.DiskUsage]] = {}
-        if os.path.exists(self._data_root):  # noqa: PTH110 - Path.exists raises if a parent is closed to us
+        if os.path.exists(self._data_root):  # noqa: PTH110 - Path.exists raises if a parent is not readable
             # Volumes count here even with a filesystem of their own: its image is sparse, and grows here.
             places[self._data_root] = lambda: self._layer_usage() + self._volume_usage()
         if _VOLUME_FILESYSTEM.is_mount():

@@ -1,4 +1,4 @@
-"""Carries what the agent wrote in a container's own layer over to the container that replaces it.
+"""Copies what the agent wrote in a container's own layer to the container that replaces it.
 
 The files pass from one stopped container to the other as a tar stream, so the host opens none of them.
 """
@@ -14,11 +14,11 @@ from host_agent.runtimes.docker_cli import docker
 from host_agent.util.errors import HostError
 
 RESCUED = "/var/tmp/previous-container"
-"""Where files go that were in no lasting folder, each under its old path."""
+"""Where files go that were in no persistent folder, each under its old path."""
 
 
-def carry_over(old: str, new: str, lasting: Collection[str]) -> bool:
-    """`lasting` names the volumes that both share. Returns whether anything went to RESCUED."""
+def migrate_files(old: str, new: str, persistent: Collection[str]) -> bool:
+    """`persistent` names the volumes that both share. Returns whether anything went to RESCUED."""
     mounts = json.loads(docker("inspect", "--format={{json .Mounts}}", old))
     changed = {line[2:] for line in docker("diff", old, timeout=None).split("\n") if line[:1] in ("A", "C")}
     places = [PurePosixPath(mount["Destination"]) for mount in mounts]
@@ -28,7 +28,7 @@ def carry_over(old: str, new: str, lasting: Collection[str]) -> bool:
         # `docker diff` prints a name with a line break as two lines.
         moved += _copy(["export", old], "/", new, lambda path: path in changed or "\n" in path)
     for mount in mounts:
-        if mount["Type"] == "volume" and mount["Name"] not in lasting:  # one that the image declares
+        if mount["Type"] == "volume" and mount["Name"] not in persistent:  # one that the image declares
             folder = mount["Destination"]
             parent = str(PurePosixPath(folder).parent)
             moved += _copy(["cp", f"{old}:{folder}", "-"], parent, new, lambda path: True)

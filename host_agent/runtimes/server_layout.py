@@ -1,4 +1,4 @@
-"""Where the sandboxes of stdio servers are kept: inside their parent's folders, so that none is left over."""
+"""Where the sandboxes of stdio MCP servers are kept: inside their parent's folders, so none is orphaned."""
 
 import hashlib
 import shutil
@@ -28,7 +28,7 @@ def servers_on_disk(parent: Layout) -> set[str]:
 
 
 def kill_servers(parent: Layout, launch: Launch) -> None:
-    """And forget their secrets. Their files stay."""
+    """Also deletes their secrets. Their files are kept."""
     shutil.rmtree(parent.volatile / _FOLDER, ignore_errors=True)
     for name in servers_on_disk(parent):
         runtime_of(ServerLayout(parent, name), launch).kill()

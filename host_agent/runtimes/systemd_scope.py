@@ -9,7 +9,7 @@ from host_agent.store import usage
 
 
 def command_prefixes(name: str, memory_mb: int, cpus: float | None) -> list[list[str]]:
-    """To try in turn. None where no systemd with cgroup v2 serves this user."""
+    """The `systemd-run` commands to try, in order. Empty if this user has no systemd with cgroup v2."""
     program = shutil.which("systemd-run")
     manager = Path(environment().get("XDG_RUNTIME_DIR", "/run"), "systemd/private")
     if not (program and manager.exists() and Path("/sys/fs/cgroup/cgroup.controllers").exists()):
@@ -38,7 +38,7 @@ def cgroup_of(pid: int) -> Path | None:
 
 
 def is_enforced(pid: int, setting: str) -> bool:
-    """Of `memory.max` or `cpu.max`. systemd silently ignores a limit whose controller is not delegated."""
+    """`setting` is `memory.max` or `cpu.max`. systemd ignores one whose controller is not delegated."""
     with contextlib.suppress(OSError):
         if folder := cgroup_of(pid):
             return not (folder / setting).read_text().startswith("max")

@@ -1,4 +1,4 @@
-"""Lays out the packages of `pins/javascript.json`. The host needs no npm, and runs no package's script."""
+"""Installs the packages of `pins/javascript.json`. The host needs no npm, and runs no package's script."""
 
 import base64
 import hashlib
@@ -19,8 +19,8 @@ from host_agent.util.pinned_programs import fill_once
 
 PINS = PACKAGE / "pins/javascript.json"
 _PROCESSORS = {"x86_64": "x64", "aarch64": "arm64"}
-_PATIENCE = 60
-_LARGEST = 64 * 2**20
+_DOWNLOAD_TIMEOUT = 60
+_MAX_TARBALL_BYTES = 64 * 2**20
 
 
 class Pin(NamedTuple):
@@ -32,7 +32,7 @@ class Pin(NamedTuple):
 
     @property
     def tarball(self) -> str:
-        """Where any registry keeps it."""
+        """Its path below a registry's URL."""
         name = self.path.rpartition("node_modules/")[2]
         return f"{name}/-/{name.rpartition('/')[2]}-{self.version}.tgz"
 
@@ -43,7 +43,7 @@ def pins() -> list[Pin]:
 
 
 def folder_in(tools: Path) -> Path:
-    """Exists only once it is whole."""
+    """The folder exists only once the installation is complete."""
     return tools / f"javascript-{hashlib.sha256(PINS.read_bytes()).hexdigest()[:12]}"
 
 
@@ -56,8 +56,8 @@ def download(pin: Pin, registry: str) -> bytes:
         basic = base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()
         request.add_unredirected_header("Authorization", f"Basic {basic}")
     try:
-        with urllib.request.urlopen(request, timeout=_PATIENCE) as reply:
-            content: bytes = reply.read(_LARGEST)
+        with urllib.request.urlopen(request, timeout=_DOWNLOAD_TIMEOUT) as reply:
+            content: bytes = reply.read(_MAX_TARBALL_BYTES)
         if pin.integrity != f"sha512-{base64.b64encode(hashlib.sha512(content).digest()).decode()}":
             raise ValueError("it is not the file that was pinned")
     except (OSError, HTTPException, ValueError) as error:

@@ -20,7 +20,7 @@ from host_agent.util.files import write_atomically
 
 _INSIDE = f"{PUBLIC_MOUNT}/run"
 
-# The variables are added to, after the login profile has had its say.
+# Runs after the login profile, and adds to the variables that it set.
 _WITH_PYTHON_SDK = f"""#!/bin/sh
 export PYTHONPATH="{{sdk}}${{{{PYTHONPATH:+:$PYTHONPATH}}}}" PATH="{_INSIDE}/bin:$PATH"
 exec "$@"
@@ -44,14 +44,14 @@ def is_fetched(layout: Layout, call: PrepareScript) -> bool:
 
 
 def mount(layout: Layout, call: PrepareScript, python_index: str | None) -> list[str]:
-    """Returns the command that runs it."""
+    """Writes the script and its launcher. Returns the command that runs the script."""
     folder = layout.public / "run"
     for inner in ("bin", "script"):
         (folder / inner).mkdir(parents=True, exist_ok=True)
     if call.language == "typescript":
-        launcher = _supply_typescript(folder, npm_packages.fetch(layout.tools, call.npm_registry or ""))
+        launcher = _install_typescript(folder, npm_packages.fetch(layout.tools, call.npm_registry or ""))
     else:
-        launcher = _supply_python(folder, python_sdk(layout.tools, python_index))
+        launcher = _install_python(folder, python_sdk(layout.tools, python_index))
     write_atomically(folder / "launch", launcher, 0o755)
     if not call.name:
         return [f"{_INSIDE}/launch"]
@@ -71,13 +71,13 @@ def python_sdk(tools: Path, python_index: str | None) -> Path:
     return sdk
 
 
-def _supply_python(folder: Path, sdk: Path) -> str:
+def _install_python(folder: Path, sdk: Path) -> str:
     inside = f"{TOOLS_MOUNT}/{sdk.name}"
     write_atomically(folder / "bin/aws", _AWS.format(sdk=inside), 0o755)
     return _WITH_PYTHON_SDK.format(sdk=inside)
 
 
-def _supply_typescript(folder: Path, sdk: Path) -> str:
+def _install_typescript(folder: Path, sdk: Path) -> str:
     """Node looks upwards from the script: first at the project's own packages, then at the SDK."""
     inside = f"{TOOLS_MOUNT}/{sdk.name}/node_modules"
     for link, target in (("script/node_modules", f"{WORKSPACE}/node_modules"), ("node_modules", inside)):
@@ -89,8 +89,6 @@ def _supply_typescript(folder: Path, sdk: Path) -> str:
 
 def attach_scripts(sandbox: RunningSandbox) -> None:
     async def prepare(call: PrepareScript, caller: Caller) -> ScriptReady:
-        # most sandboxes never need it
-
         if not is_fetched(sandbox.layout, call):
             if call.language == "typescript" and not call.npm_registry:
                 return ScriptReady(needs_npm_registry=True)

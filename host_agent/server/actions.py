@@ -32,8 +32,6 @@ def _act(action: str, layout: Layout) -> LaunchEvent:
 
 
 def perform(action: str, subject: str) -> None:
-    if (action, subject) == ("up", "-"):  # the laptop is still working out what to start
-        subject = sys.stdin.buffer.readline().decode().strip()
     try:
         if action == "check":
             runtime_of(Layout("0" * 12), Launch(name="check", token="", runtime=subject)).check_thoroughly()

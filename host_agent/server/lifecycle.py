@@ -30,7 +30,7 @@ _STOP_SECONDS = 15
 
 
 def _last_launch(layout: Layout) -> Launch | None:
-    """None if it never started. Without a readable file, enough to stop it, delete it or start it afresh."""
+    """None if it never started. If the file is damaged, just enough to stop, delete or restart it."""
     with contextlib.suppress(FileNotFoundError, ValueError):
         stored = json.loads(layout.launch.read_bytes())
         if isinstance(stored, dict) and isinstance(version := stored.get("format"), int) and version > 1:
@@ -41,7 +41,7 @@ def _last_launch(layout: Layout) -> Launch | None:
 
 
 def _serving(layout: Layout) -> LaunchEvent | None:
-    stopper_of(layout).wait(4 * _STOP_SECONDS)  # one that is stopping itself would only seem to serve
+    stopper_of(layout).wait(4 * _STOP_SECONDS)  # let a stop in progress finish
     if _is_supervised(layout):
         with contextlib.suppress(FileNotFoundError, ValueError):
             return LaunchEvent.model_validate_json((layout.volatile / "serving.json").read_bytes())
@@ -70,7 +70,7 @@ def up(layout: Layout, launch: Launch, report: Report) -> LaunchEvent:
         adopt = stays_online and not _is_supervised(layout) and runtime.running()
         if not adopt:
             _stop(layout)
-            _require_money_left(layout, launch)
+            _check_budget(layout, launch)
         if not (launch.offline and last and last.token):
             if last and last.token and last.image != launch.image and not layout.first_launch.exists():
                 write_atomically(layout.first_launch, last.model_dump_json())
@@ -100,7 +100,7 @@ def _give_up_if_orphaned(layout: Layout) -> None:
         raise HostError("The start was interrupted.")
 
 
-def _require_money_left(layout: Layout, launch: Launch) -> None:
+def _check_budget(layout: Layout, launch: Launch) -> None:
     budget, spent = launch.lease.budget, Ledger(layout).spent.total
     if budget and spent >= budget:
         raise HostError(
@@ -125,7 +125,7 @@ def state(layout: Layout) -> LaunchEvent:
     launch = _last_launch(layout)
     if (serving := _serving(layout)) or not (launch and runtime_of(layout, launch).running()):
         return serving or LaunchEvent()
-    # Halfway through a stop it only looks stranded, and whoever believed that would start it again.
+    # Halfway through a stop it only looks stranded, and the caller would start it again.
     with locked(layout.lock):
         return _serving(layout) or LaunchEvent(stranded=runtime_of(layout, launch).running())
 

@@ -1,4 +1,4 @@
-"""The running host agent: it joins the guest, the gateway and the control API."""
+"""The running host agent: it connects the guest, the gateway and the control API."""
 
 import asyncio
 import contextlib
@@ -52,7 +52,7 @@ class Service:
             ready()
             await self._stop.wait()
             stopping()
-            self._control.take_no_more_calls()
+            self._control.refuse_new_calls()
         await guest.shut_down(_GUEST_STOP_SECONDS)
 
     async def _serve(self, guest: GuestLink, running: contextlib.AsyncExitStack) -> None:

@@ -21,9 +21,9 @@ from host_agent.util.errors import HostError
 from host_agent.util.pidfile import TrackedProcess, open_process
 
 _READY = b"ready"
-_RESTART_PAUSES = (0.5, 0.5, 1, 1, 2, 2, 4, 8, 8, 8)
-"""After each crash in a row. One more, and the sandbox is stopped, since nothing enforces its lease."""
-_STEADY_SECONDS = 20
+_RESTART_DELAYS = (0.5, 0.5, 1, 1, 2, 2, 4, 8, 8, 8)
+"""The delay after each consecutive crash. After one more the sandbox stops: nothing enforces its lease."""
+_STABLE_SECONDS = 20
 _DIAGNOSTICS_BYTES = 2**20
 
 
@@ -46,17 +46,17 @@ def start_in_background(
     """Returns once the host agent answers calls."""
     guard = Guard(layout, launch, runtime)
     guard.check()  # on a host that is already low, takes its baseline before anything runs
-    news, announce = os.pipe()
+    status_reader, status_writer = os.pipe()
     if not os.fork():
         try:
-            os.close(news)
+            os.close(status_reader)
             lock.close()  # or it would stay held if our parent were killed
             _detach(layout)
-            _supervise(layout, launch, runtime, guard, listener, announce)
+            _supervise(layout, launch, runtime, guard, listener, status_writer)
         finally:
             os._exit(0)
-    os.close(announce)
-    outcome = os.read(news, 4096)
+    os.close(status_writer)
+    outcome = os.read(status_reader, 4096)
     if outcome != _READY:
         raise HostError(
             outcome.decode(errors="replace") or f"The host agent failed. See {layout.diagnostics}"
@@ -78,11 +78,11 @@ def _detach(layout: Layout) -> None:
 
 
 def _supervise(
-    layout: Layout, launch: Launch, runtime: Runtime, guard: Guard, listener: socket.socket, announce: int
+    layout: Layout, launch: Launch, runtime: Runtime, guard: Guard, listener: socket.socket, status_writer: int
 ) -> None:
     """The listener stays open here, so a call made during a restart waits and is not refused."""
     supervisor_of(layout).track(os.getpid())
-    first: int | None = announce
+    first: int | None = status_writer
     crashes = 0
     while True:
         began, agent = time.monotonic(), os.fork()
@@ -93,10 +93,10 @@ def _supervise(
             first = None
         if not _guard_until_exit(guard, agent):
             break
-        crashes = crashes + 1 if time.monotonic() - began < _STEADY_SECONDS else 1
-        if crashes > len(_RESTART_PAUSES):
+        crashes = crashes + 1 if time.monotonic() - began < _STABLE_SECONDS else 1
+        if crashes > len(_RESTART_DELAYS):
             break
-        restart_at = time.monotonic() + _RESTART_PAUSES[crashes - 1]
+        restart_at = time.monotonic() + _RESTART_DELAYS[crashes - 1]
         while (left := restart_at - time.monotonic()) > 0:
             time.sleep(min(left, guard.check()))
         with contextlib.suppress(HostError):
@@ -120,15 +120,15 @@ def _guard_until_exit(guard: Guard, agent: int) -> int:
 
 
 def _run_agent(
-    layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, announce: int | None
+    layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, status_writer: int | None
 ) -> NoReturn:
     def report(outcome: bytes) -> None:
-        nonlocal announce
-        if announce is not None:
+        nonlocal status_writer
+        if status_writer is not None:
             with contextlib.suppress(BrokenPipeError):
-                os.write(announce, outcome)
-            os.close(announce)
-            announce = None
+                os.write(status_writer, outcome)
+            os.close(status_writer)
+            status_writer = None
 
     def stopping() -> None:
         stopper_of(layout).track(supervisor_of(layout).pid() or os.getpid())
@@ -151,7 +151,7 @@ def _run_agent(
         status = 0
     except Exception as error:
         logging.exception("The host agent failed")
-        status = 1 if announce is None else 0  # one that never started is not tried again
+        status = 1 if status_writer is None else 0  # one that never started is not tried again
         report((str(error) if isinstance(error, HostError) else f"The host agent failed: {error!r}").encode())
     finally:
         os._exit(status)

@@ -78,7 +78,7 @@ class Layout:
             folder.mkdir(parents=True, exist_ok=True)
 
     def forget_secrets(self) -> None:
-        """And the settings, so that a sandbox allows nothing when it resumes until it is told again."""
+        """Also deletes the settings, so a resumed sandbox allows nothing until the laptop syncs them."""
         self.secrets.unlink(missing_ok=True)
         self.aws_loans.unlink(missing_ok=True)
         self.issued_tokens.unlink(missing_ok=True)

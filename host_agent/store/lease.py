@@ -11,6 +11,7 @@ from host_agent.util.files import write_atomically
 
 
 def hold(layout: Layout, seconds: float) -> None:
+    """Keeps the watchdog from stopping the sandbox for this long."""
     write_atomically(layout.volatile / "deadline", str(int(time.time() + seconds)))
 
 
@@ -25,15 +26,17 @@ def end_run(layout: Layout) -> None:
 
 
 class Ledger:
+    """What the sandbox has spent, kept in `spending.json`."""
+
     def __init__(self, layout: Layout) -> None:
         self._file = layout.root / "spending.json"
         self.repair: str | None = None
-        """For the audit log, if the file had to be rebuilt just now."""
+        """A note for the audit log, if the file had to be rebuilt."""
         try:
             last = Spending.model_validate_json(self._file.read_bytes())
         except (FileNotFoundError, ValueError):
             last = self._rebuild(layout.root / AUDIT_LOG)
-        # Calls that were in progress at a crash count at their worst.
+        # Calls that were in progress at a crash count at their highest possible cost.
         self.spent = last.model_copy(update={"models": last.models + last.in_flight, "in_flight": 0})
         self.unlogged = last.in_flight
         """What was just added for those calls. The budget gate logs it, so that reports agree."""

@@ -62,7 +62,7 @@ def _sum_of_fields(text: str, *names: str) -> int:
 
 
 def parse_du(output: str) -> DiskUsage:
-    """Of DU_SCRIPT."""
+    """Parses the output of DU_SCRIPT."""
     try:
         size, inodes = (int(line.split()[0]) for line in output.splitlines()[:2])
     except (ValueError, IndexError):
@@ -101,7 +101,7 @@ def process_tree(pid: int) -> Iterator[int]:
 
 
 def _private_and_shared(pid: int) -> tuple[int, int]:
-    """Memory that cannot be reclaimed. Pages that others have too count in part, where the kernel says."""
+    """Memory that cannot be reclaimed. Shared pages count in proportion, where the kernel reports that."""
     for name, private, shared in (
         ("smaps_rollup", ("Pss_Anon", "SwapPss"), "Pss_Shmem"),
         ("status", ("RssAnon", "VmSwap"), "RssShmem"),
@@ -117,7 +117,7 @@ def process_memory(pid: int) -> int:
 
 
 def memory_of_processes(pids: list[int]) -> int:
-    """Of a sandbox that has no cgroup to ask."""
+    """The memory of a sandbox that has no cgroup."""
     sizes = [_private_and_shared(pid) for pid in pids]
     in_files = unlinked_files(pids, _memory_file_device()).bytes + _shared_memory_folder(pids)
     # The two overlap where a file is mapped.
@@ -126,7 +126,7 @@ def memory_of_processes(pids: list[int]) -> int:
 
 @functools.cache
 def _memory_file_device() -> int:
-    """The one that `memfd_create` uses. Not every build of Python has that call."""
+    """The device of files from `memfd_create`. Not every build of Python has that call."""
     if (descriptor := ctypes.CDLL(None).memfd_create(b"probe", 0)) < 0:
         return -1
     with os.fdopen(descriptor):
@@ -135,7 +135,7 @@ def _memory_file_device() -> int:
 
 def _shared_memory_folder(pids: list[int]) -> int:
     for pid in pids:
-        with contextlib.suppress(OSError):  # some processes are closed to us
+        with contextlib.suppress(OSError):  # some processes cannot be read
             folder = Path(f"/proc/{pid}/root/dev/shm")
             if folder.samefile("/dev/shm"):  # it is starting, and still sees the host's
                 return 0

@@ -22,7 +22,7 @@ _END_SIZE = len(_BEFORE_HASH) + 64 + len(b'"}\n')
 
 
 HEAD_START = b'{"format": %d, "last": ' % FORMAT
-_PIECE = 256 * 1024
+_CHUNK_BYTES = 256 * 1024
 
 
 class Link(NamedTuple):
@@ -37,14 +37,14 @@ def _digest(previous_hash: str, body: bytes) -> str:
 
 
 def seal(previous_hash: str, record: dict[str, Any]) -> tuple[bytes, str]:
-    """Its line and its hash. `format` and `id` must come first."""
+    """Returns the record's line and its hash. `format` and `id` must come first."""
     body = json.dumps(record).encode()[:-1]
     digest = _digest(previous_hash, body)
     return b'%b%b%b"}\n' % (body, _BEFORE_HASH, digest.encode()), digest
 
 
 def link_of(line: bytes) -> Link | None:
-    """What the line says of itself. None if it is not shaped like a record."""
+    """The id and hash in the line, unverified. None if it is not shaped like a record."""
     start, end = _START.match(line), _END.fullmatch(line[-_END_SIZE:])
     return Link(int(start[1]), end[1].decode()) if start and end else None
 
@@ -71,9 +71,11 @@ def parse_head(line: bytes) -> Link | None:
 def read_head(log: Path) -> Link | None:
     """None if it is missing or damaged."""
     with contextlib.suppress(FileNotFoundError):
-        # It is overwritten in place, so one reading could be half of each.
-        readings = itertools.pairwise(iter(head_path(log).read_bytes, None))
-        return parse_head(next(first for first, second in readings if first == second))
+        # It is overwritten in place, so read it until two reads agree.
+        previous, current = None, head_path(log).read_bytes()
+        while current != previous:
+            previous, current = current, head_path(log).read_bytes()
+        return parse_head(current)
     return None
 
 
@@ -87,7 +89,7 @@ def _mapped(log: Path) -> Iterator[mmap.mmap | bytes]:
 
 
 def last_record(log: Path) -> tuple[bytes, int]:
-    """Its line, which is empty if there is none, and the log's size without an unfinished last line."""
+    """The last record's line (empty if there is none), and the log's size without a partial last line."""
     with _mapped(log) as content:
         size = end = content.rfind(b"\n") + 1
         while end:
@@ -99,10 +101,10 @@ def last_record(log: Path) -> tuple[bytes, int]:
 
 
 def read_after(log: Path, after: int) -> Iterator[bytes]:
-    """What follows that record, in pieces. The whole log, if the record is not there."""
+    """What follows that record, in chunks. The whole log, if the record is not there."""
     with _mapped(log) as content:
         found = content.rfind(b', "id": %d, "time"' % after) if after else -1
         offset = content.find(b"\n", found) + 1 if found >= 0 else 0
     with contextlib.suppress(FileNotFoundError), log.open("rb", buffering=0) as file:
         file.seek(offset)
-        yield from iter(lambda: file.read(_PIECE), b"")
+        yield from iter(lambda: file.read(_CHUNK_BYTES), b"")

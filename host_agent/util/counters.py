@@ -17,7 +17,7 @@ class _Stored(BaseModel, extra="allow"):
 
 @contextlib.contextmanager
 def counting(path: Path) -> Iterator[dict[str, list[float]]]:
-    """The tally to give to `tool_limits.spend`. Raises OSError or ValueError if it cannot be kept."""
+    """Yields the call times by counter, and saves them. Raises OSError or ValueError if it cannot."""
     with locked(path.with_suffix(".lock")):
         stored = _Stored.model_validate_json(path.read_bytes()) if path.exists() else _Stored()
         yield stored.tally

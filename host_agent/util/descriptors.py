@@ -30,7 +30,7 @@ async def writable(fd: int) -> None:
 
 
 def read_waiting(fd: int) -> bytes | None:
-    """What a non-blocking descriptor has now: None for nothing yet, empty at its end."""
+    """Reads a non-blocking descriptor. Returns None if nothing is ready, and no bytes at the end."""
     try:
         return os.read(fd, _READ_SIZE)
     except BlockingIOError:

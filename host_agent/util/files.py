@@ -13,11 +13,11 @@ SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.par
 
 _RESERVE_PIECES, _PIECE_BYTES = 256, 64 * 1024
 _ROOM_PIECES = 64
-"""What one command is given: 4 MB and as many inodes."""
+"""What `make_room` frees for one command: 4 MB and as many inodes."""
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> None:
-    """A crash leaves the old file or the new. An unchanged file is left alone, so a full disk is no bar."""
+    """A crash leaves the old file or the new. An unchanged file is not rewritten, even on a full disk."""
     data = content.encode() if isinstance(content, str) else content
     if path.is_file() and path.read_bytes() == data:
         return

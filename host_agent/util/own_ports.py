@@ -12,7 +12,7 @@ def _name(port: int) -> str:
 
 
 def announce(port: int) -> socket.socket:
-    """For as long as the result is open. Linux only, as hosts are."""
+    """Marks the port for as long as the returned socket is open. Linux only, as hosts are."""
     mark = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     try:
         mark.bind(_name(port))

@@ -29,7 +29,7 @@ def signal_and_wait(pid: int, number: int, timeout: float | None) -> bool:
 
 
 def _identity(pid: int) -> str | None:
-    """Unlike a bare pid, this is never reused, and so never names a stranger."""
+    """Unlike a bare pid, this is never reused, so it never matches another process."""
     try:
         state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except (FileNotFoundError, ProcessLookupError):

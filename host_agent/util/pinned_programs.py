@@ -18,12 +18,12 @@ def _pins(name: str) -> Path:
 
 
 def folder_of(name: str, tools: Path) -> Path:
-    """Exists only once the tool is whole."""
+    """The folder exists only once the installation is complete."""
     return tools / f"{name}-{hashlib.sha256(_pins(name).read_bytes()).hexdigest()[:12]}"
 
 
 def fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """`fill` makes the folder that it is given, and may use its parent. `folder` exists only when whole."""
+    """Creates `folder` atomically. `fill` makes the folder that it is given, and may use its parent."""
     with locked(folder.with_name(f".{folder.name}.lock")):
         if not folder.exists():
             for abandoned in folder.parent.glob(f".{folder.name}.draft-*"):

@@ -19,7 +19,7 @@ def host(tmp_path):
     watchdog.subprocess = SimpleNamespace(
         run=lambda argv, **_: commands.append(" ".join(argv)), TimeoutExpired=OSError
     )
-    watchdog.SHARED_MEMORY, watchdog.OWN, watchdog.time = tmp_path, tmp_path / "own", clock
+    watchdog.SHARED_MEMORY, watchdog.STATE_FOLDER, watchdog.time = tmp_path, tmp_path / "own", clock
 
     def at(seconds, **deadlines):
         for name, deadline in deadlines.items():

@@ -6,7 +6,7 @@ from host_agent.guest import processes
 
 
 def test_a_slow_reader_gets_all_that_a_terminal_held_at_the_exit(monkeypatch):
-    monkeypatch.setattr(processes, "_STRAGGLER_GRACE", 0)
+    monkeypatch.setattr(processes, "_TRAILING_OUTPUT_SECONDS", 0)
     written = b"x" * 70_000  # more than the pipe takes
     terminal, inner = os.openpty()
     tty.setraw(inner)

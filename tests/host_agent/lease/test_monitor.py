@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from host_agent.api.lease import span
-from host_agent.lease.monitor import Allowance, standing
+from host_agent.lease.monitor import Allowance, limit_status
 from tests.lab.model import Say, ScriptedModel, give_keys
 from tests.lab.stopping import SLOW_TO_STOP, end_the_lease
 from tests.lab.terminal import Terminal
@@ -115,8 +115,8 @@ def test_a_call_that_is_aborted_or_lost_in_a_crash_is_charged(laptop, world):
         ({"money": Allowance(0, 5)}, "budget", True, "budget of $5.00"),
     ],
 )
-def test_standing(allowances, limit, reached, words):
-    found = standing("box", **PLENTY | allowances)
+def test_limit_status(allowances, limit, reached, words):
+    found = limit_status("box", **PLENTY | allowances)
     assert (found.limit, found.reached) == (limit, reached) and words in (found.text or "")
 
 

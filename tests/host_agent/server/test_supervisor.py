@@ -39,7 +39,7 @@ def test_a_host_agent_that_can_never_start_again_stops_its_sandbox(laptop):
     # Its real pauses would add up to over half a minute.
     hurry = """from host_agent import __main__
 from host_agent.server import supervisor
-supervisor._RESTART_PAUSES = (0, 0)
+supervisor._RESTART_DELAYS = (0, 0)
 __main__.main()"""
     laptop.start()
     laptop.sc("stop")
