@@ -123,7 +123,9 @@ class Guest:
                 self.spawn(request, reply, fds[1:])
                 return
             if request["op"] == "listen":
-                send_reply(reply, {}, self.listen(request["address"], request["port"], request["udp"]).fileno())
+                send_reply(
+                    reply, {}, self.listen(request["address"], request["port"], request["udp"]).fileno()
+                )
             elif request["op"] == "unlisten":
                 self.listeners.pop((request["address"], request["port"], False)).close()
                 send_reply(reply, {})

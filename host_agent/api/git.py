@@ -19,7 +19,7 @@ class RemoteRepository(Strict):
 
 
 class TrustedHistory(Strict):
-    """Where CI definitions may come from without approval, besides the default branch and the sandbox's own."""
+    """Sources of CI definitions that need no approval, besides the default branch and the sandbox's own."""
 
     commits: list[str] = []
     """The newest that the sandbox started with and that were already on the remote."""

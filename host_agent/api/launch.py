@@ -7,8 +7,6 @@ from pydantic import Field
 from host_agent.api.base import Reply, Strict
 from host_agent.api.lease import Terms
 
-type RuntimeName = Literal["docker", "bubblewrap"]
-
 DEFAULT_BASE_IMAGE = "debian:13"
 WORKSPACE = "/workspace"
 HOME = "/home/agent"

@@ -78,7 +78,12 @@ def _detach(layout: Layout) -> None:
 
 
 def _supervise(
-    layout: Layout, launch: Launch, runtime: Runtime, guard: Guard, listener: socket.socket, status_writer: int
+    layout: Layout,
+    launch: Launch,
+    runtime: Runtime,
+    guard: Guard,
+    listener: socket.socket,
+    status_writer: int,
 ) -> None:
     """The listener stays open here, so a call made during a restart waits and is not refused."""
     supervisor_of(layout).track(os.getpid())

@@ -5,7 +5,6 @@ A chain cannot show that its own end is missing, so a second file, the *head*, n
 
 import contextlib
 import hashlib
-import itertools
 import json
 import mmap
 import re

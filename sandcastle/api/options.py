@@ -89,7 +89,7 @@ def apply_options(options: StartOptions, record: Record, project: ProjectConfig)
         if record.runtime != user.runtime:  # the config's default gives way, but a flag does not
             names = " or ".join(runtime.capitalize() for runtime in kind.runtimes)
             raise SandcastleError(f"{kind.title} hosts run {names}. Leave --runtime out.")
-        record.runtime = kind.runtimes[0]  # type: ignore[assignment]
+        record.runtime = kind.runtimes[0]
     template = find_template(name, user.templates | project.templates)
     if missing := set(template.secrets or ()) - bindings_for(record.repository).keys():
         raise SandcastleError(f"The template {name} needs a secret. Run: sc secret set {min(missing)}")

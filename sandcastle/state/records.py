@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 
 from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess, TrustedHistory
-from host_agent.api.launch import RuntimeName
 from host_agent.api.lease import Terms
+from host_agent.catalog.runtimes import RuntimeName
 from host_agent.util.files import keep_reserve, locked, make_room
 from sandcastle.base import storage
 from sandcastle.base.errors import SandcastleError
