@@ -13,7 +13,6 @@ from host_agent.gates.budget.gate import BudgetGate
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.policy.decision import Decision
 from host_agent.store import lease
-from host_agent.store.lease import Ledger
 from host_agent.util.errors import HostError
 from host_agent.util.files import write_atomically
 
@@ -76,9 +75,9 @@ class LeaseMonitor:
     def __init__(self, sandbox: RunningSandbox) -> None:
         self._sandbox, self._terms = sandbox, sandbox.launch.lease
         self._run_file = sandbox.layout.volatile / "lease-run.json"
-        self._spending = Ledger(sandbox.layout)
+        self._gate = sandbox.enforcer.gates.get(BudgetGate)
+        self._spending = self._gate.ledger
         self._spending.set(stopped_for=None, stop_message=None)
-        self._gate = BudgetGate(self._spending, self._terms.own_model_price, sandbox.enforcer.audit)
         self._last_busy = self._last_tick = self._last_save = time.monotonic()
         self._warned_limit: str | None = None
         self._warning_task: asyncio.Task[None] | None = None
@@ -87,7 +86,6 @@ class LeaseMonitor:
         else:
             now, ttl = time.time(), self._terms.ttl_seconds
             self._apply(_RunLimits(began=now, ends_at=ttl and now + ttl, budget=self._terms.budget))
-        sandbox.enforcer.gates.add("budget", self._gate)
         sandbox.control.handle(GetLease, self._report)
         sandbox.control.handle(SetLimits, self._set_limits)
         self._watching = asyncio.create_task(self._watch())
