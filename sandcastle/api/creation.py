@@ -54,19 +54,19 @@ def review(record: Record, reporter: Reporter) -> Project:
             f"and `sc rm {record.name}` saves its work."
         )
     repository = repository_of(record)
-    ledger = ledger_of(repository)
-    old = ledger.accepted(repository.working_tree)
+    stored = ledger_of(repository)
+    old = stored.accepted(repository.working_tree)
     if not repository.working_tree.is_dir():
         return old.parse()
     new = checked_files(repository)
     if only_narrows(old, new):
         accept(repository, new)
-    elif not ledger.used:
+    elif not stored.used:
         reporter.note(f"Sandboxes of this repository will follow:\n{new.changes_since(ProjectFiles())}")
         if not reporter.confirm("Accept these files?"):
             raise SandcastleError(".sc/ is not accepted yet. Add -y, or run: sc policy apply")
         accept(repository, new)
-    elif new == ledger.declined:
+    elif new == stored.declined:
         reporter.note(WAITING)
     else:
         reporter.note(f".sc/ has changed since you accepted it:\n{new.changes_since(old)}")
@@ -85,8 +85,8 @@ def _ask_about_change(record: Record, new: ProjectFiles, reporter: Reporter) -> 
         accept(repository_of(record), new)
         return
     if reporter.attended:
-        with changing(repository_of(record)) as ledger:
-            ledger.declined = new
+        with changing(repository_of(record)) as stored:
+            stored.declined = new
     elif record.state == "creating":
         raise SandcastleError("-y does not accept such a change. If you want it, run: sc policy apply")
     reporter.note(f"{record.name} follows what you last accepted. `sc policy apply` accepts the changes.")

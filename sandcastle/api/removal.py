@@ -3,6 +3,7 @@
 import contextlib
 import threading
 
+from sandcastle.api.editors import forget_editors
 from sandcastle.api.save import save_work
 from sandcastle.audit import log_copy
 from sandcastle.base.errors import SandcastleError
@@ -10,7 +11,6 @@ from sandcastle.base.reporter import Reporter
 from sandcastle.client.host import Host
 from sandcastle.connect.connection import wake
 from sandcastle.connect.launch import launch_offline
-from sandcastle.editors.cleanup import forget_editors
 from sandcastle.hosts.registry import host_of
 from sandcastle.state import history, records
 from sandcastle.state.records import Record

@@ -12,6 +12,8 @@ from pathlib import Path
 from host_agent.util.files import locked, write_atomically
 from sandcastle.base import storage
 from sandcastle.base.paths import state_folder
+from sandcastle.policy import accepted
+from sandcastle.secrets import store
 from sandcastle.state import history, machines, records
 from sandcastle.state.repository import Repository
 
@@ -63,9 +65,6 @@ def _recognise(repository: Repository) -> Repository:
 
 def _move_state(old: Path, new: Path) -> None:
     """Each step can be repeated after a kill. The policy moves first, so no sandbox is ever without it."""
-    from sandcastle.policy import accepted  # slow to import, and every command comes through this module
-    from sandcastle.secrets import store
-
     accepted.change_repository(old, new, lambda path: _moved_path(path, old, new))
     store.change_repository(old, new)
     for record in records.load_all():

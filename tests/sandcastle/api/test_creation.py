@@ -3,8 +3,8 @@ import signal
 
 import pytest
 
-from sandcastle import Sandbox
-from sandcastle.api import creation
+from sandcastle import Reporter, Sandbox, SandcastleError
+from sandcastle.api import creation, lookup
 from sandcastle.api.gc import is_abandoned
 from sandcastle.state import records
 from tests.lab.waiting import wait_until
@@ -89,6 +89,26 @@ def test_a_start_looks_interrupted_only_once_it_has_ended(offline_laptop, monkey
     monkeypatch.setattr(creation, "resume", lambda record, *_: seen.append(is_abandoned(record)))
     Sandbox.create(repo=offline_laptop.repo, on="local")
     assert [*seen, *map(is_abandoned, records.load_all())] == [False, False, True]
+
+
+def test_a_start_resumes_by_name_or_the_only_stopped_sandbox_that_fits(offline_laptop, monkeypatch):
+    monkeypatch.setattr(os, "environ", offline_laptop.env)
+    monkeypatch.setattr(creation, "resume", lambda record, *_: records.update(record, state="stopped"))
+    repository = lookup.required_repository_at(offline_laptop.repo)
+
+    def resumed(name, *, resume_unnamed=True, **options):
+        plan = creation.plan_start(repository, name, options, resume_unnamed=resume_unnamed)
+        return plan.existing and plan.existing.name
+
+    box = creation.plan_start(repository, "box", {"on": "local"}).carry_out(Reporter())
+    assert resumed("box") == resumed(None) == resumed(None, on="local", ttl="1h") == "box"
+    assert not any([resumed("other"), resumed(None, resume_unnamed=False)])
+    assert not any([resumed(None, dirty=True), resumed(None, on="ssh://me@elsewhere")])
+    assert creation.plan_start(repository, "box", {}).carry_out(Reporter()).id == box.id
+    with pytest.raises(SandcastleError, match="for a new sandbox"):
+        creation.plan_start(repository, "box", {"dirty": True}).carry_out(Reporter())
+    creation.create(repository, "second", {"on": "local"}, Reporter())
+    assert resumed(None) is None
 
 
 def test_an_empty_list_allows_only_the_baseline(laptop):

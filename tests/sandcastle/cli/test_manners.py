@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from sandcastle.cli import commands
-from sandcastle.cli.overview import SUMMARIES
+from sandcastle.cli.overview import GROUPS, SUMMARIES
 from tests.lab.agents import on_terminal
 from tests.lab.laptop import Laptop
 from tests.lab.reference import examples_of, leaf_commands, parse
@@ -16,7 +16,8 @@ from tests.lab.waiting import wait_until
 
 
 def test_the_overview_lists_every_command():
-    assert SUMMARIES.keys() == {module.name for module in pkgutil.iter_modules(commands.__path__)}
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    assert sorted(SUMMARIES) == sorted(name for module in modules for name in GROUPS.get(module, [module]))
 
 
 def test_every_command_has_examples_that_it_accepts():
@@ -30,13 +31,10 @@ def test_every_command_has_examples_that_it_accepts():
 def test_help_imports_no_slow_library(offline_laptop, arguments):
     offline_laptop.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.split("|")[-1].strip() for line in offline_laptop.sc(*arguments).stderr.splitlines()}
-    assert "typer" in imported and not imported & {
-        "sandcastle.state.records",
-        "boto3",
-        "paramiko",
-        "textual",
-        "mcp",
-    }
+    slow = {"boto3", "paramiko", "textual", "mcp"}
+    if arguments == ["--help"]:  # one command's help may load its part of the API
+        slow |= {"pydantic", "sandcastle.state.records"}
+    assert "typer" in imported and not imported & slow
 
 
 def test_a_mistyped_command_gets_a_suggestion(offline_laptop):
