@@ -64,6 +64,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     # Work
     # Agents
     "agent": tuple(agent_titles()),
+    "conversations": ("prompt", "wait"),
     # Results
     "changes": ("diff", "pull", "cp"),
     # Policy

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from sandcastle.api.conversations import AgentName
+from sandcastle.api.lookup import Record
 from sandcastle.api.terminals import TerminalSession
 from sandcastle.base.errors import SandcastleError
 from sandcastle.cli import options, terminal
-from sandcastle.state.records import Record
 
 
 def open_shell(record: Record, name: str) -> int:

@@ -11,9 +11,9 @@ import tty
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
+from sandcastle.api.sandbox import Command
 from sandcastle.base.errors import UnreachableError
 from sandcastle.base.escapes import EscapeFilter
-from sandcastle.client.command import Command
 
 _READ_SIZE = 256 * 1024
 

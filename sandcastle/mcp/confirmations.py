@@ -8,7 +8,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from sandcastle.mcp.messages import Asking, Ending, Failed, Finished
+from sandcastle.mcp.call import Ending, Failed, Finished, NeedsConfirmation
 
 _KEY = "confirm"
 # A form with no field is one that a client may accept without showing it.
@@ -24,16 +24,17 @@ async def with_confirmations(
     params: types.CallToolRequestParams,
     attempt: Callable[[list[str]], Awaitable[Ending]],
 ) -> Finished | Failed | types.InputRequiredResult:
-    """Since 2026 a server returns its question, and is called again. Before, it asks within the call."""
-    returns_questions, settled = context.protocol_version in MODERN_PROTOCOL_VERSIONS, []
+    """Since MCP 2026, a server returns its question and is called again. Before, it asks mid-call."""
+    returns_questions = context.protocol_version in MODERN_PROTOCOL_VERSIONS
+    passed: list[str] = []
     if returns_questions and params.request_state:  # sealed by the SDK, to this tool and these arguments
-        asked = Asking.model_validate_json(params.request_state)
+        asked = NeedsConfirmation.model_validate_json(params.request_state)
         if not _is_yes((params.input_responses or {}).get(_KEY)):
             return _declined(asked)
-        settled = asked.settled
-    while isinstance(ending := await attempt(settled), Asking):
+        passed = asked.passed
+    while isinstance(ending := await attempt(passed), NeedsConfirmation):
         if not _can_ask(context):
-            return _unasked(ending)
+            return _cannot_ask(ending)
         if returns_questions:
             form = types.ElicitRequestFormParams(message=ending.question, requested_schema=_FORM)
             return types.InputRequiredResult(
@@ -43,10 +44,10 @@ async def with_confirmations(
         try:
             answer = await context.session.elicit_form(ending.question, _FORM, context.request_id)
         except MCPError:
-            return _unasked(ending)
+            return _cannot_ask(ending)
         if not _is_yes(answer):
             return _declined(ending)
-        settled = ending.settled
+        passed = ending.passed
     return ending
 
 
@@ -64,15 +65,15 @@ def _is_yes(answer: object) -> bool:
     )
 
 
-def _declined(asked: Asking) -> Failed:
+def _declined(asked: NeedsConfirmation) -> Failed:
     return Failed(
         error=f"The user did not confirm this, so nothing was done: {asked.question}\n"
         f"Do not ask again. If the user wants it after all, they can {asked.instead}"
     )
 
 
-def _unasked(asking: Asking) -> Failed:
+def _cannot_ask(asked: NeedsConfirmation) -> Failed:
     return Failed(
-        error=f"This needs the user's confirmation, and this client cannot ask for it: {asking.question}\n"
-        f"Nothing was done. Tell the user, who can {asking.instead}"
+        error=f"This needs the user's confirmation, and this client cannot ask for it: {asked.question}\n"
+        f"Nothing was done. Tell the user, who can {asked.instead}"
     )

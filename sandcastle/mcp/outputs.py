@@ -31,7 +31,7 @@ class Link(BaseModel):
 
 
 class Capture:
-    """A stream of any length."""
+    """Collects a stream of any length, in bounded memory."""
 
     def __init__(self, name: str, outputs: "Outputs") -> None:
         self._name = name
@@ -61,7 +61,7 @@ def _readable(data: bytes | bytearray) -> str:
 
 
 class Outputs:
-    """Of one call."""
+    """The files and links of one call's result."""
 
     def __init__(self, project: ServedProject) -> None:
         self._project = project
@@ -95,7 +95,8 @@ class Outputs:
         """As many JSON values or models as fit. If that is not all, the file has one on each line."""
         lines, size = [json.dumps(item, default=BaseModel.model_dump) for item in items], 0
         for count, line in enumerate(lines):
-            if (size := size + len(line)) > MAX_SHOWN:
+            size += len(line)
+            if size > MAX_SHOWN:
                 self.save(name, "".join(f"{line}\n" for line in lines).encode())
                 return list(items[:count])
         return list(items)

@@ -6,25 +6,24 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from sandcastle.api.lookup import sandboxes_of
-from sandcastle.api.repositories import repository_at
+from sandcastle.api.delegation import owns_its_tree
+from sandcastle.api.lookup import Record, Repository, repository_at, sandboxes_of
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
-from sandcastle.state.records import Record
-from sandcastle.state.repository import Repository, git_answer
 
 
 class ServedProject(BaseModel, frozen=True):
     folder: Path
     found: Repository | None
-    """When the server started."""
+    """The repository that the folder was in when the server started."""
 
     @classmethod
     def at(cls, folder: Path) -> Self:
-        if not (folder := folder.expanduser().resolve()).is_dir():  # no shell has seen a client's arguments
+        folder = folder.expanduser().resolve()  # no shell has expanded a client's arguments
+        if not folder.is_dir():
             raise SandcastleError(f"There is no folder {folder}.")
         found = repository_at(folder)
-        if found and not _owns_its_tree(found):
+        if found and not owns_its_tree(found):
             raise SandcastleError(
                 f"{found.working_tree}/.git leads to {found.git_folder}, which does not know this folder. "
                 "If that is its repository, run: git worktree repair"
@@ -62,14 +61,3 @@ class ServedProject(BaseModel, frozen=True):
             others = f"It has: {', '.join(own)}." if own else "The `start` tool makes one."
             raise SandcastleError(f"This project has no sandbox named {name}. {others}")
         return own[name]
-
-
-def _owns_its_tree(repository: Repository) -> bool:
-    """A `.git` file can name any repository. A real worktree or submodule is also named by it."""
-    tree, home = repository.working_tree, repository.git_folder
-    if home == tree / ".git":
-        return True
-    named = [git_answer(home, "config", "core.worktree")]
-    listed = (git_answer(home, "worktree", "list", "--porcelain") or "").split("\n")
-    named += [line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")]
-    return (tree / ".git").exists() and any(each and (home / each).resolve() == tree for each in named)

@@ -4,7 +4,6 @@ When its socket closes, the call is cancelled. So it also ends, and cleans up, i
 """
 
 import contextlib
-import gc
 import os
 import signal
 import socket
@@ -13,86 +12,97 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from sandcastle.api.tool_policy import POLICY_FILE, ServerPolicy
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.text import inert
-from sandcastle.mcp import tool_policy
-from sandcastle.mcp.call import Call, UnconfirmedError
-from sandcastle.mcp.messages import Ending, Failed, Finished, Job
+from sandcastle.mcp.call import Call, Ending, Failed, Finished, Job, UnconfirmedError
 from sandcastle.mcp.tools import TOOLS
+
+_COUNTED = "counted"
 
 
 def perform(job: Job, call: Call) -> Ending:
     try:
-        tool = TOOLS[job.tool].given(job.arguments)
+        tool = TOOLS[job.tool].parse(job.arguments)
         os.chdir(job.project.folder)
         job.project.check_unchanged()
         # With the defaults filled in, so that leaving an argument out gets round no condition.
-        tool_policy.admit(call, tool_policy.load_policy(TOOLS), job.tool, tool.model_dump(exclude_none=True))
+        _apply_policy(call, job.tool, tool.model_dump(exclude_none=True))
         result = tool.run(call)
     except UnconfirmedError as unconfirmed:
-        return unconfirmed.asking
+        return unconfirmed.request
     except (SandcastleError, OSError) as error:
-        said = call.outputs.text("error.txt", "\n".join([*call.notes, str(error)]))
+        message = call.outputs.text("error.txt", "\n".join([*call.notes, str(error)]))
         printed = [
             f"Output ({name}):\n{text}" for name, each in call.streams.items() if (text := each.text())
         ]
-        return Failed(error="\n".join([said, *printed]))
+        return Failed(error="\n".join([message, *printed]))
     result.notes = call.outputs.text("notes.txt", "\n".join(call.notes))
     result.links = call.outputs.links
-    return Finished(result=_as_text(result.model_dump()))
+    return Finished(result=_inert_strings(result.model_dump()))
 
 
-def _as_text(value: Any) -> Any:
-    """File names and the like are the sandbox's word too."""
+def _apply_policy(call: Call, tool: str, arguments: dict[str, Any]) -> None:
+    policy = ServerPolicy(TOOLS)
+    if question := policy.check(tool, arguments):
+        call.require_confirmation(
+            question.text, instead=f"change that rule in {POLICY_FILE}", about=question.arguments_sha256
+        )
+    if policy.has_rate_limit(tool) and _COUNTED not in call.passed:  # a call of several rounds counts once
+        policy.count_call(tool, call.project.state() / "rates.json")
+        call.passed.append(_COUNTED)
+
+
+def _inert_strings(value: Any) -> Any:
+    """Makes every string inert, since file names and the like are untrusted too."""
     if isinstance(value, dict):
-        return {_as_text(key): _as_text(each) for key, each in value.items()}
+        return {_inert_strings(key): _inert_strings(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_as_text(each) for each in value]
+        return [_inert_strings(each) for each in value]
     return inert(value) if isinstance(value, str) else value
 
 
-def _forked_for_a_call() -> socket.socket | None:
+def _fork_per_call() -> socket.socket | None:
     """Returns in each child. In the parent, which must start no thread, only once the server has gone."""
-    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    with socket.socket(fileno=os.dup(0)) as orders, contextlib.suppress(ConnectionError):
+    with socket.socket(fileno=os.dup(0)) as requests, contextlib.suppress(ConnectionError):
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        while received := socket.recv_fds(orders, 1, 1)[1]:
-            link = socket.socket(fileno=received[0])
+        while received := socket.recv_fds(requests, 1, 1)[1]:
+            connection = socket.socket(fileno=received[0])
             if not os.fork():
                 os.setsid()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 signal.signal(signal.SIGINT, signal.default_int_handler)  # the client may have had it ignored
-                return link
-            link.close()
-            orders.sendall(b".")
+                return connection
+            connection.close()
+            requests.sendall(b".")
     return None
 
 
-def _answer(link: socket.socket) -> None:
-    incoming, sending = link.makefile("rb"), threading.Lock()
+def _serve_call(connection: socket.socket) -> None:
+    incoming, sending = connection.makefile("rb"), threading.Lock()
     if not (line := incoming.readline()).endswith(b"\n"):
         return
 
     def send(message: BaseModel) -> None:
         with sending, contextlib.suppress(OSError):
-            link.sendall(message.model_dump_json().encode() + b"\n")
+            connection.sendall(message.model_dump_json().encode() + b"\n")
 
     def cancel_at_hangup() -> None:
         with contextlib.suppress(OSError):
-            link.recv(1)
-        if not over.is_set():
+            connection.recv(1)
+        if not finished.is_set():
             call.cancel()
 
-    job, over = Job.model_validate_json(line), threading.Event()
+    job, finished = Job.model_validate_json(line), threading.Event()
     call = Call(job, send)
     threading.Thread(target=cancel_at_hangup, daemon=True).start()
     ending = perform(job, call)
-    over.set()
+    finished.set()
     send(ending)
 
 
 if __name__ == "__main__":
     with contextlib.suppress(KeyboardInterrupt):
-        if link := _forked_for_a_call():
-            _answer(link)
+        if connection := _fork_per_call():
+            _serve_call(connection)

@@ -1,21 +1,20 @@
+"""Tools that talk to a sandbox's coding agent."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from host_agent.api.agent_events import AgentQuestion
-from sandcastle.agents.conversations import Agents
-from sandcastle.agents.questions import describe
-from sandcastle.agents.replies import Reply, reply_to
+from sandcastle.api.conversations import AgentQuestion, Reply, describe, start_turn
 from sandcastle.base.text import inert
 from sandcastle.mcp.call import Call
 from sandcastle.mcp.tools.base import MAX_INPUT, Result, SandboxName, Tool
 
 _Agent = Annotated[Literal["claude", "codex"] | None, Field(description="By default, the one last prompted.")]
-_Patience = Annotated[
+_WaitSeconds = Annotated[
     int, Field(ge=0, le=86_400, description="After this it returns, and the agent goes on.")
 ]
-_USUAL_PATIENCE = 45  # some clients give up on a call after a minute
-_LONGEST_QUESTION = 64_000  # clients refuse much larger results, so more goes to a file
+_DEFAULT_WAIT_SECONDS = 45  # some clients give up on a call after a minute
+_MAX_QUESTION = 64_000  # clients refuse much larger results, so more goes to a file
 
 
 class Replied(Result):
@@ -31,7 +30,7 @@ class Replied(Result):
 def _replied(reply: Reply, call: Call) -> Replied:
     text = call.outputs.text("reply.md", reply.text)
     # Nobody can judge a plan with its middle cut out.
-    whole = reply.outcome == "waiting" and len(reply.reason) <= _LONGEST_QUESTION
+    whole = reply.outcome == "waiting" and len(reply.reason) <= _MAX_QUESTION
     reason = inert(reply.reason) if whole else call.outputs.text("reason.txt", reply.reason)
     return Replied(outcome=reply.outcome, text=text, reason=reason, cost=reply.cost)
 
@@ -46,22 +45,24 @@ class Prompt(Tool):
     text: str = Field(min_length=1, max_length=MAX_INPUT)
     agent: _Agent = None
     new: bool = Field(False, description="Begin a new conversation.")
-    wait_seconds: _Patience = _USUAL_PATIENCE
+    wait_seconds: _WaitSeconds = _DEFAULT_WAIT_SECONDS
 
     def run(self, call: Call) -> Replied:
         def ask_the_user(question: AgentQuestion) -> None:
-            call.require_yes(
+            call.require_confirmation(
                 f"The agent in {self.sandbox} asks:\n\n{describe(question)}",
                 instead=f"run: sc wait -s {self.sandbox}",
             )
 
-        agents = Agents(call.project.record(self.sandbox), call)
-        queued = agents.prompt(self.text, agent=self.agent, new=self.new, check_approval=ask_the_user)
+        record = call.project.record(self.sandbox)
+        turn = start_turn(
+            record, call, self.text, agent=self.agent, new=self.new, check_approval=ask_the_user
+        )
         try:
             call.progress("The agent is working")
-            return _replied(reply_to(agents, queued, self.wait_seconds), call)
+            return _replied(turn.reply(self.wait_seconds), call)
         except KeyboardInterrupt:  # `Sandbox.prompt` would leave the agent at work
-            agents.interrupt(queued.conversation, queued.turn)
+            turn.interrupt()
             raise
 
 
@@ -71,7 +72,7 @@ class Wait(Tool):
     effect = "reads"
     sandbox: SandboxName
     agent: _Agent = None
-    wait_seconds: _Patience = _USUAL_PATIENCE
+    wait_seconds: _WaitSeconds = _DEFAULT_WAIT_SECONDS
 
     def run(self, call: Call) -> Replied:
         sandbox = call.readable_sandbox(self.sandbox, "wait")

@@ -2,10 +2,12 @@
 
 import abc
 import inspect
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, Self, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
 
 from sandcastle.base.errors import SandcastleError
 from sandcastle.mcp.call import Call
@@ -18,20 +20,26 @@ SandboxName = Annotated[Name, Field(description="A sandbox's name, from `start` 
 Seconds = Annotated[int, Field(ge=1, le=86_400, description="It is killed after this long.")]
 
 
-class Result(BaseModel, defer_build=True):
+def one_of(names: Iterable[str]) -> GetPydanticSchema:
+    """Like `Literal`, for names that come from a registry."""
+    schema = core_schema.literal_schema(list(names))
+    return GetPydanticSchema(lambda *_: schema)
+
+
+class Result(BaseModel):
     notes: str = ""
     links: list[Link] = []
 
 
 class _WithoutTitles(GenerateJsonSchema):
-    """They repeat the names, and the caller pays for every word."""
+    """Titles repeat the names, and the caller pays for every word."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
 class Tool(BaseModel, abc.ABC):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
     effect: ClassVar[Literal["reads", "adds", "destroys"]]
     reaches_out: ClassVar[bool] = False
@@ -41,7 +49,7 @@ class Tool(BaseModel, abc.ABC):
     def run(self, call: Call) -> Result: ...
 
     @classmethod
-    def given(cls, arguments: dict[str, Any]) -> Self:
+    def parse(cls, arguments: dict[str, Any]) -> Self:
         try:
             return cls.model_validate(arguments)
         except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Getting a sandbox's work."""
+"""Tools that show a sandbox's changes, and bring them to the project."""
 
 import dataclasses
 
@@ -8,7 +8,7 @@ from sandcastle.mcp.call import Call
 from sandcastle.mcp.tools.base import Result, SandboxName, Tool
 
 
-class ChangedFile(BaseModel, defer_build=True):
+class ChangedFile(BaseModel):
     path: str
     added: int | None = Field(description="Lines. Null for a binary file.")
     removed: int | None

@@ -1,11 +1,13 @@
+"""The tool that runs a command in a sandbox."""
+
 import signal
 import threading
 from collections.abc import Callable
 
 from pydantic import Field
 
+from sandcastle.api.sandbox import Command
 from sandcastle.base.errors import UnreachableError
-from sandcastle.client.command import Command
 from sandcastle.mcp.call import Call
 from sandcastle.mcp.tools.base import MAX_INPUT, Result, SandboxName, Seconds, Tool
 
@@ -37,7 +39,7 @@ class Exec(Tool):
                 try:
                     for stream, data in command:
                         streams[stream].write(data)
-                        call.glimpse(data)
+                        call.preview(data)
                 except UnreachableError:
                     if not killer.has_killed:
                         raise

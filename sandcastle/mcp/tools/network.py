@@ -1,19 +1,18 @@
-"""What a sandbox serves, has reached, and is waiting to reach."""
+"""Tools that show a sandbox's ports, its network log and its held requests."""
 
 from collections import deque
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from sandcastle.api import approvals
-from sandcastle.audit.log_copy import is_routine
-from sandcastle.connect import connection
+from sandcastle.api.approvals import HeldRequests
+from sandcastle.api.log import is_routine
 from sandcastle.mcp.call import Call
 from sandcastle.mcp.outputs import Link
 from sandcastle.mcp.tools.base import Result, SandboxName, Tool
 
 
-class Port(BaseModel, defer_build=True):
+class Port(BaseModel):
     port: int
     url: str
 
@@ -52,7 +51,7 @@ class Log(Tool):
         return Logged(records=call.outputs.first("log.jsonl", list(reversed(latest))))
 
 
-class Held(BaseModel, defer_build=True):
+class Held(BaseModel):
     id: int
     domain: str
     request: str
@@ -71,8 +70,8 @@ class Approvals(Tool):
     sandbox: SandboxName
 
     def run(self, call: Call) -> Pending:
-        control = connection.running(call.project.record(self.sandbox), call)
-        held = [question.model_dump() for question in approvals.waiting(control)] if control else []
+        requests = HeldRequests.if_running(call.project.record(self.sandbox), call)
+        held = [question.model_dump() for question in requests.waiting()] if requests else []
         if held:
             call.note(f"Tell the user, who can run: sc approvals approve -s {self.sandbox} ID")
         return Pending.model_validate({"pending": call.outputs.first("approvals.jsonl", held)})

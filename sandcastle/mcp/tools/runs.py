@@ -5,12 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from sandcastle.api.options import Choices
 from sandcastle.api.runs.events import Output, Progress
 from sandcastle.api.runs.runner import run
 from sandcastle.api.runs.sessions import Session, find_session, list_sessions, open_session
 from sandcastle.base.errors import SandcastleError
-from sandcastle.mcp import placement
 from sandcastle.mcp.call import Call
 from sandcastle.mcp.tools.base import MAX_INPUT, Name, Result, Seconds, Tool
 from sandcastle.mcp.tools.commands import Ran
@@ -25,7 +23,7 @@ class ScriptRan(Ran):
 class RunScript(Tool):
     """Run a script in a fresh sandbox, which is then removed. It has the project's last commit and the AWS
     SDK. Files that it writes in the folder $SC_OUTPUT come back. The user is asked first if it would run on
-    EC2."""
+    a billed host, such as EC2."""
 
     effect = "destroys"
     reaches_out = True
@@ -42,10 +40,8 @@ class RunScript(Tool):
             find_session(self.session, call.project.folder)
         flags = [f"--{k}={v}" for k, v in self.model_dump(include={"session", "template"}).items() if v]
         typed = shlex.join(["sc", "run", "--script", script.name, *flags, "--", *self.args])
-        plan = placement.settle(
-            call,
-            None,
-            Choices(self.template),
+        review = call.review_start(
+            {"template": self.template},
             instead=f"save the script as {script.name} and run: {typed.removesuffix(' --')}",
         )
         streams = call.streams
@@ -66,7 +62,7 @@ class RunScript(Tool):
             timeout=self.timeout_seconds,
             on_event=listen,
             repo=call.project.folder,
-            on=plan.on,
+            on=review.on,
             template=self.template,
             reporter=call,
         )
@@ -82,7 +78,7 @@ class RunScript(Tool):
         )
 
 
-class PastRun(BaseModel, defer_build=True):
+class PastRun(BaseModel):
     started: str
     command: list[str]
     exit_code: int | None

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from sandcastle.api.delegation import list_templates
 from sandcastle.api.runs.sessions import list_sessions
 from sandcastle.api.sandbox import Sandbox
-from sandcastle.base.types import Status as StatusOfSandbox
+from sandcastle.base import types
 from sandcastle.base.version import VERSION
-from sandcastle.mcp import placement
 from sandcastle.mcp.call import Call
 from sandcastle.mcp.tools.base import Result, SandboxName, Tool
 
@@ -31,7 +31,7 @@ class Prime(Tool):
         return Guide(version=VERSION, project=str(call.project.folder), guide=guide)
 
 
-class Summary(BaseModel, defer_build=True):
+class Summary(BaseModel):
     name: str
     state: str
     branch: str
@@ -39,7 +39,7 @@ class Summary(BaseModel, defer_build=True):
     agent: str | None
 
 
-class Standing(Summary, Result):
+class SandboxStatus(Summary, Result):
     runtime: str | None
     template: str | None
     seconds_left: int | None
@@ -49,11 +49,11 @@ class Standing(Summary, Result):
     cost: float
 
 
-def standing_of(sandbox: Sandbox) -> Standing:
-    return Standing.model_validate(sandbox.status())
+def status_of(sandbox: Sandbox) -> SandboxStatus:
+    return SandboxStatus.model_validate(sandbox.status())
 
 
-def _statuses(call: Call) -> list[StatusOfSandbox]:
+def _statuses(call: Call) -> list[types.Status]:
     if not call.project.found:
         return []
     with ThreadPoolExecutor(16) as pool:  # a host that does not answer must not hold up the others
@@ -85,11 +85,11 @@ class Status(Tool):
     effect = "reads"
     sandbox: SandboxName
 
-    def run(self, call: Call) -> Standing:
-        return standing_of(call.sandbox(self.sandbox))
+    def run(self, call: Call) -> SandboxStatus:
+        return status_of(call.sandbox(self.sandbox))
 
 
-class Cost(BaseModel, defer_build=True):
+class Cost(BaseModel):
     name: str
     cost: float
     host_cost: float
@@ -115,7 +115,7 @@ class Costs(Tool):
         return Bill(total=total, sandboxes=call.outputs.first("costs.jsonl", costs))
 
 
-class Offer(BaseModel, defer_build=True):
+class Offer(BaseModel):
     name: str
     settings: dict[str, Any] = Field(description="Times are in seconds.")
     needs_confirmation: bool
@@ -131,13 +131,12 @@ class Templates(Tool):
     effect = "reads"
 
     def run(self, call: Call) -> Offers:
-        config, on = placement.accepted_config(call.project.found), placement.usual_host()
         offers = [
             Offer(
-                name=name,
-                settings=template.model_dump(mode="json", exclude_defaults=True),
-                needs_confirmation=bool(placement.grants_of(template, config, on)),
+                name=each.name,
+                settings=each.template.model_dump(mode="json", exclude_defaults=True),
+                needs_confirmation=each.needs_confirmation,
             )
-            for name, template in placement.templates_of(call.project.found).items()
+            for each in list_templates(call.project.found)
         ]
         return Offers(templates=call.outputs.first("templates.jsonl", offers))

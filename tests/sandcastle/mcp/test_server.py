@@ -75,7 +75,7 @@ def test_calls_go_on_after_the_parent_of_the_workers_is_killed(call):
     def workers():
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                is_worker = b"mcp_server.worker" in (process / "cmdline").read_bytes()
+                is_worker = b"sandcastle.mcp.worker" in (process / "cmdline").read_bytes()
                 if is_worker and f"HOME={call.folder}\0".encode() in (process / "environ").read_bytes():
                     yield process
 

@@ -1,3 +1,5 @@
+"""`sc prompt` and `sc wait`."""
+
 import sys
 from typing import Annotated, Literal
 
@@ -9,14 +11,14 @@ from sandcastle.cli import options, turns
 
 app = options.new_app()
 
+_Agent = Annotated[Literal["claude", "codex"] | None, typer.Option(help="By default, the one last prompted.")]
+
 
 @app.command()
 def prompt(
     words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The message, or - to read stdin.")],
     sandbox: options.SandboxOption = None,
-    agent: Annotated[
-        Literal["claude", "codex"] | None, typer.Option(help="By default, the one last prompted.")
-    ] = None,
+    agent: _Agent = None,
     new: Annotated[bool, typer.Option("--new", help="Begin a new conversation.")] = False,
     model: Annotated[str | None, typer.Option(help="For this message and later ones.")] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once the host has it.")] = False,
@@ -48,5 +50,30 @@ def prompt(
         except (KeyboardInterrupt, typer.Abort):
             turn.interrupt()
             say("\nInterrupted.")
+            code = turns.INTERRUPTED
+    raise typer.Exit(code)
+
+
+@app.command()
+def wait(
+    sandbox: options.SandboxOption = None,
+    agent: _Agent = None,
+    as_json: options.Json = False,
+    yes: options.Yes = False,
+) -> None:
+    """Show the reply to the last message, waiting for it if need be.
+
+    Ctrl-C leaves the agent at work.
+
+    \b
+    Examples:
+      sc wait -s fix
+    """
+    record, console = options.chosen_record(sandbox), options.console(yes)
+    with conversations.last_turn(record, console, agent) as turn:
+        try:
+            code = turns.follow(turn, record.name, console, as_json=as_json)
+        except (KeyboardInterrupt, typer.Abort):
+            say("The agent goes on. `sc wait` shows its reply.")
             code = turns.INTERRUPTED
     raise typer.Exit(code)
