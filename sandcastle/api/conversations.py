@@ -22,12 +22,12 @@ from host_agent.api.agent_events import (
     Usage,
     Withdrawn,
 )
-from host_agent.api.agent_settings import AgentName
 from host_agent.api.agents import Activity, ConversationInfo, Conversations, Events, Queued
 from sandcastle.agents import replies
 from sandcastle.agents.conversations import Agents
 from sandcastle.agents.questions import describe, open_after, picked
 from sandcastle.agents.replies import Reply
+from sandcastle.api.agents import AgentName
 from sandcastle.api.watching import watching
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
@@ -69,7 +69,7 @@ __all__ = [
 
 
 class _RequestWatch:
-    """Keeps `Reporter.watching` entered, so that the user can decide on requests that the gateway holds."""
+    """Lets the reporter ask the user about requests that the gateway holds, also after a reconnection."""
 
     def __init__(self, record: Record, agents: Agents, reporter: Reporter) -> None:
         self._record = record

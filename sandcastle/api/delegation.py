@@ -12,10 +12,10 @@ from host_agent.api.lease import Terms, span
 from host_agent.policy.parser import parse_rule
 from sandcastle.api import leases
 from sandcastle.api.options import (
-    Choices,
     configured_terms,
     default_host,
     describe_host,
+    find_template,
     price_quote,
     typed_limits,
 )
@@ -91,7 +91,7 @@ def review_start(repository: Repository | None, options: StartOptions) -> StartR
         )
     config, default = _accepted_config(repository), default_host()
     template_name = options.get("template")
-    template = Choices(template_name).find(_templates(config))
+    template = find_template(template_name, _templates(config))
     on = options.get("on") or default
     user_limits = configured_terms(template, config, on)
     _check_within(user_limits, options.get("ttl"), options.get("budget"))

@@ -14,7 +14,6 @@ from sandcastle.secrets.store import bindings_for
 from sandcastle.state.records import Record
 
 __all__ = [
-    "Choices",
     "HostDescription",
     "ProjectConfig",
     "Template",
@@ -113,16 +112,6 @@ def find_template(name: str | None, templates: dict[str, Template]) -> Template:
             "A template is a [templates.NAME] table in .sc/config.toml or in your sandcastle config."
         )
     return templates[name]
-
-
-@dataclass(frozen=True)
-class Choices:
-    template: str | None = None
-    ttl: str | None = None
-    budget: float | str | None = None
-
-    def find(self, templates: dict[str, Template]) -> Template:
-        return find_template(self.template, templates)
 
 
 def configured_terms(template: Template, project: ProjectConfig, on: str, *flags: LeaseConfig) -> Terms:

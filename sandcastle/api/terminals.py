@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Self
 
-from host_agent.api.agent_settings import TITLES, AgentName
 from host_agent.api.agents import AGENT_FILES
 from host_agent.api.sandbox import Exec
 from sandcastle.agents import terminals
 from sandcastle.agents.conversations import Agents, reconnect
+from sandcastle.api.agents import AgentName, agent_titles
 from sandcastle.base.errors import SandcastleError, UnreachableError
+from sandcastle.base.escapes import terminal_variables
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.command import Command
 from sandcastle.client.control import Control
@@ -16,15 +17,10 @@ from sandcastle.connect import connection
 from sandcastle.secrets.redacted_command import spawn_redacted
 from sandcastle.state.records import Record
 
-__all__ = ["Command", "TerminalSession", "terminal_variables"]
+__all__ = ["Command", "TerminalSession"]
 
 type Size = tuple[int, int]
 """Rows and columns."""
-
-
-def terminal_variables() -> dict[str, str]:
-    """The sandbox may have no definition of the user's own TERM, and every terminal understands this one."""
-    return {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 
 
 class TerminalSession:
@@ -48,7 +44,7 @@ class TerminalSession:
 
     @classmethod
     def shell(cls, record: Record, reporter: Reporter, name: str, *, control: Control | None = None) -> Self:
-        if name in TITLES:
+        if name in agent_titles():
             raise SandcastleError(f"That is the session of `sc {name}`. Give the shell another name.")
         terminals.joining(name)  # refuses a bad name before any host is asked
         return cls(record, reporter, control or connection.connect(record, reporter), name)

@@ -19,7 +19,7 @@ _READ_SIZE = 256 * 1024
 
 
 def _in_background() -> bool:
-    """Such a job is stopped if it reads its terminal, or sets its modes."""
+    """A background job is stopped if it reads its terminal, or sets its modes."""
     try:
         return os.tcgetpgrp(0) != os.getpgrp()
     except OSError:
@@ -31,26 +31,22 @@ def terminal_size() -> tuple[int, int] | None:
     return termios.tcgetwinsize(1) if os.isatty(0) and os.isatty(1) and not _in_background() else None
 
 
-def terminal_variables() -> dict[str, str]:
-    """The sandbox may have no definition of the user's own TERM, and every terminal speaks this one."""
-    return {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
-
-
 @contextlib.contextmanager
 def handling(handler: Callable[[int], object], *numbers: signal.Signals) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for number in numbers:
-            stack.callback(signal.signal, number, signal.signal(number, lambda n, _: handler(n)))
+            previous = signal.signal(number, lambda received, _: handler(received))
+            stack.callback(signal.signal, number, previous)
         yield
 
 
 def leave(number: int) -> None:
-    """Unlike the signal's default, this puts the terminal back."""
+    """Exits as the signal would, but lets the terminal be restored."""
     sys.exit(128 + number)
 
 
 def _in_thread(action: Callable[[], None]) -> None:
-    """A signal may arrive while this thread is in the middle of sending."""
+    """For signal handlers, which may run while the main thread is in the middle of sending."""
     threading.Thread(target=action, daemon=True).start()
 
 
@@ -68,7 +64,7 @@ def _raw(command: Command) -> Iterator[None]:
             yield
     finally:
         with contextlib.suppress(termios.error):  # the terminal may be gone
-            # After a lost link, what is unread was meant for the sandbox, and must not reach the shell here.
+            # After a lost connection, what is unread was meant for the sandbox, and must not reach the shell here.
             when = termios.TCSAFLUSH if command.exit_code is None else termios.TCSADRAIN
             termios.tcsetattr(0, when, modes)
 
@@ -87,7 +83,7 @@ def _passing_signals(command: Command) -> contextlib.AbstractContextManager[None
 
 @contextlib.contextmanager
 def _feeding(command: Command) -> Iterator[None]:
-    """Stops reading when it is left, so that a later command gets every key."""
+    """Sends stdin to the command. It stops reading on exit, so that a later command gets every key."""
     stopped, stop = os.pipe()
 
     def typed() -> Iterator[bytes]:
@@ -105,7 +101,7 @@ def _feeding(command: Command) -> Iterator[None]:
 
 @contextlib.contextmanager
 def writer(sink: BinaryIO) -> Iterator[Callable[[bytes], None]]:
-    """A pipe or a file gets every byte as it is."""
+    """Filters escape sequences for a terminal. A pipe or a file gets every byte as it is."""
     escapes = EscapeFilter() if sink.isatty() else None
 
     def write(data: bytes) -> None:
@@ -121,7 +117,7 @@ def writer(sink: BinaryIO) -> Iterator[Callable[[bytes], None]]:
 
 
 def attach(command: Command, *, has_terminal: bool) -> int:
-    """Returns its exit code. However it ends, the terminal is left as it was found."""
+    """Returns the command's exit code. However it ends, the terminal is left as it was found."""
     with (
         command,
         handling(leave, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT, signal.SIGTERM),

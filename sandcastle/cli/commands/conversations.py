@@ -1,17 +1,18 @@
 """`sc prompt` and `sc wait`."""
 
 import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from sandcastle.api import conversations
+from sandcastle.api.agents import AgentName
 from sandcastle.base.text import say, show_json
 from sandcastle.cli import options, turns
 
 app = options.new_app()
 
-_Agent = Annotated[Literal["claude", "codex"] | None, typer.Option(help="By default, the one last prompted.")]
+_Agent = Annotated[AgentName | None, typer.Option(help="By default, the one last prompted.")]
 
 
 @app.command()

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from host_agent.agents.launchers import PROGRAMS
+from host_agent.catalog.agents.registry import agent_named
 from host_agent.util import pinned_programs
 from tests.lab.agents import model  # noqa: F401
 from tests.lab.mirrors import PYTHON_INDEX
@@ -19,7 +19,8 @@ def set_up(laptop, agent, monkeypatch):
     monkeypatch.setenv("PIP_CERT", laptop.env["SSL_CERT_FILE"])
     (tools := Path(laptop.env["XDG_CACHE_HOME"], "sandcastle/tools")).mkdir(parents=True, exist_ok=True)
     (programs := laptop.folder / "bin").mkdir()
-    (programs / agent).symlink_to(pinned_programs.fetch(agent, tools, PYTHON_INDEX) / PROGRAMS[agent])
+    installed = pinned_programs.fetch(agent, tools, PYTHON_INDEX)
+    (programs / agent).symlink_to(installed / agent_named(agent).program)
     variables = shlex.join(f"{name}={value}" for name, value in laptop.env.items())
     (programs / "sc").write_text(f'#!/bin/sh\nexec env {variables} {shlex.join(laptop.command)} "$@"\n')
     (programs / "sc").chmod(0o755)
