@@ -63,7 +63,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "lifecycle": ("stop", "rm", "extend"),
     # Work
     # Agents
-    "agent": tuple(agent_titles()),
+    "terminals": ("shell", *agent_titles()),
     "conversations": ("prompt", "wait"),
     # Results
     "changes": ("diff", "pull", "cp"),

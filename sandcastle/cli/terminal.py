@@ -64,7 +64,7 @@ def _raw(command: Command) -> Iterator[None]:
             yield
     finally:
         with contextlib.suppress(termios.error):  # the terminal may be gone
-            # After a lost connection, what is unread was meant for the sandbox, and must not reach the shell here.
+            # After a lost connection, unread input was meant for the sandbox and must not reach this shell.
             when = termios.TCSAFLUSH if command.exit_code is None else termios.TCSADRAIN
             termios.tcsetattr(0, when, modes)
 
