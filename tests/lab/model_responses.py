@@ -31,6 +31,9 @@ def _call(body, items):
     for item in items:
         if item.get("type", "").endswith("_call_output"):
             results.append("".join(_texts(item["output"])))
+        elif item.get("type") == "agent_message" and "NEW_TASK" in item["content"][0]["text"]:
+            # A subagent inherits its parent's history, and must not go on with the parent's script.
+            prompts, results = [*prompts, item["content"][-1]["encrypted_content"]], []
         elif item.get("role") == "user":
             for text in _texts(item["content"]):
                 if not text.lstrip().startswith(("<", "# AGENTS.md")):

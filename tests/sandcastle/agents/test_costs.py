@@ -73,7 +73,8 @@ async def test_every_view_shows_the_same_cost(laptop, world, monkeypatch):
         )
         == 2
     )
-    assert reply.tokens == 30_500 * len(model.calls)
+    assert [call.prompt for call in model.calls].count("help me") == 1
+    assert reply.tokens == 30_500 * len(model.calls) == 122_000
     assert box.status()["cost"] == pytest.approx(0.52 + reply.cost)
 
     model.on("ramble", Say("Well", threading.Event()))
