@@ -1,5 +1,5 @@
 #!/bin/bash
-# agent_run.sh ACTION RUN [ARGUMENT...]: one process of an agent, which no connection holds up.
+# agent_run.sh ACTION RUN [ARGUMENT...]: one process of an agent, independent of any connection.
 #
 # Its input is a FIFO and its output a file, so the host agent can crash and carry on where it was.
 # Any action may be repeated. A lock is held for as long as the process lives; unlike a pid, it
@@ -55,7 +55,7 @@ end)
     done
     true
     ;;
-last-words) # The exit status, if it got to give one, on the first line.
+exit-status) # The exit status, if there is one, on the first line. Then the end of stderr.
     echo "$(cat "$run/status")"
     tail --bytes=2000 "$run/errors"
     true

@@ -1,4 +1,4 @@
-"""Runs Claude Code and Codex in the sandbox, and keeps their conversations outside it.
+"""Runs coding agents in the sandbox, and keeps their conversations outside it.
 
 A *conversation* is a numbered log of events and a `State`, stored together in a `Journal`. A *turn* is
 one message and the agent's work on it. A *run* is one process of the agent, which serves many turns.

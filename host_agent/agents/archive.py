@@ -15,13 +15,13 @@ from host_agent.store.layout import Layout
 from host_agent.util.errors import HostError
 
 
-class Changes:
+class ChangeSignal:
     """Wakes every task that waits on the conversations."""
 
     def __init__(self) -> None:
         self._next = asyncio.Event()
 
-    def announce(self) -> None:
+    def notify(self) -> None:
         self._next.set()
         self._next = asyncio.Event()
 
@@ -37,7 +37,7 @@ class Archive:
     def __init__(self, layout: Layout, logged_in: Callable[[], list[AgentName]] = list) -> None:
         self._folder = layout.root / "conversations"
         self._logged_in = logged_in
-        self.changes = Changes()
+        self.changes = ChangeSignal()
         self.journals: dict[int, Journal] = {}
         for path in self._folder.glob("*.jsonl"):
             try:
@@ -73,23 +73,23 @@ class Archive:
         return self._describe()
 
     async def _watch(self, call: WatchConversations, caller: Caller) -> NoReturn:
-        told: Conversations | None = None
+        last_sent: Conversations | None = None
         while True:
-            await self.changes.until(lambda: self._describe(with_last_event=False) != told)  # noqa: B023
-            told = self._describe(with_last_event=False)
+            await self.changes.until(lambda: self._describe(with_last_event=False) != last_sent)  # noqa: B023
+            last_sent = self._describe(with_last_event=False)
             await caller.reply(self._describe())
 
     async def _follow(self, call: FollowConversation, caller: Caller) -> NoReturn:
         journal = self.journal(call.conversation)
-        position, told_caught_up = journal.position_after(call.after), False
+        position, sent_caught_up = journal.position_after(call.after), False
         while True:
             events, position = journal.read(position)
             caught_up = position == journal.size
-            if events or caught_up != told_caught_up:
+            if events or caught_up != sent_caught_up:
                 # An `Events`, made without parsing what is already stored as JSON.
                 flag = b"true" if caught_up else b"false"
                 await caller.send(
                     Frame.MESSAGE, b'{"events":[%b],"caught_up":%b}' % (b",".join(events), flag)
                 )
-                told_caught_up = caught_up
+                sent_caught_up = caught_up
             await self.changes.until(lambda: position < journal.size)  # noqa: B023

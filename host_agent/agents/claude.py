@@ -1,14 +1,15 @@
 """Claude Code's stream-json protocol."""
 
+import fnmatch
 import json
+import re
 from typing import Any
 
-from host_agent.agents.claude_permissions import ask_rules_in, is_routine
 from host_agent.agents.driver import (
     MAX_PARTS,
     Driver,
     Message,
-    answer_in_words,
+    answer_as_text,
     as_text,
     summary_of,
     whole_file_hunk,
@@ -31,6 +32,12 @@ _PLAN_TOOL = "ExitPlanMode"
 _ASKING_TOOLS = (_QUESTION_TOOL, _PLAN_TOOL)
 _LIST_RULES = "list_permission_rules"
 
+_COMPOUND = "subcommandResults"
+_OWN_CHECKS = ("safetyCheck", "workingDir", "other", _COMPOUND)
+_USER_MARKS = ("matched_ask_rule", "hook_asked", "requires_user_interaction")
+_FILE_RULES = ("Read", "Edit")  # they can also hold a command that names the file
+_MAX_RULES, _MAX_RULE_LENGTH = 500, 200
+
 
 def _request(step: Step, subtype: str, **details: str) -> None:
     """Its id is its subtype, so that a reply says what it answers."""
@@ -44,7 +51,7 @@ class Claude(Driver):
         arguments += [f"--resume={state.session}"] if state.session else []
         return arguments + ([f"--model={model}"] if model else [])
 
-    def greet(self, step: Step) -> None:
+    def start_handshake(self, step: Step) -> None:
         _request(step, "initialize")
         if step.state.planning:
             _request(step, "set_permission_mode", mode="plan")
@@ -64,7 +71,7 @@ class Claude(Driver):
         elif question.approved_by(answers[0]):
             _allow(step, request, given)
         else:
-            _reply(step, request, {"behavior": "deny", "message": answer_in_words(question, answers[0])})
+            _reply(step, request, {"behavior": "deny", "message": answer_as_text(question, answers[0])})
 
     def read(self, step: Step, message: Message) -> None:
         match message:
@@ -72,7 +79,7 @@ class Claude(Driver):
                 step.run.ready = True
                 step.state.models = [model["value"] for model in reply["models"][:50]]
             case {"type": "control_response", "response": reply} if reply["request_id"] == _LIST_RULES:
-                step.run.ask_rules = ask_rules_in(reply["response"])
+                step.run.ask_rules = _ask_rules_in(reply["response"])
             case {"type": "system", "subtype": "init"}:
                 step.state.session, step.run.model = message["session_id"], message["model"]
                 self.turn_started(step)
@@ -87,8 +94,8 @@ class Claude(Driver):
                 _read_stream(step, event)
             case {"type": "assistant", "error": _}:
                 pass  # the result says the same
-            case {"type": "assistant", "message": said}:
-                _read_assistant(step, said, own=not message.get("parent_tool_use_id"))
+            case {"type": "assistant", "message": reply}:
+                _read_assistant(step, reply, own=not message.get("parent_tool_use_id"))
             case {"type": "user", "message": {"content": list(blocks)}}:
                 _read_results(step, blocks, message.get("tool_use_result"))
             case {"type": "control_cancel_request", "request_id": cancelled}:
@@ -116,12 +123,12 @@ def _read_stream(step: Step, event: Message) -> None:
             step.say(f"{step.run.block}.{event['index']}", text)
 
 
-def _read_assistant(step: Step, said: Message, *, own: bool) -> None:
+def _read_assistant(step: Step, message: Message, *, own: bool) -> None:
     """`own` is false for a subagent, whose text is not for the user."""
-    for block in said["content"][:MAX_PARTS]:
+    for block in message["content"][:MAX_PARTS]:
         match block:
-            case {"type": "text", "text": text} if own and said["id"] != step.run.block:
-                step.say(said["id"], text)  # it did not stream
+            case {"type": "text", "text": text} if own and message["id"] != step.run.block:
+                step.say(message["id"], text)  # it did not stream
             case {"type": "tool_use", "id": call, "name": tool, "input": given} if tool not in _ASKING_TOOLS:
                 summary = summary_of(given).removeprefix(f"{WORKSPACE}/")
                 step.emit(ToolCall(call=call, tool=tool, summary=summary, arguments=as_text(given)))
@@ -163,7 +170,7 @@ def _read_request(step: Step, message: Message) -> None:
         _refuse(step, message)
         return
     questions, turn = _questions(request), step.start_turn()
-    if questions[0].kind == "permission" and not turn.interrupted and is_routine(request, step.state):
+    if questions[0].kind == "permission" and not turn.interrupted and _is_routine(request, step.state):
         _allow(step, message, request["input"])
     elif questions[0] in turn.approved:
         turn.approved.remove(questions[0])
@@ -207,3 +214,39 @@ def _refuse(step: Step, request: Message) -> None:
     step.send({"type": "control_response", "response": refusal})
     subtype = request["request"]["subtype"]
     step.emit(Trouble(message=f"Claude Code sent a request that cannot be put to you: {subtype}"))
+
+
+def _ask_rules_in(reply: Message) -> list[str] | None:
+    """From the reply to `list_permission_rules`. None if they are too many or too long to keep."""
+    rules = [each["rule"] for each in reply["state"]["rules"] if each["behavior"] == "ask"]
+    too_large = len(rules) > _MAX_RULES or any(len(rule) > _MAX_RULE_LENGTH for rule in rules)
+    return None if too_large else rules
+
+
+def _is_routine(request: Message, state: State) -> bool:
+    """True if only Claude Code's own caution is behind a permission request.
+
+    Even with its prompts off, it asks about commands that look risky, such as `cd x && rm -rf *`. The
+    sandbox contains those, so they go ahead. Whatever a person arranged to be asked about waits for them.
+    """
+    reason = request.get("decision_reason_type")
+    if state.planning or reason not in _OWN_CHECKS or any(request.get(mark) for mark in _USER_MARKS):
+        return False
+    if request.get("decision_reason_code") == "outside_reads_blocked":  # a setting of the user's
+        return False
+    if reason != _COMPOUND:
+        return True
+    # A compound command's request names a safety check among its parts, and is silent about rules.
+    rules = state.run.ask_rules if state.run else None
+    if rules is None or "classifier_approvable" not in request:
+        return False
+    return not any(_may_match(rule, request["tool_name"], request["input"]["command"]) for rule in rules)
+
+
+def _may_match(rule: str, tool: str, command: str) -> bool:
+    """Errs towards yes: it is enough that each word of the rule is somewhere in the command."""
+    rule_tool, _, pattern = rule.partition("(")
+    if rule_tool not in _FILE_RULES and not fnmatch.fnmatchcase(tool, rule_tool):
+        return False
+    unquoted = re.sub(r"""["'\\]""", "", command)
+    return all(word in unquoted for word in re.findall(r"\w+", pattern))

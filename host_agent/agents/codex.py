@@ -21,7 +21,7 @@ class Codex(Driver):
         options = ["--config=features.default_mode_request_user_input=true"]
         return [*options, *([f"--config=model={as_text(model)}"] if model else []), "app-server"]
 
-    def greet(self, step: Step) -> None:
+    def start_handshake(self, step: Step) -> None:
         client = {"name": "sandcastle", "version": "1"}
         _request(step, "initialize", clientInfo=client, capabilities={"experimentalApi": True})
 
@@ -45,7 +45,7 @@ class Codex(Driver):
         elif "id" in message:
             self._read_request(step, message)
         elif message["params"].get("threadId") == step.state.session:  # subagents have threads of their own
-            self._read_news(step, message["method"], message["params"])
+            self._read_notification(step, message["method"], message["params"])
 
     def _read_request(self, step: Step, message: Message) -> None:
         if message["method"] == "item/tool/requestUserInput":
@@ -62,8 +62,8 @@ class Codex(Driver):
         else:
             step.emit(Trouble(message=f"Codex sent a request that cannot be put to you: {message['method']}"))
 
-    def _read_news(self, step: Step, method: str, news: Message) -> None:
-        match method, news:
+    def _read_notification(self, step: Step, method: str, params: Message) -> None:
+        match method, params:
             case "turn/started", {"turn": {"id": handle}}:
                 self.turn_started(step, handle)
             case "item/agentMessage/delta", {"itemId": block, "delta": text}:

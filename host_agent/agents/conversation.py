@@ -1,4 +1,4 @@
-"""The rules of one conversation: what a message, an interrupt or the agent's output leads to. No waiting."""
+"""A conversation's state machine: how messages, interrupts and the agent's output change it. Never waits."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 
-from host_agent.agents.driver import answer_in_words, driver_for
+from host_agent.agents.driver import answer_as_text, driver_for
 from host_agent.agents.journal import MAX_BYTES, Journal
 from host_agent.agents.state import Run, State, Step, Turn
 from host_agent.api.agent_events import Answered, Prompted, Usage
@@ -29,15 +29,15 @@ class Conversation:
     def __init__(
         self,
         journal: Journal,
-        set_up: Callable[[AgentName], str],
+        launch_digest: Callable[[AgentName], str],
         changed: Callable[[], None],
         unclaimed_usage: dict[str, list[Usage]],
     ) -> None:
-        """`set_up` gives a digest of what a run that began now would be given. `unclaimed_usage` is by
+        """`launch_digest` hashes the settings that a new run would start with. `unclaimed_usage` is by
         session: an agent's first model call can end before its output has named the session."""
         self._unclaimed_usage = unclaimed_usage
         self.journal = journal
-        self._set_up = set_up
+        self._launch_digest = launch_digest
         self._changed = changed
         self._driver = driver_for(journal.state.agent)
         self._title = agent_named(journal.state.agent).title
@@ -71,19 +71,19 @@ class Conversation:
             self._driver.prompt(step, text, turn.model)
 
     def _ensure_run(self, step: Step, model: str | None) -> bool:
-        """False while a run that will not do is being ended."""
+        """Starts a run if there is none. False while one with outdated settings is being ended."""
         state = step.state
-        set_up = f"{self._set_up(state.agent)} {model}"
+        set_up = f"{self._launch_digest(state.agent)} {model}"
         if not state.run:
             argv = [f"{AGENT_FILES}/{state.agent}", *self._driver.arguments(state, model)]
             state.run, step.offset = Run(id=secrets.token_hex(8), argv=argv, set_up=set_up), 0
-            self._driver.greet(step)
+            self._driver.start_handshake(step)
         if step.run.set_up != set_up:
             step.run.retiring = True
         return not step.run.retiring
 
     def _message(self, step: Step, number: int) -> str:
-        """It is not in the state, which is stored again at every change."""
+        """Reads a prompt's text from the journal. The state omits it, being stored again at every change."""
         if number > self.journal.last_event:
             return next(e.text for e in step.events if isinstance(e, Prompted) and e.number == number)
         events, _ = self.journal.read(self.journal.position_after(number - 1))
@@ -122,7 +122,7 @@ class Conversation:
                 raise HostError(f"The agent asked {len(turn.asked.questions)} questions. Answer each.")
             pairs = list(zip(turn.asked.questions, answers, strict=True))
             # Kept even for an agent that seems to listen: after a power cut, its end is noticed only later.
-            turn.follow_up += "".join(f"{answer_in_words(*pair)}\n\n" for pair in pairs)
+            turn.follow_up += "".join(f"{answer_as_text(*pair)}\n\n" for pair in pairs)
             if turn.request:
                 self._driver.answer(step, json.loads(turn.request), turn.asked, answers)
             elif turn.started:

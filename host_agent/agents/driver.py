@@ -15,26 +15,26 @@ type Message = dict[str, Any]
 MAX_PARTS = 500
 """Of one message, no more blocks or changed files than this become events."""
 
-_TELLING_ARGUMENTS = ("command", "file_path", "pattern", "url", "query", "description")
+_SUMMARY_ARGUMENTS = ("command", "file_path", "pattern", "url", "query", "description")
 
 
 class Driver(abc.ABC):
-    """One agent's protocol. It keeps nothing itself: all that it must remember goes into the step."""
+    """One agent's protocol. A driver is stateless: it keeps what it needs in the step."""
 
     @abc.abstractmethod
     def arguments(self, state: State, model: str | None) -> list[str]:
-        """For a new run, which continues `state.session` if there is one."""
+        """The command-line arguments of a new run, which continues `state.session` if there is one."""
 
     @abc.abstractmethod
-    def greet(self, step: Step) -> None:
-        """Begin the handshake, which sets `run.ready`."""
+    def start_handshake(self, step: Step) -> None:
+        """The handshake ends by setting `run.ready`."""
 
     @abc.abstractmethod
     def prompt(self, step: Step, text: str, model: str | None) -> None: ...
 
     @abc.abstractmethod
     def read(self, step: Step, message: Message) -> None:
-        """May raise whatever a message of the wrong shape leads to."""
+        """Handles one message from the agent. It may raise on a malformed one."""
 
     @abc.abstractmethod
     def send_interrupt(self, step: Step, turn: Turn) -> None: ...
@@ -43,7 +43,7 @@ class Driver(abc.ABC):
     def answer(self, step: Step, request: Any, asked: Asked, answers: list[str]) -> None: ...
 
     def interrupt(self, step: Step, turn: Turn) -> None:
-        """A turn that has not started is told when it does."""
+        """If the turn has not started yet, the interrupt is sent when it does."""
         if not turn.interrupted:
             turn.interrupted = time.time()
             turn.drop_questions()
@@ -57,7 +57,7 @@ class Driver(abc.ABC):
             self.send_interrupt(step, turn)
 
     def key_rejected(self, step: Step) -> None:
-        """Left alone, the agent would try again for minutes."""
+        """Fails the turn at once. The agent would otherwise retry for minutes."""
         agent = agent_named(step.state.agent)
         if turn := step.state.turn:
             turn.failure = (
@@ -71,8 +71,8 @@ def driver_for(agent: str) -> Driver:
     return driver
 
 
-def answer_in_words(question: AgentQuestion, answer: str) -> str:
-    """For the model."""
+def answer_as_text(question: AgentQuestion, answer: str) -> str:
+    """An answer as a message to the model."""
     if question.kind == "question":
         return f"You asked: {question.text}\nThe user answered: {answer}"
     if question.kind == "plan":
@@ -85,7 +85,7 @@ def answer_in_words(question: AgentQuestion, answer: str) -> str:
 
 
 def summary_of(arguments: Any) -> str:
-    known = (arguments.get(name) for name in _TELLING_ARGUMENTS) if isinstance(arguments, dict) else ()
+    known = (arguments.get(name) for name in _SUMMARY_ARGUMENTS) if isinstance(arguments, dict) else ()
     return next((each for each in known if isinstance(each, str)), as_text(arguments))
 
 

@@ -8,7 +8,7 @@ from host_agent.api.settings import Settings
 
 LIVE_COPY = "instructions.md"
 _MAX_RULES = 200
-_TOOLS = """
+_MCP_SECTION = """
 ## MCP servers
 
 The user's policy governs the tools of: {}. A refused call says why; tell the user, and do not look for a
@@ -19,7 +19,9 @@ way round. Each result carries its id in the log, as `[sc:ID]`. When you report 
 def instructions(settings: Settings, bindings: Mapping[str, Sequence[str]]) -> str:
     """`bindings` gives each secret's domains."""
     rules = list(dict.fromkeys(line.text for line in settings.rules))
-    shown = rules[:_MAX_RULES] + [f"# and {len(rules) - _MAX_RULES} more"] * (len(rules) > _MAX_RULES)
+    shown = rules[:_MAX_RULES]
+    if len(rules) > _MAX_RULES:
+        shown.append(f"# and {len(rules) - _MAX_RULES} more")
     secrets = [f"- `${name}` works at {', '.join(domains)}" for name, domains in sorted(bindings.items())]
     search = "on" if settings.agents.web_search else "off, as is all other fetching by the model's provider"
     listing = "\n".join(shown)
@@ -54,4 +56,4 @@ the gateway puts the real value in. It is useless anywhere else, and is never sw
 {"\n".join(secrets) or "There are none yet."}
 
 For another, ask the user to run `sc secret set NAME --domain DOMAIN`. Never ask for a value itself.
-{_TOOLS.format(", ".join(settings.tools)) if settings.tools else ""}"""
+{_MCP_SECTION.format(", ".join(settings.tools)) if settings.tools else ""}"""

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncGenerator
 from typing import NoReturn
 
-from host_agent.agents.archive import Changes
+from host_agent.agents.archive import ChangeSignal
 from host_agent.agents.conversation import Conversation
 from host_agent.agents.state import Run
 from host_agent.api.agents import AGENT_FILES
@@ -32,7 +32,9 @@ class Runs:
     def __init__(self, processes: Processes) -> None:
         self._processes = processes
 
-    async def _act(self, action: str, run: str, *arguments: str, stdin: bytes = b"", cwd: str = "/") -> str:
+    async def _run_script(
+        self, action: str, run: str, *arguments: str, stdin: bytes = b"", cwd: str = "/"
+    ) -> str:
         result = await self._processes.capture(*_SCRIPT, action, run, *arguments, stdin=stdin, cwd=cwd)
         if result.code == _GONE:
             raise RunLostError("Its files in the sandbox were deleted.")
@@ -41,22 +43,22 @@ class Runs:
         return result.stdout.decode(errors="replace")
 
     async def start(self, run: str, argv: list[str]) -> None:
-        await self._act("start", run, *argv, cwd=WORKSPACE)
+        await self._run_script("start", run, *argv, cwd=WORKSPACE)
 
     async def send(self, run: str, number: int, message: str) -> None:
         data = message.encode()
-        await self._act("send", run, str(number), str(len(data)), stdin=data)
+        await self._run_script("send", run, str(number), str(len(data)), stdin=data)
 
     async def end(self, run: str) -> None:
-        await self._act("end", run)
+        await self._run_script("end", run)
 
-    async def last_words(self, run: str) -> tuple[str, str]:
+    async def exit_status(self, run: str) -> tuple[str, str]:
         """Its exit status, which is empty if the sandbox stopped under it, and the end of its stderr."""
-        status, _, errors = (await self._act("last-words", run)).partition("\n")
+        status, _, errors = (await self._run_script("exit-status", run)).partition("\n")
         return status[:3], errors.strip()
 
     async def remove(self, run: str) -> None:
-        await self._act("remove", run)
+        await self._run_script("remove", run)
 
     async def follow(self, run: str, offset: int) -> AsyncGenerator[tuple[list[bytes], int]]:
         """Whole lines of its output, with the offset after them, until it has ended."""
@@ -82,18 +84,18 @@ class Runs:
 
 
 class Runner:
-    def __init__(self, conversation: Conversation, runs: Runs, changes: Changes) -> None:
+    def __init__(self, conversation: Conversation, runs: Runs, changes: ChangeSignal) -> None:
         self._conversation = conversation
         self._runs = runs
         self._changes = changes
 
-    async def attend(self) -> NoReturn:
+    async def run_forever(self) -> NoReturn:
         while True:
             await self._changes.until(lambda: bool(self._conversation.state.run))
             try:
-                await self._see_through(self._run.id)
+                await self._supervise(self._run.id)
             except Exception:  # the host's disk may be full, and the state says where to carry on
-                logging.exception("A conversation was held up")
+                logging.exception("A conversation failed, and will be retried")
                 await asyncio.sleep(5)
 
     @property
@@ -101,13 +103,13 @@ class Runner:
         assert self._conversation.state.run
         return self._conversation.state.run
 
-    async def _see_through(self, run: str) -> None:
-        """The agent can kill the commands that serve it, or use up its processes, and still be at work."""
+    async def _supervise(self, run: str) -> None:
+        """Retries, since an agent can kill our helper commands or hit its process limit and keep working."""
         failures, offset = 0, self._conversation.journal.offset
         while True:
             try:
                 await self._serve(run)
-                status, errors = await self._runs.last_words(run)
+                status, errors = await self._runs.exit_status(run)
                 break
             except HostError as error:
                 failures = failures + 1 if offset == self._conversation.journal.offset else 1
@@ -129,16 +131,16 @@ class Runner:
                 step.run.started, step.run.started_at = True, time.time()
         try:
             async with asyncio.TaskGroup() as tasks:
-                steering = tasks.create_task(self._steer(run))
+                sender = tasks.create_task(self._send_input(run))
                 offset = self._conversation.journal.offset
                 async with contextlib.aclosing(self._runs.follow(run, offset)) as output:
                     async for lines, offset in output:
                         self._conversation.read(lines, offset)
-                steering.cancel()
+                sender.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
-    async def _steer(self, run: str) -> None:
+    async def _send_input(self, run: str) -> None:
         while not self._run.retiring:
             deadline = self._conversation.deadline()
             if deadline and time.time() >= deadline:

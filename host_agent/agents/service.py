@@ -12,7 +12,6 @@ from host_agent.api.agent_events import Usage
 from host_agent.api.agents import AnswerAgent, Interrupt, PrepareAgent, Prompt, Queued
 from host_agent.api.base import Done
 from host_agent.control.server import Caller
-from host_agent.gates.model import ModelGate
 from host_agent.gates.model_traffic import ModelTraffic
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.util.errors import HostError
@@ -36,7 +35,7 @@ class AgentService:
         if sandbox.layout.settings.exists():  # only after a crash
             self._configured.set()
         for journal in self._archive.journals.values():
-            self._attend(self._conversation_in(journal))
+            self._start_runner(self._conversation_in(journal))
         self._archive.serve(sandbox.control)
         sandbox.control.handle(PrepareAgent, self._installer.prepare)
         sandbox.control.handle(Prompt, self._prompt)
@@ -46,7 +45,7 @@ class AgentService:
         sandbox.until_stop.push_async_callback(self._stop)
 
     def working(self) -> bool:
-        """An agent that waits for an answer is not at work."""
+        """An agent that waits for an answer does not count as working."""
         states = (conversation.state for conversation in self._conversations.values())
         return any(not state.turn.asked if state.turn else bool(state.queue) for state in states)
 
@@ -57,7 +56,7 @@ class AgentService:
                 with contextlib.suppress(HostError):  # a full disk must not fail the call
                     conversation.count(usage)
                 return
-        # Most are never claimed, being of `sc claude` or `sc codex`, so only the latest are kept.
+        # Most are never claimed, being of an agent's own interface, so only the latest are kept.
         earlier = self._unclaimed_usage.pop(session, [])
         self._unclaimed_usage[session] = [*earlier, usage][-_UNCLAIMED_KEPT:]
         if len(self._unclaimed_usage) > _UNCLAIMED_KEPT:
@@ -66,21 +65,21 @@ class AgentService:
     async def _follow_settings(self) -> None:
         await self._installer.follow_settings()
         self._configured.set()
-        self._archive.changes.announce()
+        self._archive.changes.notify()
 
     def _conversation_in(self, journal: Journal) -> Conversation:
         return Conversation(
-            journal, self._installer.digest, self._archive.changes.announce, self._unclaimed_usage
+            journal, self._installer.digest, self._archive.changes.notify, self._unclaimed_usage
         )
 
-    def _attend(self, conversation: Conversation) -> None:
-        async def attend() -> None:
+    def _start_runner(self, conversation: Conversation) -> None:
+        async def run_forever() -> None:
             await self._configured.wait()
-            await Runner(conversation, self._runs, self._archive.changes).attend()
+            await Runner(conversation, self._runs, self._archive.changes).run_forever()
 
         self._archive.journals[conversation.state.id] = conversation.journal
         self._conversations[conversation.state.id] = conversation
-        self._tasks.append(asyncio.create_task(attend()))
+        self._tasks.append(asyncio.create_task(run_forever()))
 
     def _existing(self, number: int) -> Conversation:
         return self._conversations[self._archive.journal(number).state.id]
@@ -92,7 +91,7 @@ class AgentService:
         conversation = existing or self._conversation_in(self._archive.blank(call.agent, title))
         turn = conversation.prompt(call.text, call.model)
         if not existing:
-            self._attend(conversation)
+            self._start_runner(conversation)
         self._retire_idle_runs()
         return Queued(conversation=conversation.state.id, turn=turn, after=turn - 1)
 
@@ -133,8 +132,6 @@ class AgentService:
 
 def attach_agents(sandbox: RunningSandbox) -> None:
     service = AgentService(sandbox)
-    traffic = ModelTraffic()
+    traffic = sandbox.enforcer.gates.get(ModelTraffic)
     traffic.accounted_for, traffic.count = service.working, service.count
-    sandbox.enforcer.gates.add("model", ModelGate(lambda: sandbox.enforcer.settings.agents))
-    sandbox.enforcer.gates.add("model_traffic", traffic)
     sandbox.busy_checks.extend([service.working, traffic.recent])

@@ -1,4 +1,4 @@
-"""All that a conversation must remember besides its events, and one change to it."""
+"""A conversation's stored state, and `Step`, which is one atomic change to it."""
 
 import json
 import time
@@ -29,13 +29,13 @@ _MAX_OUTBOX_BYTES = 16 * 1024 * 1024
 _MAX_LATER_QUESTIONS = 20
 
 
-class _Checked(BaseModel):
-    """Drivers assign what the sandbox says to these."""
+class _Validated(BaseModel):
+    """Validates assignments too, because drivers assign untrusted values."""
 
     model_config = ConfigDict(validate_assignment=True)
 
 
-class Turn(_Checked):
+class Turn(_Validated):
     number: int
     """Also that of the event which holds its message."""
     model: str | None = None
@@ -57,7 +57,7 @@ class Turn(_Checked):
     approved: list[AgentQuestion] = []
     """Approved by such a message. If the agent asks for these again, the user need not answer twice."""
     interrupted: float | None = None
-    """When it was told to end."""
+    """When it was interrupted."""
     failure: str | None = None
     """Why sandcastle ended it, if the user did not."""
 
@@ -70,7 +70,7 @@ class Turn(_Checked):
         self.request, self.later = "", [(asked, "") for asked, _ in self.later]
 
 
-class Run(_Checked):
+class Run(_Validated):
     id: str
     argv: list[str]
     set_up: str
@@ -93,7 +93,7 @@ class Run(_Checked):
     """Claude Code's, as of the start of the turn. None if they are not known."""
 
 
-class State(_Checked):
+class State(_Validated):
     id: int
     agent: AgentName
     title: str

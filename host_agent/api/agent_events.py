@@ -1,5 +1,5 @@
-"""What happens in a conversation, the same for every agent. Its text is the sandbox's word: bounded here,
-and to be made inert by whatever shows it."""
+"""What happens in a conversation, the same for every agent. Its text is untrusted: its length is
+limited here, and whatever shows it must escape it."""
 
 from typing import Annotated, Literal
 
@@ -24,7 +24,7 @@ def _clipped(limit: int) -> BeforeValidator:
 
 
 type Label = Annotated[str, _clipped(1000)]
-type Passage = Annotated[str, _clipped(64_000)]
+type LongText = Annotated[str, _clipped(64_000)]
 type Count = Annotated[int, Field(ge=0, lt=2**53)]
 type Outcome = Literal["done", "interrupted", "failed"]
 
@@ -58,7 +58,7 @@ class Text(Event):
 
     type: Literal["text"] = "text"
     block: Label
-    text: Passage
+    text: LongText
 
 
 class ToolCall(Event):
@@ -67,13 +67,13 @@ class ToolCall(Event):
     tool: Label
     summary: Label
     """The command, the file, or whatever else says most in a line."""
-    arguments: Passage = ""
+    arguments: LongText = ""
 
 
 class ToolResult(Event):
     type: Literal["tool_result"] = "tool_result"
     call: Label
-    output: Passage
+    output: LongText
     failed: bool = False
 
 
@@ -81,7 +81,7 @@ class Diff(Event):
     type: Literal["diff"] = "diff"
     call: Label
     path: Label
-    hunks: Passage
+    hunks: LongText
     """A unified diff, without the lines that name the file."""
 
 
@@ -92,7 +92,7 @@ _APPROVALS = {"approve", "approved", "yes", "y"}
 class AgentQuestion(Reply):
     kind: Literal["question", "plan", "permission"] = "question"
     """A plan, or a tool call that needs permission, goes ahead only on an answer that approves it."""
-    text: Passage
+    text: LongText
     details: Annotated[str, _clipped(MAX_QUESTION)] = ""
     """The whole plan as Markdown, or the tool's arguments."""
     options: list[Label] = Field(default=[], max_length=20)
@@ -113,7 +113,7 @@ class Asked(Event):
 
 class Answered(Event):
     type: Literal["answer"] = "answer"
-    answers: list[Passage]
+    answers: list[LongText]
 
 
 class Withdrawn(Event):
@@ -144,7 +144,7 @@ class Trouble(Event):
 class TurnEnded(Event):
     type: Literal["turn_end"] = "turn_end"
     outcome: Outcome
-    reason: Passage = ""
+    reason: LongText = ""
 
 
 type AnyEvent = Annotated[

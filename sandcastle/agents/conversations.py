@@ -69,8 +69,8 @@ class Agents:
         if agent is not None:
             find_agent(agent)
         known = self.conversations()
-        fitting = [each for each in known.conversations if agent in (None, each.agent)]
-        latest = fitting[-1] if fitting else None
+        matching = [each for each in known.conversations if agent in (None, each.agent)]
+        latest = matching[-1] if matching else None
         agent = agent or (latest.agent if latest else _first_choice(self._record, known.logged_in))
         if new or not latest:
             return self.send(text, agent, None, model)
@@ -84,7 +84,7 @@ class Agents:
         return self.send(text, agent, latest.id, model)
 
     def send(self, text: str, agent: AgentName, conversation: int | None, model: str | None) -> Queued:
-        """Never an answer. With no `conversation`, it begins one."""
+        """Sends a message, never an answer to a question. With no `conversation`, it begins one."""
         _check(text, model)
         text = redact_text(text, "the message", self.control, self._reporter)
         _check(text, model)  # a placeholder may be longer than its value

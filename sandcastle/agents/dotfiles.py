@@ -64,8 +64,8 @@ def chosen_files(kinds: Collection[Belonging], reporter: Reporter) -> dict[str, 
     for kind in kinds:
         for place in _PLACES[kind]:
             source = _on_laptop(place)
-            for file, fits in _skill_files(source) if kind == "skills" else _markdown_files(source):
-                if not fits or _is_private(file.resolve()):
+            for file, allowed in _skill_files(source) if kind == "skills" else _markdown_files(source):
+                if not allowed or _is_private(file.resolve()):
                     reporter.note(f"{file} was not brought along: it is a link to {file.resolve()}.")
                     continue
                 files[str(place / file.relative_to(source))] = file
@@ -101,8 +101,8 @@ def _markdown_files(source: Path) -> Iterator[tuple[Path, bool]]:
 def _skill_files(source: Path) -> Iterator[tuple[Path, bool]]:
     for skill in sorted(found.parent for found in source.glob("[!.]*/SKILL.md")):
         # Tools that manage dotfiles link each file from a folder of the same name elsewhere.
-        twin = (skill / "SKILL.md").resolve().parent
-        homes = [skill.resolve(), *([twin] if twin.name == skill.name else [])]
+        link_folder = (skill / "SKILL.md").resolve().parent
+        homes = [skill.resolve(), *([link_folder] if link_folder.name == skill.name else [])]
         for file in _visible_files(skill):
             real = file.resolve()
             yield file, any(map(real.is_relative_to, homes)) and not real.name.startswith(".")

@@ -60,6 +60,9 @@ def _save_transcripts(control: Control, path: Path) -> bool:
                 file.write(data)
                 if file.tell() > MAX_TRANSCRIPT_BYTES:
                     raise SandcastleError("The agents' transcripts in the sandbox are over 2 GB.")
-        return bool(draft.stat().st_size and draft.replace(path))
+        if not draft.stat().st_size:
+            return False
+        draft.replace(path)
+        return True
     finally:
         draft.unlink(missing_ok=True)

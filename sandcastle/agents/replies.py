@@ -1,4 +1,4 @@
-"""Boils an agent's turn down to its result, for callers that do not show it as it happens."""
+"""Collects an agent's turn into one result, for callers that do not show it as it happens."""
 
 import contextlib
 import math
@@ -99,10 +99,10 @@ def last_turn(record: Record, reporter: Reporter, agent: AgentName | None) -> It
 
 
 def _last_turn(agents: Agents, record: Record, agent: AgentName | None, *, stopped: bool) -> Queued:
-    fitting = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
-    if not fitting:
+    matching = [each for each in agents.conversations().conversations if agent in (None, each.agent)]
+    if not matching:
         raise SandcastleError(f'There is nothing to wait for in {record.name}. Try: sc prompt "TASK"')
-    latest = fitting[-1]
+    latest = matching[-1]
     if latest.activity == "working" and stopped:
         raise SandcastleError(f"{record.name} stopped in mid-turn. Run: sc start {record.name}")
     first = min(latest.last_turn, latest.asked.number) if latest.asked else latest.last_turn

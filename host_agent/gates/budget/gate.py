@@ -1,6 +1,6 @@
-"""Meters model calls at the gateway, and holds them to the budget.
+"""Meters model calls at the gateway, and enforces the budget.
 
-A call goes out only while money would be left if every call in progress cost its worst. So however many
+A call goes out only while money would be left if every call in progress cost its maximum. So however many
 are made at once, the budget is passed by at most one call.
 """
 
@@ -23,8 +23,8 @@ from host_agent.policy.model.routes import usage_format
 from host_agent.store.lease import Ledger
 
 # WebSocket calls follow the Responses API, the only one that has them.
-_SIGNS_OF_A_CALL = ("response.created", "response.completed", "response.incomplete")
-_ENDS_OF_A_CALL = ("error", "response.failed", "response.completed", "response.incomplete")
+_CALL_EVENTS = ("response.created", "response.completed", "response.incomplete")
+_FINAL_EVENTS = ("error", "response.failed", "response.completed", "response.incomplete")
 _PAYMENT_REQUIRED = 402
 
 
@@ -128,13 +128,13 @@ class BudgetGate:
                     )
                 begin(content)
             elif not from_client:
-                if not waiting and kind in _SIGNS_OF_A_CALL:  # an error was about some other message
+                if not waiting and kind in _CALL_EVENTS:  # an error was about some other message
                     begin(b"")
                 if waiting:
                     call = waiting[0]
                     call.refused = kind == "error" and not call.answered
                     call.read_event(message)
-                    if call.finished or kind in _ENDS_OF_A_CALL:
+                    if call.finished or kind in _FINAL_EVENTS:
                         self._settle(waiting.popleft())
 
         def end() -> None:

@@ -8,15 +8,15 @@ from typing import Any
 from host_agent.gates.budget.prices import Charge, Prices
 
 # Estimates, each chosen to overstate the cost.
-_BYTES_IN_A_TOKEN = 3
-_TOKENS_IN_A_SECOND = 250
-_MOST_INPUT, _MOST_OUTPUT = 1_000_000, 128_000
-_LONGEST_EVENT = 16 * 2**20
-_LONGEST_NAME = 200
+_BYTES_PER_TOKEN = 3
+_TOKENS_PER_SECOND = 250
+_MAX_INPUT, _MAX_OUTPUT = 1_000_000, 128_000
+_MAX_EVENT_BYTES = 16 * 2**20
+_MAX_NAME_LENGTH = 200
 
 
 def json_object(data: bytes | bytearray) -> dict[str, Any]:
-    """Empty unless it is one."""
+    """Empty unless `data` is a JSON object."""
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(data), dict):
             return value
@@ -31,7 +31,7 @@ def _advisors(request: dict[str, Any]) -> list[str]:
     """The models that the request's tools may consult."""
     tools = request["tools"] if isinstance(request.get("tools"), list) else []
     models = [tool.get("model") for tool in tools if isinstance(tool, dict)]
-    return [model[:_LONGEST_NAME] for model in models if isinstance(model, str)][:10]
+    return [model[:_MAX_NAME_LENGTH] for model in models if isinstance(model, str)][:10]
 
 
 class ModelCall:
@@ -41,21 +41,21 @@ class ModelCall:
         """`longest_history` is in tokens, and stands in for a conversation that the provider keeps."""
         request = json_object(body)
         self._prices = prices
-        self.model = str(request.get("model"))[:_LONGEST_NAME]
+        self.model = str(request.get("model"))[:_MAX_NAME_LENGTH]
         self._tier = str(request.get("speed") or request.get("service_tier") or "")[:20]
         self._streams = (on_websocket or request.get("stream") is True) and not request.get("background")
         history = longest_history if request.get("previous_response_id") or request.get("conversation") else 0
-        self._input = min(len(body) // _BYTES_IN_A_TOKEN + history, _MOST_INPUT)
+        self._input = min(len(body) // _BYTES_PER_TOKEN + history, _MAX_INPUT)
         limits = (_count(request.get(f"max_{kind}tokens")) for kind in ("", "output_", "completion_"))
         self._choices = min(_count(request.get("n")) or 1, 128)
-        self._most_output = min(max(filter(None, limits), default=_MOST_OUTPUT), _MOST_OUTPUT) * self._choices
-        self.worst = prices.of_tokens(self.model, self._input, self._most_output, self._tier)
+        self._max_output = min(max(filter(None, limits), default=_MAX_OUTPUT), _MAX_OUTPUT) * self._choices
+        self.worst = prices.of_tokens(self.model, self._input, self._max_output, self._tier)
         for advisor in _advisors(request):
-            self.worst += prices.of_tokens(advisor, self._input, self._most_output)
+            self.worst += prices.of_tokens(advisor, self._input, self._max_output)
         self._warm_up = on_websocket and request.get("generate") is False
         self.began = time.monotonic()
         self.refused = False
-        """By the provider, which then bills nothing."""
+        """The provider refused it, and so bills nothing."""
         self.answered = False
         self.finished = False
         self.complete = False
@@ -67,9 +67,9 @@ class ModelCall:
     def read_stream(self, chunk: bytes) -> bytes:
         """A `ChunkFilter` for server-sent events."""
         self._unread += chunk or b"\n"
-        if b"\n" in chunk or not chunk or len(self._unread) > _LONGEST_EVENT:
+        if b"\n" in chunk or not chunk or len(self._unread) > _MAX_EVENT_BYTES:
             *lines, rest = self._unread.split(b"\n")
-            self._unread = rest[:0] if len(rest) > _LONGEST_EVENT else rest
+            self._unread = rest[:0] if len(rest) > _MAX_EVENT_BYTES else rest
             for line in lines:
                 if line.startswith(b"data:"):
                     self.read_event(json_object(line[5:]))
@@ -77,7 +77,7 @@ class ModelCall:
 
     def read_document(self, chunk: bytes) -> bytes:
         """A `ChunkFilter` for a reply that is one JSON object."""
-        if len(self._unread) < _LONGEST_EVENT:
+        if len(self._unread) < _MAX_EVENT_BYTES:
             self._unread += chunk
         if not chunk:
             self.read_event(json_object(self._unread) | {"type": None})
@@ -90,7 +90,7 @@ class ModelCall:
         self.answered |= isinstance(inner, dict)
         about = inner if isinstance(inner, dict) else event
         if isinstance(about.get("model"), str):
-            self.model = about["model"][:_LONGEST_NAME]
+            self.model = about["model"][:_MAX_NAME_LENGTH]
         self.complete |= event.get("type") in form.closing_events
         self._text_bytes += len(str(event.get("delta", "")))
         if isinstance(usage := about.get(form.field), dict):
@@ -107,7 +107,7 @@ class ModelCall:
         if not self._streams:  # the provider goes on to the end, whoever is listening
             return self.worst
         # Thinking is billed and not sent, so the time that it ran counts too.
-        by_time = int((time.monotonic() - self.began) * _TOKENS_IN_A_SECOND) * self._choices
-        output = min(max(self._text_bytes // _BYTES_IN_A_TOKEN, by_time), self._most_output)
+        by_time = int((time.monotonic() - self.began) * _TOKENS_PER_SECOND) * self._choices
+        output = min(max(self._text_bytes // _BYTES_PER_TOKEN, by_time), self._max_output)
         known_input = self._prices.of_report(self.model, self._usage | {"output_tokens": output}, self._tier)
         return known_input or self._prices.of_tokens(self.model, self._input, output, self._tier)
