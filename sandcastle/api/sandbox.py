@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Self, Unpack, cast
+from typing import Self, Unpack, cast
 
 from host_agent.api.launch import WORKSPACE
 from sandcastle.api import changes, commands, conversations, creation, leases, lookup, removal
+from sandcastle.api.agents import AgentName
 from sandcastle.api.changes import Diff
 from sandcastle.api.conversations import Reply
 from sandcastle.api.log import read_log
@@ -124,7 +125,7 @@ class Sandbox:
         self,
         text: str,
         *,
-        agent: Literal["claude", "codex"] | None = None,
+        agent: AgentName | None = None,
         new: bool = False,
         model: str | None = None,
         timeout: float | None = None,
@@ -137,7 +138,7 @@ class Sandbox:
             self._record, self._reporter, text, agent=agent, new=new, model=model, timeout=timeout
         )
 
-    def wait(self, *, agent: Literal["claude", "codex"] | None = None, timeout: float | None = None) -> Reply:
+    def wait(self, *, agent: AgentName | None = None, timeout: float | None = None) -> Reply:
         """The reply to the last message, waiting for it as `prompt` does."""
         return conversations.wait(self._record, self._reporter, agent=agent, timeout=timeout)
 

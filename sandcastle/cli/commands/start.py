@@ -6,6 +6,7 @@ from typing import Annotated, Unpack
 import typer
 
 from sandcastle.api import creation, lookup, status_text
+from sandcastle.api.agents import DEFAULT_AGENT
 from sandcastle.api.sandbox import Sandbox
 from sandcastle.base.text import say, show
 from sandcastle.base.types import StartOptions
@@ -68,7 +69,7 @@ def _suggest(which: str, *, has_project_files: bool) -> None:
     steps = {
         "sc init": "have the project's dependencies installed",
         f"sc shell{which}": "look around inside",
-        "sc login claude": "give an agent a key that it can use but not read",
+        f"sc login {DEFAULT_AGENT}": "give an agent a key that it can use but not read",
         f'sc prompt{which} "TASK"': "hand it work",
         f"sc pull{which}": "bring its commits here",
     }
