@@ -1,11 +1,8 @@
 """The agents' part of a sandbox's settings."""
 
 from host_agent.api.base import Strict
-from host_agent.catalog.agents.registry import AGENTS
-from host_agent.catalog.agents.registry import AgentName as AgentName
+from host_agent.catalog.agents.registry import AgentName
 from host_agent.catalog.providers.openai import CHATGPT_TOKEN as CHATGPT_TOKEN
-
-TITLES = {agent.name: agent.title for agent in AGENTS}
 
 
 class Endpoint(Strict):

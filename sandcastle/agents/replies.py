@@ -84,11 +84,6 @@ def reply_to(agents: Agents, queued: Queued, timeout: float | None) -> Reply:
         time.sleep(_POLL_SECONDS)
 
 
-def last_reply(record: Record, reporter: Reporter, agent: AgentName | None, timeout: float | None) -> Reply:
-    with last_turn(record, reporter, agent) as (agents, turn):
-        return reply_to(agents, turn, timeout)
-
-
 @contextlib.contextmanager
 def last_turn(record: Record, reporter: Reporter, agent: AgentName | None) -> Iterator[tuple[Agents, Queued]]:
     """A stopped sandbox can be read for as long as this is entered."""

@@ -4,6 +4,7 @@ from host_agent.api.agent_settings import AgentSettings, Endpoint
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.catalog.providers import anthropic
 from host_agent.policy.decision import Request
+from host_agent.policy.gates import GATES
 from host_agent.policy.model.routes import ModelApi, judge_key, judge_route
 from host_agent.policy.network import Policy
 from host_agent.policy.rules import RuleError
@@ -96,4 +97,4 @@ def test_only_an_endpoint_of_the_users_own_may_have_no_key():
 
 def test_no_tunnel_hides_the_users_own_endpoint():
     with pytest.raises(RuleError, match="the model API's limits"):
-        Policy(Settings(rules=[RuleLine(text="tunnel corp.test", source="")], agents=OWN), {})
+        Policy(Settings(rules=[RuleLine(text="tunnel corp.test", source="")], agents=OWN), {}, GATES)
