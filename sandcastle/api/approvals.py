@@ -1,7 +1,5 @@
 """Requests that the gateway holds for approval, and the user's answers to them."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Literal, Self
 
 from host_agent.api.approvals import Answer, ListQuestions, Question, Questions, WatchQuestions
@@ -90,17 +88,3 @@ class HeldRequests:
             policy_changes.allow_rule(self._record, question.missing_rule, reporter, always=always)
         else:
             raise SandcastleError(f"That request can only be approved once: it {question.reason}.")
-
-
-def waiting(control: Control) -> list[Question]:
-    return control.call(ListQuestions(), Questions).questions
-
-
-@contextlib.contextmanager
-def watch(control: Control) -> Iterator[Iterator[list[Question]]]:
-    with Watch(control.open(WatchQuestions())) as updates:
-        yield updates
-
-
-def answer(record: Record, control: Control, question: Question, choice: Choice, reporter: Reporter) -> None:
-    HeldRequests(record, control).answer(question, choice, reporter)

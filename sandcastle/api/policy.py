@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from host_agent.api.aws import LentProfile
 from host_agent.api.mcp import Limit, Program, ToolRule, ToolServer
 from host_agent.policy.decision import Decision
+from host_agent.policy.deploy.token_limits import token_limits
 from host_agent.policy.mcp.calls import described
 from host_agent.policy.network import Policy
 from sandcastle.api.lookup import sandboxes_of
@@ -81,7 +82,7 @@ def summarize(repository: Repository, sandbox: Record | None) -> PolicySummary:
     policy = _policy_in_force(repository, sandbox or _only_sandbox(repository))
     rules = [ListedRule(str(rule), rule.source) for rule in policy.rules]
     routes: list[TokenRoute] = []
-    for domain, limit in policy.token_limits.items():
+    for domain, limit in token_limits(policy).items():
         if any(policy.about(domain)):
             rules.append(ListedRule(f"ask ={domain}", f"{limit.secret}, except on its routes"))
             routes += [TokenRoute(domain, *route) for route in limit.listed_routes()]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from host_agent.policy.deploy.token_limits import token_limits
 from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_rule
 from host_agent.policy.rules import Rule, RuleError
@@ -95,7 +96,7 @@ def _note_what_still_wins(policy: Policy, added: Sequence[Rule], reporter: Repor
             if stronger and not disjoint and other.shares_traffic_with(rule):
                 extent = "all" if includes(other, rule) else "part"
                 reporter.note(f"{other.cited} still wins over {extent} of `{rule}`. Remove it to lift that.")
-        for domain, limit in policy.token_limits.items():
+        for domain, limit in token_limits(policy).items():
             if rule.action == "allow" and rule.looks_inside and rule.covers_domain(domain):
                 reporter.note(
                     f"{limit.secret} still asks for anything but deploying. "

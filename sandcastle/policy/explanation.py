@@ -1,16 +1,13 @@
 """Works out the gateway's decision for a request, with the functions that the gateway uses."""
 
 import re
-from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 from host_agent.api.agent_settings import AgentSettings
 from host_agent.api.git import GitAccess
 from host_agent.policy import addresses
 from host_agent.policy.decision import Decision, Request
-from host_agent.policy.deploy.token_limits import token_route_for
-from host_agent.policy.git import routes
-from host_agent.policy.model.routes import judge_route
+from host_agent.policy.deploy.token_limits import token_limits, token_route_for
 from host_agent.policy.network import Policy
 from sandcastle.base.errors import SandcastleError
 
@@ -31,25 +28,10 @@ def typed_request(url: str, method: str) -> Request:
 
 
 def explain(policy: Policy, request: Request, agents: AgentSettings, git: GitAccess) -> Decision:
-    if policy.opaque_rule(request.domain, request.port):
-        return policy.decide_connection(request.domain, request.port)
-    decision = policy.decide(request)
-    if decision.verdict == "deny":
-        return decision
-    ruling = routes.judge_route(git, request)
-    if ruling and (decision.verdict == "allow" or ruling.decision.verdict == "deny"):
-        return ruling.decision
-    return judge_route(request, agents) or _with_masking(policy, request, decision)
-
-
-def _with_masking(policy: Policy, request: Request, decision: Decision) -> Decision:
-    limit = policy.token_limits.get(request.domain)
-    if limit and limit.masks_reply(request):
-        return replace(decision, reason=f"{decision.reason}; secrets in the reply are masked")
-    return decision
+    return policy.explain(request, policy.settings.model_copy(update={"agents": agents, "git": git}))
 
 
 def missing_token_route(policy: Policy, request: Request) -> str | None:
     """The entry of `token_routes` that would lift a token's limit for it, if one applies."""
-    limit = policy.token_limits.get(request.domain)
+    limit = token_limits(policy).get(request.domain)
     return token_route_for(request) if limit and limit.judge(request).verdict != "allow" else None

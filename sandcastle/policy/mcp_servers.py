@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from host_agent.api.mcp import Program, ToolServer, owner_of
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.policy.decision import place
+from host_agent.policy.gates import GATES
 from host_agent.policy.mcp.egress import server_settings
 from host_agent.policy.mcp.routes import remotes
 from host_agent.policy.network import Policy
@@ -53,5 +54,5 @@ def checked_policy(settings: Settings, bindings: Mapping[str, Sequence[str]]) ->
 
     for name, server in settings.tools.items():
         if isinstance(server.reached, Program):
-            Policy(server_settings(name, server.reached, settings), bound_for(name))
-    return Policy(settings, bound_for(""))
+            Policy(server_settings(name, server.reached, settings), bound_for(name), GATES)
+    return Policy(settings, bound_for(""), GATES)

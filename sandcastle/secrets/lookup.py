@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from host_agent.api.agent_settings import CHATGPT_TOKEN
 from host_agent.api.mcp import owner_of
+from host_agent.catalog.providers.openai import CHATGPT_TOKEN
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.secrets import exposure, store

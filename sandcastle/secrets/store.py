@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from host_agent.api.agent_settings import CHATGPT_TOKEN
 from host_agent.api.settings import Secret
+from host_agent.catalog.providers.openai import CHATGPT_TOKEN
 from host_agent.util.files import locked, private_folder
 from sandcastle.base import storage
 from sandcastle.base.errors import SandcastleError

@@ -77,10 +77,10 @@ def test_the_canary_notices_a_probe_that_is_not_confined(laptop, monkeypatch):
     laptop.start("box")
     monkeypatch.setenv("HOME", str(laptop.home))
     [record] = records.load_all()
-    trial = Unconfined(record, connection.connect(record))
-    found = str([finding.failure for finding in (*check_files(trial), *check_routes(trial))])
-    trial.close()
-    assert all(each in found for each in (trial.canary.file, "NoNewPrivs is 0", "the listener was reached"))
+    session = Unconfined(record, connection.connect(record))
+    found = str([finding.failure for finding in (*check_files(session), *check_routes(session))])
+    session.close()
+    assert all(each in found for each in (session.canary.file, "NoNewPrivs is 0", "the listener was reached"))
 
 
 def test_a_gateway_without_its_allowlist_and_push_gate_fails(laptop):
