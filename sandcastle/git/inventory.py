@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from host_agent.api.launch import HOME, WORKSPACE
+from host_agent.catalog.agents.registry import AGENTS
 from host_agent.catalog.runtimes import has_image
 from sandcastle.base import storage
 from sandcastle.base.errors import SandcastleError
@@ -83,9 +84,20 @@ class Listing(BaseModel):
     unreadable: list[str]
 
 
+def agent_places() -> dict[str, list[str]]:
+    """The agents' own files, relative to the home folder. Transcripts are saved with the conversations."""
+    files = [agent.files for agent in AGENTS]
+    copied = [path for each in files for path in (*each.instructions, *each.skills, *each.commands)]
+    return {
+        "agent_state": [path for each in files for path in (*each.transcripts, *each.disposable)],
+        "agent_instructions": [path for each in files for path in each.instructions],
+        "agent_folders": sorted({posixpath.dirname(path) for path in copied}),
+    }
+
+
 def _plan(control: Control, baseline: int) -> dict[str, object]:
     places = {"workspace": WORKSPACE, "home": HOME, "temporary": TEMPORARY}
-    return {**places, "image": has_image(control.host.record.runtime), "since": baseline}
+    return {**places, **agent_places(), "image": has_image(control.host.record.runtime), "since": baseline}
 
 
 def find_repositories(control: Control, baseline: int) -> list[Found]:

@@ -37,18 +37,13 @@ _TOOL_PLACES = """
     .cache/ccache .cache/sccache .cache/mise .cache/ms-playwright .cache/puppeteer .cache/Cypress
     .cache/prisma .cache/chromium .cache/google-chrome .cache/fontconfig .cache/matplotlib
     .cache/mesa_shader_cache .cache/huggingface/hub .cache/huggingface/xet .cache/torch/hub .cache/gh
-    .cache/claude* .cache/code-server .cache/Microsoft
+    .cache/code-server .cache/Microsoft
 """
-# sandcastle's own, the editors' and the agents'. Transcripts are saved with the conversations.
+# sandcastle's own and the editors'. The laptop sends the agents'.
 _OWN_PLACES = """
     .local/state/sandcastle .local/state/sandcastle-runs .sandcastle-* .vscode/sandcastle-cli .vscode/cli
     .vscode-server .vscode-server-insiders .cursor-server .config/code-server
     .local/share/code-server/extensions .local/share/code-server/*logs .local/share/code-server/Cached*
-    .claude.json* .claude/projects .claude/backups .claude/cache .claude/debug .claude/ide .claude/sessions
-    .claude/session-env .claude/shell-snapshots .claude/statsig .claude/telemetry .claude/.*
-    .local/state/claude .codex/sessions .codex/auth.json .codex/log .codex/tmp .codex/.* .codex/cache
-    .codex/shell_snapshots .codex/skills/.system .codex/installation_id .codex/version.json
-    .codex/models_cache.json .codex/state_*.sqlite* .codex/logs_*.sqlite*
 """
 # Below a temporary folder.
 _TEMPORARY_PLACES = """
@@ -56,7 +51,6 @@ _TEMPORARY_PLACES = """
     hsperfdata_* playwright_*profile-* uv-*.lock .X*-lock
 """
 _IMAGE_PLACES = "/go/pkg /go/bin /usr/local/cargo /usr/local/rustup /usr/local/bundle /opt/conda /nix"
-_INSTRUCTIONS = (".claude/CLAUDE.md", ".codex/AGENTS.md")
 _OWN_SECTION = re.compile(rb"<!-- sandcastle: .*?<!-- sandcastle: end[^>]*-->", re.DOTALL)
 
 _GRADLE = "build.gradle* settings.gradle*"
@@ -208,9 +202,11 @@ class Walk:
         self.saved_git_dirs = set(plan.get("saved_git_dirs", ()))
         self.not_in_git = set(plan.get("not_in_git", ()))
         self.skipped = set(plan.get("skipped", ()))
+        self.agent_instructions: list[str] = plan["agent_instructions"]
+        self.agent_folders = tuple(f"{self.home}/{each}/" for each in plan["agent_folders"])
         temporary = [f"{root}/{each}" for root in plan["temporary"] for each in _TEMPORARY_PLACES.split()]
         self.places = " ".join(
-            [f"{self.home}/{each}" for each in (_TOOL_PLACES + _OWN_PLACES).split()]
+            [f"{self.home}/{each}" for each in [*(_TOOL_PLACES + _OWN_PLACES).split(), *plan["agent_state"]]]
             + temporary
             + _IMAGE_PLACES.split()
         )
@@ -308,10 +304,11 @@ def repositories(walk: Walk) -> list[dict[str, Any]]:
     ]
 
 
-def _is_sandcastles(path: str, home: str, found: os.stat_result) -> bool:
-    if not path.startswith((f"{home}/.claude/", f"{home}/.codex/", f"{home}/.agents/")):
+def _is_sandcastles(path: str, walk: Walk, found: os.stat_result) -> bool:
+    if not path.startswith(walk.agent_folders):
         return False
-    if path[len(home) + 1 :] in _INSTRUCTIONS and stat.S_ISREG(found.st_mode) and found.st_size < 2**20:
+    is_instructions = path.removeprefix(f"{walk.home}/") in walk.agent_instructions
+    if is_instructions and stat.S_ISREG(found.st_mode) and found.st_size < 2**20:
         return not _OWN_SECTION.sub(b"", Path(path).read_bytes()).strip()
     return found.st_mtime_ns == 0  # as the user's skills and commands are unpacked
 
@@ -340,7 +337,7 @@ def files(walk: Walk) -> dict[str, Any]:
                     unlock(entry.path, 0o400)
                     Path(entry.path).open("rb").close()
                 is_file = stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)
-                if is_file and not _is_sandcastles(entry.path, walk.home, found):
+                if is_file and not _is_sandcastles(entry.path, walk, found):
                     listed.append((entry.path, found.st_size))
             except OSError as error:
                 walk.failed(judged, error)

@@ -9,6 +9,7 @@ import pytest
 
 from sandcastle.git import plain_files
 from sandcastle.git.inside import inventory, survey
+from sandcastle.git.inventory import agent_places
 from sandcastle.git.plain_files import FileSaver
 
 TAG = "Signature: 8a477f597d28d172789f06886806bc55"
@@ -51,7 +52,7 @@ WORK = {
 
 def listed(top, since=0):
     plan = {"workspace": f"{top}/workspace", "home": f"{top}/home", "temporary": [f"{top}/tmp"]}
-    found = inventory.files(inventory.Walk(plan | {"since": since, "image": False}))
+    found = inventory.files(inventory.Walk(plan | agent_places() | {"since": since, "image": False}))
     assert found["unreadable"] == []
     return {os.path.relpath(path, top) for path, _ in found["files"]}
 
@@ -83,7 +84,7 @@ def test_repositories_that_a_test_run_made_are_not_work(tmp_path):
         "home": f"{tmp_path}/home",
         "temporary": [f"{tmp_path}/tmp"],
     }
-    found = inventory.repositories(inventory.Walk(plan | {"since": 0, "image": False}))
+    found = inventory.repositories(inventory.Walk(plan | agent_places() | {"since": 0, "image": False}))
     assert {os.path.relpath(each["folder"], tmp_path) for each in found} == kept
 
 
