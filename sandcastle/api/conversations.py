@@ -37,7 +37,6 @@ from sandcastle.state.records import Record
 __all__ = [
     "MAX_PROMPT",
     "Activity",
-    "AgentName",
     "AgentQuestion",
     "Agents",
     "Answered",

@@ -17,7 +17,7 @@ from sandcastle.connect import connection
 from sandcastle.secrets.redacted_command import spawn_redacted
 from sandcastle.state.records import Record
 
-__all__ = ["Command", "TerminalSession"]
+__all__ = ["TerminalSession"]
 
 type Size = tuple[int, int]
 """Rows and columns."""
