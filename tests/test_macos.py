@@ -77,7 +77,7 @@ for name in sys.argv[1:]: importlib.import_module(name)"""
 
 def test_it_opens_no_path_that_only_linux_has():
     opening = {name for name, text in SOURCES.items() if re.search(r'[(=]f?"/(proc|sys|dev/shm)\b', text)}
-    assert opening == {*RUN_IN_A_SANDBOX, "sandcastle/api/doctor.py"}  # the last asks if it is Linux
+    assert opening == {*RUN_IN_A_SANDBOX, "sandcastle/hosts/local.py"}  # the last asks if it is Linux
 
 
 def test_the_launcher_uses_no_flag_that_only_gnu_tools_have():

@@ -13,7 +13,7 @@ from sandcastle.hosts.registry import all_kinds
 from sandcastle.state import records
 from sandcastle.state.records import Record, is_abandoned
 
-__all__ = ["GcItem", "GcSearch", "collect", "find_garbage", "is_abandoned"]
+__all__ = ["GcItem", "GcSearch", "collect", "find_garbage"]
 
 
 def find_garbage(reporter: Reporter) -> GcSearch:

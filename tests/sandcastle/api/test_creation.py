@@ -5,8 +5,8 @@ import pytest
 
 from sandcastle import Reporter, Sandbox, SandcastleError
 from sandcastle.api import creation, lookup
-from sandcastle.api.gc import is_abandoned
 from sandcastle.state import records
+from sandcastle.state.records import is_abandoned
 from tests.lab.waiting import wait_until
 
 
