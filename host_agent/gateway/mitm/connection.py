@@ -1,5 +1,6 @@
 """Runs mitmproxy's layers over one connection from the sandbox."""
 
+from typing import override
 import asyncio
 import contextlib
 import logging
@@ -115,11 +116,13 @@ class InspectedConnection(server.LiveConnectionHandler):
             self._destination.domain, error.decision.reason, port=self._destination.port
         )
 
+    @override
     def log(self, message: str, level: int = logging.INFO, exc_info: Any = None) -> None:
         """mitmproxy reports an exception in its layers only here, and would then carry on."""
         if exc_info:
             self._fail(sys.exception() if exc_info is True else exc_info[1])
 
+    @override
     async def server_event(self, event: events.Event) -> None:
         if self._is_cut:
             return
@@ -138,12 +141,14 @@ class InspectedConnection(server.LiveConnectionHandler):
                 f"the gateway already holds {limits.BUFFERED_BYTES // limits.MB} MB in transit"
             )
 
+    @override
     async def handle_connection(self, connection: Connection) -> None:
         if connection is self.client:
             await self.server_event(events.DataReceived(connection, self._already_read))
             self._already_read = b""
         await super().handle_connection(connection)
 
+    @override
     async def handle_hook(self, hook: commands.StartHook) -> None:
         try:
             await self._handle_hook(hook)
@@ -184,6 +189,7 @@ class InspectedConnection(server.LiveConnectionHandler):
                     message.content, from_client=message.from_client
                 )
 
+    @override
     async def open_connection(self, command: commands.OpenConnection) -> None:
         origin = command.connection
         assert origin.address
@@ -207,6 +213,7 @@ class InspectedConnection(server.LiveConnectionHandler):
             await self.server_event(events.OpenConnectionCompleted(command, None))
             await self.handle_connection(origin)
 
+    @override
     async def drain_writers(self) -> None:
         """Called between reads. Waiting on the reader's own side too would deadlock two-way streams."""
         task = asyncio.current_task()

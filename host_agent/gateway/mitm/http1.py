@@ -1,5 +1,6 @@
 """mitmproxy's HTTP/1 ends, with the bounds and the rarer parts of the protocol that they lack."""
 
+from typing import override
 import re
 
 import h11
@@ -27,17 +28,20 @@ class BoundedHttp1Server(_http1.Http1Server):
     _refused_bytes = 0
     _finishing = False
 
+    @override
     def _handle_event(self, event: events.Event) -> Steps:
         if not isinstance(event, events.Wakeup):
             yield from super()._handle_event(event)
         elif self.state == self.read_headers:
             yield from self.read_headers(events.DataReceived(self.conn, b""))
 
+    @override
     def mark_done(self, *, request: bool = False, response: bool = False) -> Steps:
         self._finishing = True
         yield from super().mark_done(request=request, response=response)
         self._finishing = False
 
+    @override
     def read_headers(self, event: events.ConnectionEvent) -> Steps:
         if self._finishing:
             # A pipelined request waits for the next turn of the event loop. mitmproxy would read it now,
@@ -73,6 +77,7 @@ class BoundedHttp1Server(_http1.Http1Server):
 
 
 class _PatientHttp1Client(_http1.Http1Client):
+    @override
     def read_headers(self, event: events.ConnectionEvent) -> Steps:
         """mitmproxy would take a 1xx reply for the final one."""
         while _INTERIM_REPLY.match(bytes(self.buf)) and self.buf.maybe_extract_lines():
@@ -83,6 +88,7 @@ class _PatientHttp1Client(_http1.Http1Client):
 class _DroppingTrailers(ChunkedReader):
     """mitmproxy raises an error on HTTP/1 trailers."""
 
+    @override
     def __call__(self, buf: ReceiveBuffer) -> h11.Data | h11.EndOfMessage | None:
         event = super().__call__(buf)
         return h11.EndOfMessage() if isinstance(event, h11.EndOfMessage) else event

@@ -1,5 +1,6 @@
 """mitmproxy's HTTP/2 ends, with flow control and a graceful goodbye."""
 
+from typing import override
 from collections import Counter
 from dataclasses import dataclass
 
@@ -47,6 +48,7 @@ class PacedHttp2(Http2Connection):
     def _defer(self, acknowledged_size: int, stream_id: int) -> None:
         self.unacknowledged[stream_id] += acknowledged_size
 
+    @override
     def _handle_event(self, event: events.Event) -> Steps:
         if isinstance(event, Acknowledge):
             size = self.unacknowledged.pop(event.stream_id)
@@ -91,6 +93,7 @@ class PacedHttp2Client(PacedHttp2, Http2Client):
             StreamReset(stream_id=wire_id, error_code=ErrorCodes.REFUSED_STREAM) for wire_id in untaken
         ]
 
+    @override
     def close_connection(self, msg: str) -> Steps:
         """Also fail the requests that still wait for a stream, under ids that the wire never uses."""
         for waiting in self.stream_queue:

@@ -1,5 +1,6 @@
 """mitmproxy's HTTP layer with inspected streams, where each side reads only as fast as the other takes."""
 
+from typing import override
 from collections.abc import Callable
 
 from mitmproxy.connection import Connection
@@ -45,9 +46,11 @@ class InspectedHttpLayer(HttpLayer):
         self._last_buffered = 0
         self._open: dict[int, Inspection] = {}
 
+    @override
     def handle_event(self, event: events.Event) -> Steps:
         return with_writes_joined(super().handle_event(event))
 
+    @override
     def _handle_event(self, event: events.Event) -> Steps:
         client = self.context.client
         if isinstance(event, events.Start):
@@ -62,11 +65,13 @@ class InspectedHttpLayer(HttpLayer):
         if any(each.alpn == b"h2" for each in self.connections):
             yield from self._acknowledge()
 
+    @override
     def make_stream(self, stream_id: int) -> Steps:
         inspection = self._open[stream_id] = self._inspect()
         self.streams[stream_id] = InspectedStream(self.context.fork(), stream_id, inspection, self._wake)
         yield from self.event_to_child(self.streams[stream_id], events.Start())
 
+    @override
     def get_connection(self, event: GetHttpConnection, *, reuse: bool = True) -> Steps:
         # mitmproxy would repeat one failure for as long as the client stays connected.
         for origin in (self.context.server, *self.connections):

@@ -1,5 +1,6 @@
 """mitmproxy's state machine for one request, changed so that nothing is sent or buffered unjudged."""
 
+from typing import override
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,6 +38,7 @@ class InspectedStream(HttpStream):
         self._arrived = asyncio.Event()
         self._wake = wake
 
+    @override
     def handle_event(self, event: events.Event) -> Steps:
         if self._paused:
             self._arrived.set()
@@ -50,6 +52,7 @@ class InspectedStream(HttpStream):
                 return
         yield from super().handle_event(event)
 
+    @override
     def _handle_event(self, event: events.Event) -> Steps:
         return without_unheard_hooks(super()._handle_event(event))
 
@@ -85,6 +88,7 @@ class InspectedStream(HttpStream):
         if self.abandoned.is_set():
             self.inspection.end()
 
+    @override
     def state_wait_for_request_headers(self, event: message.RequestHeaders) -> Steps:
         self.flow = http.HTTPFlow(self.context.client, self.context.server, live=True)
         self.flow.request = event.request
@@ -108,6 +112,7 @@ class InspectedStream(HttpStream):
         else:
             yield from self.start_request_stream()
 
+    @override
     def state_stream_request_body(self, event: events.Event) -> Steps:
         if isinstance(event, message.RequestData):
             event.data = bytes(event.data)
@@ -116,6 +121,7 @@ class InspectedStream(HttpStream):
         if not isinstance(event, message.RequestTrailers) or self.context.server.alpn == b"h2":
             yield from super().state_stream_request_body(event)
 
+    @override
     def make_server_connection(self) -> layer.CommandGenerator[bool]:
         request = self.flow.request
         origin, error = yield GetHttpConnection((request.host, request.port), request.scheme == "https", None)
@@ -129,6 +135,7 @@ class InspectedStream(HttpStream):
             request.headers["transfer-encoding"] = "chunked"
         return True
 
+    @override
     def state_wait_for_response_headers(self, event: message.ResponseHeaders) -> Steps:
         try:
             self.inspection.reply_begins(event.response, has_body=not event.end_stream)
@@ -139,12 +146,14 @@ class InspectedStream(HttpStream):
         else:
             yield from super().state_wait_for_response_headers(event)
 
+    @override
     def check_invalid(self, request: bool) -> layer.CommandGenerator[bool]:
         invalid = yield from super().check_invalid(request)
         if invalid:
             yield from self._leave()
         return invalid
 
+    @override
     def send_response(self, already_streamed: bool = False) -> Steps:
         assert self.flow.response
         if self.context.client.alpn != b"h2":
@@ -159,6 +168,7 @@ class InspectedStream(HttpStream):
             yield SendHttp(cancel, self.context.server)
             yield from self._leave()
 
+    @override
     def handle_protocol_error(
         self, event: message.RequestProtocolError | message.ResponseProtocolError
     ) -> Steps:
