@@ -12,7 +12,7 @@ _VERDICTS = ("allow", "ask", "deny")
 
 
 def changed_secrets(old: Mapping[str, Secret], new: Mapping[str, Secret]) -> dict[str, list[str]]:
-    """Where each is bound now. One that was removed is bound nowhere."""
+    """The domains of each secret that changed. A removed secret has none."""
     names = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
     return {name: new[name].domains if name in new else [] for name in names}
 
@@ -24,7 +24,7 @@ def changed_settings(old: Settings, new: Settings) -> dict[str, str]:
         for each in (old, new)
     )
     changed = {
-        name: _told(name, value) for name, value in after.items() if (name, value) not in before.items()
+        name: _loggable(name, value) for name, value in after.items() if (name, value) not in before.items()
     }
     return changed | {name: "unset" for name in before if name not in after}
 
@@ -37,7 +37,7 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _told(name: str, value: Any) -> str:
+def _loggable(name: str, value: Any) -> str:
     if name.startswith(_SAFE_TO_QUOTE) or isinstance(value, int | float) or value in _VERDICTS:
         return value if isinstance(value, str) else json.dumps(value)
     return "set"

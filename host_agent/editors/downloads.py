@@ -49,7 +49,7 @@ def _cli_build() -> str:
 
 
 def fetch_latest_cli(tools: Path) -> str:
-    """Returns its commit. Not pinned, since the service and the user's editor move on without us."""
+    """Returns its commit. Not pinned, since the service and the user's editor update on their own."""
     try:
         with urllib.request.urlopen(
             f"{_UPDATES}/api/latest/{_cli_build()}/stable", timeout=_PATIENCE

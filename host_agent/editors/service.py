@@ -1,3 +1,5 @@
+"""Connects the editors' calls to a running sandbox."""
+
 import functools
 
 from host_agent.api.editors import AwaitTunnel, RegisterTunnel, StartWebEditor, StopWebEditor

@@ -1,4 +1,4 @@
-"""Holds the VS Code login to this sandbox's tunnel."""
+"""The tunnel gate: limits the VS Code login to this sandbox's tunnel."""
 
 import math
 import time

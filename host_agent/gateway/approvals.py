@@ -37,7 +37,7 @@ class Approvals:
     _refused_until: dict[str, float] = field(default_factory=dict)
     _ids: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
     _change: asyncio.Event = field(default_factory=asyncio.Event)
-    _news: asyncio.Event = field(default_factory=asyncio.Event)
+    _questions_changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def would_hold(self, decision: Decision) -> bool:
         if decision.missing_rule and self.watchers:
@@ -49,7 +49,7 @@ class Approvals:
     ) -> Decision | None:
         """The outcome, or None if the policy changed and the request must be judged afresh.
 
-        One answer releases all who lack the same rule, but under `ask` only those of one `identity`.
+        One answer releases requests that lack the same rule, but under `ask` only those of one `identity`.
         """
         decision = decide()
         seconds = min(self.hold_seconds, decision.hold_seconds or self.hold_seconds)
@@ -85,11 +85,11 @@ class Approvals:
         self._change = asyncio.Event()
 
     def _announce(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
+        self._questions_changed.set()
+        self._questions_changed = asyncio.Event()
 
     def _questions(self) -> Questions:
-        """The oldest for each domain. The next is shown when that one is settled."""
+        """The oldest for each domain. The next is shown when that one is answered."""
         oldest = {pending.domain: pending for pending in reversed(self._pending.values())}
         return Questions(
             questions=[
@@ -112,9 +112,9 @@ class Approvals:
     async def watch(self, call: WatchQuestions, caller: Caller) -> Done:
         async def publish() -> None:
             while True:
-                news = self._news
+                changed = self._questions_changed
                 await caller.reply(self._questions())
-                await news.wait()
+                await changed.wait()
 
         self.watchers += 1
         try:
@@ -145,8 +145,8 @@ def _refusal(decision: Decision, outcome: str) -> Decision:
     return Decision("deny", f"{decision.reason}, and {outcome}", decision.missing_rule)
 
 
-def answer_in(outcome: Decision | None) -> str:
-    """What `hold` returned, without the question."""
+def describe_outcome(outcome: Decision | None) -> str:
+    """The result of `hold` in words, for the log."""
     if outcome is None:
         return "it was left to the policy, which had changed or was no longer watched"
     return "the user said yes" if outcome.verdict == "allow" else outcome.reason.rpartition(", and ")[2]

@@ -66,7 +66,7 @@ def _create(file: Path, sandbox_id: str) -> None:
 
 class Authority:
     def __init__(self, file: Path, sandbox_id: str) -> None:
-        """A damaged one is replaced. Only this sandbox trusts it, and is given the new one as it starts."""
+        """A damaged file is replaced: only this sandbox trusts the CA, and it gets the new one at start."""
         if not file.exists():
             _create(file, sandbox_id)
         try:
@@ -76,12 +76,12 @@ class Authority:
             _create(file, sandbox_id)
             self._key, self.certificate = _load(file)
         self.leaf_key = ec.generate_private_key(ec.SECP256R1())
-        self._issue = functools.lru_cache(maxsize=1024)(self._issue_afresh)
+        self._issue = functools.lru_cache(maxsize=1024)(self._issue_uncached)
 
     def certificate_for(self, domain: str) -> x509.Certificate:
         return self._issue(domain, datetime.now(UTC).month)
 
-    def _issue_afresh(self, domain: str, month: int) -> x509.Certificate:
+    def _issue_uncached(self, domain: str, month: int) -> x509.Certificate:
         """`month` retires cached certificates well before they expire."""
         name = x509.IPAddress(ipaddress.ip_address(domain)) if is_address(domain) else x509.DNSName(domain)
         return (

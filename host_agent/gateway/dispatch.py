@@ -22,7 +22,7 @@ from host_agent.policy import addresses
 from host_agent.policy.decision import WEB_PORTS
 from host_agent.store.layout import GATEWAY_ADDRESS
 
-_SILENCE_SECONDS = 5
+_CLIENT_FIRST_SECONDS = 5
 _TLS_HANDSHAKE = b"\x16"
 _CONNECT = re.compile(rb"CONNECT (\S+) HTTP/1\.[01]\r?\n")
 _END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
@@ -33,53 +33,53 @@ class Dispatcher:
         self._enforcer = enforcer
         self._tls = tls
         self._name_at = name_at
-        self._visits: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def accept(self, connection: socket.socket, destination: tuple[str, int]) -> None:
-        if len(self._visits) >= limits.CONNECTIONS:
+        if len(self._tasks) >= limits.CONNECTIONS:
             connection.close()
             self._enforcer.note_refusal(None, f"{limits.CONNECTIONS} connections are already open")
             return
-        visit = asyncio.create_task(self._serve(connection, *destination))
-        self._visits.add(visit)
-        visit.add_done_callback(self._visits.discard)
+        task = asyncio.create_task(self._serve(connection, *destination))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     async def _serve(self, connection: socket.socket, address: str, port: int) -> None:
         connection.setblocking(False)
-        visit = _Visit(self._enforcer, self._tls, connection)
+        client = _Connection(self._enforcer, self._tls, connection)
         with connection:
             try:
                 if (address, port) == (GATEWAY_ADDRESS, PROXY_PORT):
-                    await visit.through_proxy()
+                    await client.through_proxy()
                 else:
-                    await visit.go_to(self._name_at(address), port)
+                    await client.dispatch(self._name_at(address), port)
             except RefusalError as refusal:
-                self._enforcer.note_refusal(visit.domain, refusal.decision.reason, port=visit.port)
+                self._enforcer.note_refusal(client.domain, refusal.decision.reason, port=client.port)
             except (OSError, LogUnavailableError):
                 pass
             except Exception:
-                logging.exception("Closing a connection after a fault")
-                self._enforcer.note_refusal(visit.domain, "the gateway met a fault of its own")
+                logging.exception("Closing a connection after an internal error")
+                self._enforcer.note_refusal(client.domain, "the gateway had an internal error")
 
 
-class _Visit:
+class _Connection:
     def __init__(self, enforcer: Enforcer, tls: Tls, client: socket.socket) -> None:
         self._enforcer = enforcer
         self._tls = tls
         self._client = client
         self._loop = asyncio.get_running_loop()
-        self._greeting = b""
+        self._first_bytes = b""
         self.domain: str | None = None
         self.port: int | None = None
 
     async def _read_until(self, enough: Callable[[bytes], object]) -> None:
-        async with asyncio.timeout(limits.GREETING_SECONDS):
-            while not enough(self._greeting):
-                if len(self._greeting) > limits.HEADER_BYTES:
+        async with asyncio.timeout(limits.FIRST_BYTES_SECONDS):
+            while not enough(self._first_bytes):
+                if len(self._first_bytes) > limits.HEADER_BYTES:
                     raise RefusalError(f"the greeting is over {limits.HEADER_BYTES // 1024} KB")
                 if not (data := await self._loop.sock_recv(self._client, limits.HEADER_BYTES)):
                     raise ConnectionError
-                self._greeting += data
+                self._first_bytes += data
 
     async def _send(self, reply: bytes) -> None:
         with contextlib.suppress(OSError):  # what it asked for is logged even if it has left
@@ -87,12 +87,12 @@ class _Visit:
 
     async def through_proxy(self) -> None:
         await self._read_until(lambda data: len(data) >= len(b"CONNECT "))
-        if not self._greeting.startswith(b"CONNECT "):
+        if not self._first_bytes.startswith(b"CONNECT "):
             await self._inspect(Destination(None, None))
             return
         await self._read_until(_END_OF_HEAD.search)
-        match = _CONNECT.match(self._greeting)
-        self._greeting = _END_OF_HEAD.split(self._greeting, maxsplit=1)[1]
+        match = _CONNECT.match(self._first_bytes)
+        self._first_bytes = _END_OF_HEAD.split(self._first_bytes, maxsplit=1)[1]
         try:
             domain, port = addresses.split_authority(match[1].decode("ascii") if match else "")
         except ValueError:
@@ -110,16 +110,16 @@ class _Visit:
             self._enforcer.audit.record("connection", domain, decision, port=port)
             return
         await self._send(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        await self.go_to(domain, port)
+        await self.dispatch(domain, port)
 
-    async def go_to(self, domain: str | None, port: int) -> None:
+    async def dispatch(self, domain: str | None, port: int) -> None:
         """`domain` is None where the client dialled an address that our DNS did not give out."""
         self.domain, self.port = domain, port
         if domain and self._opaque(domain, port) == "tcp":
-            await relay(self._enforcer, domain, port, self._client, self._greeting)
+            await relay(self._enforcer, domain, port, self._client, self._first_bytes)
             return
         try:
-            async with asyncio.timeout(None if port in WEB_PORTS else _SILENCE_SECONDS):
+            async with asyncio.timeout(None if port in WEB_PORTS else _CLIENT_FIRST_SECONDS):
                 await self._read_until(len)
         except TimeoutError:
             if port in WEB_PORTS:  # browsers connect ahead of need
@@ -127,11 +127,11 @@ class _Visit:
             raise RefusalError(
                 f"the client waits for the server, so it needs `tcp {domain}:{port}`"
             ) from None
-        if not self._greeting.startswith(_TLS_HANDSHAKE):
+        if not self._first_bytes.startswith(_TLS_HANDSHAKE):
             await self._inspect(Destination(domain, port))
             return
         await self._read_until(lambda data: server_name(data) is not None)
-        named = server_name(self._greeting)
+        named = server_name(self._first_bytes)
         domain = self.domain = domain or named
         if not domain:
             raise RefusalError("the TLS handshake names no server")
@@ -141,7 +141,7 @@ class _Visit:
         elif self._opaque(domain, port):
             if not named and not addresses.is_address(domain):
                 raise RefusalError("a tunnel is checked by name, and the TLS handshake names no server")
-            await relay(self._enforcer, domain, port, self._client, self._greeting)
+            await relay(self._enforcer, domain, port, self._client, self._first_bytes)
         else:
             await self._inspect(Destination(domain, port, tls=True))
 
@@ -153,5 +153,5 @@ class _Visit:
         reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=self._client.detach()))
         with contextlib.closing(writer):
             await InspectedConnection(
-                self._enforcer, self._tls, destination, (reader, writer), self._greeting
+                self._enforcer, self._tls, destination, (reader, writer), self._first_bytes
             ).serve()

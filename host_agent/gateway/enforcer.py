@@ -1,4 +1,4 @@
-"""Where every decision is made and logged, under the policy of the moment."""
+"""Holds the current policy and secrets, asks the user where needed, and cuts traffic that a change denies."""
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 
 from host_agent.api.settings import Settings
 from host_agent.audit.log import AuditLog
-from host_agent.gateway.approvals import Approvals, answer_in
+from host_agent.gateway.approvals import Approvals, describe_outcome
 from host_agent.gateway.chain import GateChain
 from host_agent.gateway.issued_tokens import IssuedTokens
 from host_agent.gateway.upstream import Upstream
@@ -27,7 +27,7 @@ class ActiveFlow:
     secrets: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self.admitted_under = self.decide()
+        self.first_decision = self.decide()
 
 
 class Enforcer:
@@ -41,10 +41,10 @@ class Enforcer:
         self.policy = Policy(self.settings, {}, gates.kinds)
         self.vault = Vault([], {})
         self.issued = IssuedTokens()
-        self._passages: set[ActiveFlow] = set()
+        self._flows: set[ActiveFlow] = set()
 
     def for_server(self, name: str, audit: AuditLog) -> "Enforcer":
-        """With a policy and secrets of its own, behind the same gates, and asking the same user."""
+        """An enforcer for a stdio MCP server: its own policy and secrets, the same gates and approvals."""
         enforcer = Enforcer(audit, self.gates)
         enforcer.server, enforcer.approvals = name, self.approvals
         return enforcer
@@ -52,38 +52,38 @@ class Enforcer:
     def new_upstream(self) -> Upstream:
         return Upstream(lambda: self.settings.private_networks)
 
-    def adopt(self, settings: Settings, policy: Policy, vault: Vault) -> None:
+    def apply(self, settings: Settings, policy: Policy, vault: Vault) -> None:
         self.settings, self.policy, self.vault = settings, policy, vault
         self.issued.follow(vault.secrets)
         self.approvals.reconsider()
-        for passage in list(self._passages):
-            if reason := self._why_cut(passage):
-                passage.cut()
-                self.note_refusal(passage.domain, f"cut off by a change of policy: {reason}")
+        for flow in list(self._flows):
+            if reason := self._why_cut(flow):
+                flow.cut()
+                self.note_refusal(flow.domain, f"cut off by a change of policy: {reason}")
 
-    def _why_cut(self, passage: ActiveFlow) -> str | None:
-        decision = passage.decide()
+    def _why_cut(self, flow: ActiveFlow) -> str | None:
+        decision = flow.decide()
         # What the user approved stays approved while the same thing would be asked.
-        before = passage.admitted_under
+        before = flow.first_decision
         approved = (decision.verdict, decision.missing_rule) == (before.verdict, before.missing_rule)
         if decision.verdict != "allow" and not approved:
             return decision.reason
-        if gone := passage.secrets - self.vault.bound_to(passage.domain).keys():
+        if gone := flow.secrets - self.vault.bound_to(flow.domain).keys():
             return f"{', '.join(sorted(gone))} is no longer bound there"
-        return passage.upstream.current_objection()
+        return flow.upstream.current_objection()
 
     @contextlib.contextmanager
-    def passing(self, passage: ActiveFlow) -> Iterator[None]:
-        self._passages.add(passage)
+    def tracking(self, flow: ActiveFlow) -> Iterator[None]:
+        self._flows.add(flow)
         try:
             yield
         finally:
-            self._passages.discard(passage)
+            self._flows.discard(flow)
 
-    async def settle(
+    async def decide_with_user(
         self, domain: str, request: str, identity: Hashable, decide: Callable[[], Decision], **details: Any
     ) -> Decision:
-        """`decide()`, once the user has had their say. Never `ask`. The caller logs the outcome."""
+        """Returns `decide()`, or the user's answer if it needs one. Never `ask`. The caller logs it."""
         while self.approvals.would_hold(decision := decide()):
             asked = self.audit.record(
                 "approval", domain, Decision("ask", decision.reason, decision.missing_rule), **details
@@ -91,7 +91,7 @@ class Enforcer:
             answer = "the client left before an answer"
             try:
                 outcome = await self.approvals.hold(domain, request, identity, decide)
-                answer = answer_in(outcome)
+                answer = describe_outcome(outcome)
             finally:
                 self.note("answer", domain, Decision("ask", answer), call=asked)
             if outcome:
@@ -99,7 +99,7 @@ class Enforcer:
         return decision
 
     def note(self, kind: str, domain: str | None, decision: Decision, **details: Any) -> None:
-        """For what happens whether or not it can be logged. A full log stops all traffic anyway."""
+        """Logs an event without raising if the log is full, which stops all traffic anyway."""
         self.audit.note(kind, domain or "", decision, **details)
 
     def note_refusal(self, domain: str | None, reason: str, **details: Any) -> None:

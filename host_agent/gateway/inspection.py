@@ -1,4 +1,4 @@
-"""The life of one inspected request: judged, logged, given its secrets, and scrubbed on its way back."""
+"""Handles one inspected request: authorizes and logs it, swaps secrets in, and scrubs its reply."""
 
 from __future__ import annotations  # or those of inner functions are evaluated for each request
 
@@ -23,6 +23,11 @@ from host_agent.gateway.vault import Swaps, searched_parts
 from host_agent.policy.decision import Decision
 
 
+def _call_each(actions: list[Callable[[], None]]) -> None:
+    for action in actions:
+        action()
+
+
 class Inspection:
     def __init__(
         self, enforcer: Enforcer, destination: Destination, upstream: Upstream, cut: Callable[[], None]
@@ -40,7 +45,7 @@ class Inspection:
         self.domain = ""
         self._details: dict[str, Any] = {}
 
-    async def admit(self, request: http.Request, body: Body) -> http.Response | None:
+    async def authorize(self, request: http.Request, body: Body) -> http.Response | None:
         """None if the request, as it now stands, may be sent. Otherwise the refusal to answer with."""
         self.domain = self._destination.domain or ""
         self._details = {"method": request.method[:20], "path": request.path.partition("?")[0]}
@@ -51,7 +56,7 @@ class Inspection:
             except RefusalError as refusal:
                 decision, status = refusal.decision, refusal.status
             if decision.verdict == "allow":
-                self._let_through(decision)
+                self._prepare_allowed(decision)
                 return None
             self._record(decision)
         except AnsweredError as answered:
@@ -69,27 +74,29 @@ class Inspection:
         exchange = self._exchange = Exchange(
             request, target, body, enforcer.settings, enforcer.vault, enforcer.server
         )
-        self._ending.callback(lambda: [action() for action in exchange.on_end])
+        self._ending.callback(_call_each, exchange.on_end)
         exchange.refusal_reply = enforcer.gates.refusal_format(exchange)
 
-        async def settle(decide: Callable[[], Decision]) -> Decision:
+        async def decide_with_user(decide: Callable[[], Decision]) -> Decision:
             summary = exchange.summary or f"{target.method_list} {target.path}"
             if enforcer.server:
                 summary = f"{summary[:240]} (from the MCP server {enforcer.server})"
             # Two writes to one path may differ in their bodies, so each is a question of its own.
             identity = (enforcer.server, target) if target.methods <= {"GET", "HEAD"} else self
-            return await enforcer.settle(target.domain, summary[:300], identity, decide, **self._details)
+            return await enforcer.decide_with_user(
+                target.domain, summary[:300], identity, decide, **self._details
+            )
 
-        decision = await settle(lambda: enforcer.policy.decide(target))
+        decision = await decide_with_user(lambda: enforcer.policy.decide(target))
         if decision.verdict != "allow":
             return decision
-        self._passage = ActiveFlow(
+        self._flow = ActiveFlow(
             target.domain, lambda: enforcer.policy.decide(target), self._upstream, self._cut
         )
-        self._ending.enter_context(enforcer.passing(self._passage))
+        self._ending.enter_context(enforcer.tracking(self._flow))
         for gate in enforcer.gates:
             if ruling := await gate(exchange):
-                decision = await settle(lambda: ruling)
+                decision = await decide_with_user(lambda: ruling)
                 if decision.verdict != "allow":
                     return decision
         if request.method == "POST" and (tokens := enforcer.issued.at(target.domain)):
@@ -105,7 +112,7 @@ class Inspection:
     def _swap(self, exchange: Exchange) -> Swaps:
         request, vault, issued = exchange.request, self._enforcer.vault, self._enforcer.issued
         bound = vault.bound_to(self.domain)
-        # The gates judged with the secrets of their time. One added since then has met no gate.
+        # The gates judged with the secrets of their time. No gate has checked one added since.
         unjudged = bound.keys() - exchange.vault.bound_to(self.domain).keys()
         withheld = dict.fromkeys(unjudged, "it was set after this request began") | exchange.withheld
         if bound and request.scheme == "https":
@@ -129,14 +136,14 @@ class Inspection:
     def _note_token(self, reason: str) -> None:
         self._enforcer.note("token", self.domain, Decision("allow", reason), **self._details)
 
-    def _let_through(self, decision: Decision) -> None:
+    def _prepare_allowed(self, decision: Decision) -> None:
         assert self._exchange
         request, vault, issued = self._exchange.request, self._enforcer.vault, self._enforcer.issued
         swaps = self._swap(self._exchange)
         self._exchange.record_id = self._record(
             decision, secrets=sorted(swaps.used), not_swapped=swaps.not_swapped
         )
-        self._passage.secrets = swaps.used
+        self._flow.secrets = swaps.used
         if swaps.echoes or self._exchange.reply_readers:
             self._exchange.is_stored_data = None
         if swaps.echoes or self._exchange.reply_readers or self._signed:
@@ -178,7 +185,7 @@ class Inspection:
         )
 
     def failed(self, refusal: RefusalError) -> http.Response:
-        """Log why an admitted request got no proper reply, and word that for the client."""
+        """Log why an allowed request got no proper reply, and word that for the client."""
         reason = refusal.decision.reason
         decision = dataclasses.replace(refusal.decision, reason=self.scrub(reason.encode()).decode())
         call = self._exchange and self._exchange.record_id

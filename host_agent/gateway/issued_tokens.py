@@ -37,9 +37,9 @@ class IssuedToken(BaseModel):
     issuer: Issuer
     kind: Literal["token", "refresh", "cookie"]
     name: str
-    """Of the field or cookie."""
+    """The name of the field or cookie."""
     value: str = Field(repr=False)
-    """Of a JWT, only the signature: clients read the claims."""
+    """The part to hide. For a JWT that is only the signature, since clients read the claims."""
     placeholder: str
 
     @functools.cached_property
@@ -138,7 +138,7 @@ class IssuedTokens:
         self._tokens[token.placeholder] = token
 
     def _evict(self) -> None:
-        """From the most numerous sort, so that a cookie that changes at each reply pushes out no login."""
+        """Evicts from the largest group, so that a cookie that changes at each reply evicts no login."""
         if len(self._tokens) > limits.ISSUED_TOKENS:
             sorts = {key: (token.issuer.domain, token.name) for key, token in self._tokens.items()}
             counts = Counter(sorts.values())
@@ -154,7 +154,7 @@ class IssuedTokens:
             self._file.unlink(missing_ok=True)
 
     def found_in(self, *texts: bytes) -> list[IssuedToken]:
-        """Those whose placeholders are there. That counts as a use."""
+        """The tokens whose placeholders occur in the data. Marks them as recently used."""
         text = b"\n".join(texts).decode("latin-1")
         found = [token for placeholder, token in self._tokens.items() if placeholder in text]
         for token in found:
@@ -162,12 +162,12 @@ class IssuedTokens:
         return found
 
     def at(self, domain: str) -> list[IssuedToken]:
-        """Those that may be sent there."""
+        """The tokens that may be sent to the domain."""
         bound = {name for name, secret in self._secrets.items() if domain in secret.domains}
         return [token for token in self._tokens.values() if token.issuer.secrets.keys() <= bound]
 
     def echoes_at(self, domain: str) -> Forms:
-        """The same object until a token comes or goes."""
+        """What to scrub from the domain's replies. Cached until a token is added or dropped."""
         if domain not in self._echoes:
             tokens = self.at(domain)
             self._echoes[domain] = {form: to for token in tokens for form, to in token.echoes.items()}

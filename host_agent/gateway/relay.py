@@ -24,7 +24,7 @@ async def relay(
             return Decision("deny", f"no {kind} rule covers {domain}:{port}")
         return enforcer.policy.decide_connection(domain, port)
 
-    decision = await enforcer.settle(domain, f"{kind} to port {port}", port, decide, port=port)
+    decision = await enforcer.decide_with_user(domain, f"{kind} to port {port}", port, decide, port=port)
     record = enforcer.audit.record(kind, domain, decision, port=port)
     if decision.verdict != "allow":
         return
@@ -38,7 +38,7 @@ async def relay(
                 end.shutdown(socket.SHUT_RDWR)
         task.cancel()
 
-    with enforcer.passing(ActiveFlow(domain, decide, upstream, cut)):
+    with enforcer.tracking(ActiveFlow(domain, decide, upstream, cut)):
         try:
             origin = await upstream.dial(domain, port)
         except OSError as error:

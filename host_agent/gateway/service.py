@@ -33,7 +33,7 @@ class Gateway:
         self._layout = layout
         self._policy_type = policy
         self.secrets: list[Secret] = []
-        """With those of stdio MCP servers, which are not in this sandbox's vault."""
+        """Includes those of stdio MCP servers, which are not in this sandbox's vault."""
         self.enforcer = enforcer
         enforcer.issued = IssuedTokens(layout.issued_tokens)
         self.configured = False
@@ -48,7 +48,7 @@ class Gateway:
         self._dispatcher: Dispatcher = Dispatcher(enforcer, tls, self._listeners.names.name_at)
 
     def restore(self) -> None:
-        """After a crash. If a file is damaged, nothing is allowed until the laptop sends them again."""
+        """Reloads the settings and secrets after a crash. If a file is damaged, nothing is allowed."""
         layout = self._layout
         if not (layout.settings.exists() and layout.secrets.exists()):
             return
@@ -63,7 +63,7 @@ class Gateway:
             layout.settings.unlink()
             layout.secrets.unlink()
         else:
-            self._adopt(settings, secrets)
+            self._apply(settings, secrets)
 
     async def open(self) -> None:
         await self._listeners.open()
@@ -81,11 +81,11 @@ class Gateway:
 
     async def configure(self, settings: Settings, secrets: list[Secret]) -> None:
         before = self.enforcer.settings, self.enforcer.policy, self.enforcer.vault, self.configured
-        self._adopt(settings, secrets)
+        self._apply(settings, secrets)
         self._record_change(*before)
         await self._follow_policy()
 
-    def _adopt(self, settings: Settings, secrets: list[Secret]) -> None:
+    def _apply(self, settings: Settings, secrets: list[Secret]) -> None:
         own = [secret for secret in secrets if not owner_of(secret.name)]
         try:
             policy = self._policy_type(
@@ -97,11 +97,11 @@ class Gateway:
         # Stored first: a restart must never bring back an older, wider policy.
         write_atomically(self._layout.settings, settings.model_dump_json())
         write_atomically(self._layout.secrets, _SECRETS.dump_json(secrets))
-        self.enforcer.adopt(settings, policy, vault)
+        self.enforcer.apply(settings, policy, vault)
         self.secrets, self.configured = secrets, True
 
     def _record_change(self, settings: Settings, policy: Policy, vault: Vault, configured: bool) -> None:
-        """Takes what held before."""
+        """Logs the difference from the previous settings, policy and vault, which are the arguments."""
         now = self.enforcer
         old, new = set(policy.rules), set(now.policy.rules)
         change = {

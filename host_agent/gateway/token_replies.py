@@ -55,7 +55,7 @@ class TokenHider:
         self._sent += chunk[: max(0, limits.TOKEN_MESSAGE_BYTES - len(self._sent))]
 
     def _is_issued(self, value: str) -> bool:
-        """Not if it merely repeats the request."""
+        """A value that only repeats the request is not a new token."""
         is_sent = value.encode(errors="replace") in self._sent
         return not is_sent and value not in self._vault.placeholders.values()
 

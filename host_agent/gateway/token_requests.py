@@ -52,11 +52,11 @@ class TokenRequest:
     token: IssuedToken
     fields: dict[str, Any]
     key: str
-    """Of the field that holds the placeholder."""
+    """The name of the field that holds the placeholder."""
     is_form: bool
 
     def body(self) -> bytes:
-        """Written out afresh, so that the server cannot read the value as part of another field."""
+        """Serialized again, so that the server cannot read the value as part of another field."""
         real = self.fields[self.key].replace(self.token.placeholder, self.token.value)
         fields = self.fields | {self.key: real}
         return (urlencode(fields) if self.is_form else json.dumps(fields)).encode()

@@ -38,7 +38,7 @@ def read_request(request: http.Request, destination: Destination) -> Request:
     if destination.conflict:
         raise RefusalError(destination.conflict)
     tls = destination.tls or (destination.port is None and request.scheme == "https")
-    domain, port = _agreed_place(request, destination, 443 if tls else 80)
+    domain, port = _agreed_authority(request, destination, 443 if tls else 80)
     request.data.host, request.data.port, request.scheme = domain, port, "https" if tls else "http"
     if not request.is_http2:
         request.headers.setdefault("host", request.authority or domain)
@@ -77,7 +77,7 @@ def _check_syntax(request: http.Request) -> None:
         raise RefusalError("the only transfer encoding supported is chunked", 400)
 
 
-def _agreed_place(request: http.Request, destination: Destination, default_port: int) -> tuple[str, int]:
+def _agreed_authority(request: http.Request, destination: Destination, default_port: int) -> tuple[str, int]:
     authorities = [request.data.authority] if request.data.authority else []
     hosts = [value for name, value in request.headers.fields if name.lower() == b"host"]
     try:

@@ -32,14 +32,14 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 
 
 def is_address(domain: str) -> bool:
-    """Of a normalized domain."""
+    """Whether a normalized domain is an IP address."""
     return ":" in domain or domain.rpartition(".")[2].isdigit()
 
 
 def normalize(name: str) -> str:
     """Lower case, ASCII, no final dot. Raises ValueError unless it is a DNS name or an IP address."""
     if not name.isascii() and len(name) <= _MAX_LENGTH:
-        import idna
+        import idna  # its tables are slow to load, and rarely needed
 
         name = idna.encode(name, uts46=True).decode()  # its errors are ValueErrors
     name = name.lower().removesuffix(".")

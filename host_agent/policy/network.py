@@ -19,7 +19,7 @@ MAX_RULES = 20_000
 _PLACES_KEPT = 4096
 
 
-class _Place:
+class _PlaceRules:
     """What the rules at a domain and port say before any request is seen."""
 
     def __init__(self, index: RuleIndex, domain: str, port: int) -> None:
@@ -44,7 +44,7 @@ class Policy:
         self.settings = settings
         self.rules = [parse_rule(line.text, line.source) for line in settings.rules]
         index = self._index = RuleIndex(self.rules)
-        self._places = functools.lru_cache(_PLACES_KEPT)(functools.partial(_Place, index))
+        self._places = functools.lru_cache(_PLACES_KEPT)(functools.partial(_PlaceRules, index))
         self._ports = functools.cache(functools.partial(_named_ports, index))
         bound = {domain: name for name, domains in bindings.items() for domain in domains}
         if gates is None:  # SHIM
@@ -63,12 +63,12 @@ class Policy:
         """The rules that cover a domain on some port, the closest first."""
         return self._index.about(domain)
 
-    def _at(self, domain: str, port: int) -> _Place:
-        return self._places(self._index.stand_in(domain), port)
+    def _at(self, domain: str, port: int) -> _PlaceRules:
+        return self._places(self._index.representative(domain), port)
 
     def extra_ports(self, domain: str) -> set[int]:
         """The ports beyond the web's at which the sandbox needs a listener for this name."""
-        return self._ports(self._index.stand_in(domain)).difference(WEB_PORTS)
+        return self._ports(self._index.representative(domain)).difference(WEB_PORTS)
 
     def opaque_rule(self, domain: str, port: int) -> Rule | None:
         """The rule under which connections there are relayed unread, if there is one."""

@@ -15,7 +15,9 @@ def _resolve_dots(path: str) -> str:
             del kept[-1:]
         elif segment != ".":
             kept.append(segment)
-    return "/" + "/".join(kept + [""] * (segments[-1:] in (["."], [".."])))
+    if segments and segments[-1] in (".", ".."):
+        kept.append("")
+    return "/" + "/".join(kept)
 
 
 _HABITS: tuple[Callable[[str], str], ...] = (
@@ -35,7 +37,7 @@ _FIXED_START_END = re.compile(r"\*|[^\0-\x7f]")
 
 @functools.lru_cache(maxsize=16)
 def readings(path: str) -> frozenset[str]:
-    """The path, decoded, under every combination of the habits that servers have."""
+    """The path, decoded, under every combination of the ways in which servers normalize it."""
     if _ONE_READING.fullmatch(path):
         return frozenset([path])
     found = {path}

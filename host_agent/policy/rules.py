@@ -99,7 +99,7 @@ class RuleIndex:
         self._by_domain: dict[str, list[Rule]] = defaultdict(list)
         for rule in rules:
             self._by_domain[rule.domain].append(rule)
-        self._crowds = {name: _Crowd(own) for name, own in self._by_domain.items() if len(own) > _FEW}
+        self._crowds = {name: _DomainIndex(own) for name, own in self._by_domain.items() if len(own) > _FEW}
 
     def _listed(self, domain: str) -> Iterator[str]:
         while domain:
@@ -111,7 +111,7 @@ class RuleIndex:
         """The rules that cover a domain on some port."""
         return (r for name in self._listed(domain) for r in self._by_domain[name] if r.covers_domain(domain))
 
-    def stand_in(self, domain: str) -> str:
+    def representative(self, domain: str) -> str:
         """A name that the same rules cover. There are few of those, however many a sandbox makes up."""
         return domain if domain in self._by_domain else f"*.{next(self._listed(domain), '')}"
 
@@ -126,7 +126,7 @@ class RuleIndex:
         ]
 
 
-class _Crowd:
+class _DomainIndex:
     """The many rules of one domain, by their ports and by how their paths start."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:

@@ -1,3 +1,5 @@
+"""Parses JSON, refusing what two parsers might read differently."""
+
 import json
 from typing import Any
 

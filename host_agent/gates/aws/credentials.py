@@ -14,12 +14,12 @@ from host_agent.util.files import write_atomically
 
 _RENEW_BEFORE = 600
 _RENEW_UNDATED = 300
-_QUIET_SECONDS = 60
+_MIN_REFRESH_INTERVAL = 60
 # The sandbox must not be able to run the laptop's credential process in a tight loop.
-_QUIET_WHEN_WANTED = 3
-_PATIENCE = 25
+_MIN_INTERVAL_WHEN_WANTED = 3
+_REFRESH_TIMEOUT = 25
 _TIME_TO_SEND = 5
-_TICK = 0.5
+_POLL_SECONDS = 0.5
 
 
 class NoCredentialsError(Exception):
@@ -31,18 +31,18 @@ class _Stored(Strict):
     loans: dict[str, Loan] = {}
 
 
-class Loans:
+class CredentialStore:
     def __init__(self, file: Path, profiles: Callable[[], list[LentProfile]]) -> None:
         self.profiles = profiles
         self._file = file
         self.by_profile = dict(_Stored.model_validate_json(file.read_bytes()).loans) if file.exists() else {}
-        self.lender: Caller | None = None
+        self.refresher: Caller | None = None
         self._received: dict[str, float] = {}
         self._wanted: dict[str, asyncio.Event] = {}
         self._delivered = asyncio.Event()
 
-    def take(self, loans: dict[str, Loan]) -> None:
-        """Also forgets those of profiles that are no longer lent."""
+    def update(self, loans: dict[str, Loan]) -> None:
+        """Stores new credentials, and drops those of profiles that are no longer lent."""
         for name, loan in loans.items():
             old = self.usable(name)
             # One failed renewal, as on a bad network, does not end credentials that still have time.
@@ -71,14 +71,16 @@ class Loans:
         expired = credentials and credentials.expires and credentials.expires.timestamp() <= until
         return None if expired else credentials
 
-    async def awaited(self, name: str) -> Credentials:
+    async def wait_for(self, name: str) -> Credentials:
         """Asks the laptop if there are none, so that a retry works as soon as the user has logged in."""
-        if not self.usable(name, _TIME_TO_SEND) and self.lender:
+        if not self.usable(name, _TIME_TO_SEND) and self.refresher:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.setdefault(name, asyncio.Event()).wait(), _PATIENCE)
+                await asyncio.wait_for(
+                    self._wanted.setdefault(name, asyncio.Event()).wait(), _REFRESH_TIMEOUT
+                )
         if credentials := self.usable(name):
             return credentials
-        if self.lender and (failure := self.by_profile.get(name, Loan()).failure):
+        if self.refresher and (failure := self.by_profile.get(name, Loan()).failure):
             raise NoCredentialsError(failure.rstrip("."))
         raise NoCredentialsError(
             f"the credentials of the AWS profile {name} have expired, and the user's machine has not renewed "
@@ -87,19 +89,19 @@ class Loans:
 
     def _is_due(self, name: str, *, first: bool) -> bool:
         age, credentials = time.time() - self._received.get(name, 0), self.usable(name)
-        if name not in self.by_profile or (name in self._wanted and age > _QUIET_WHEN_WANTED):
+        if name not in self.by_profile or (name in self._wanted and age > _MIN_INTERVAL_WHEN_WANTED):
             return True
         if not credentials:
             return first  # after that, only when a request needs them
         if not credentials.expires:
             return age > _RENEW_UNDATED
-        return age > _QUIET_SECONDS and credentials.expires.timestamp() - time.time() < _RENEW_BEFORE
+        return age > _MIN_REFRESH_INTERVAL and credentials.expires.timestamp() - time.time() < _RENEW_BEFORE
 
     async def watch(self, call: WatchAwsNeeds, caller: Caller) -> AwsNeed:
-        self.lender, first = caller, True
-        gone = asyncio.create_task(_hang_up_of(caller))
+        self.refresher, first = caller, True
+        gone = asyncio.create_task(_disconnection(caller))
         try:
-            while self.lender is caller and not gone.done():
+            while self.refresher is caller and not gone.done():
                 due = [each.name for each in self.profiles() if self._is_due(each.name, first=first)]
                 if due or first:
                     self._delivered.clear()
@@ -107,15 +109,15 @@ class Loans:
                 if due:
                     await self._delivered.wait()
                 first = False
-                await asyncio.wait([gone], timeout=_TICK)
+                await asyncio.wait([gone], timeout=_POLL_SECONDS)
         finally:
             gone.cancel()
             await asyncio.wait([gone])
-            if self.lender is caller:
-                self.lender = None
+            if self.refresher is caller:
+                self.refresher = None
         return AwsNeed(superseded=True)
 
 
-async def _hang_up_of(caller: Caller) -> None:
+async def _disconnection(caller: Caller) -> None:
     with contextlib.suppress(ConnectionError):
         await caller.receive()

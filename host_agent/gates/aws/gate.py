@@ -1,4 +1,4 @@
-"""Holds a request that carries a lent profile's placeholder to `policy/aws/`, and has it signed."""
+"""Checks an AWS request against `policy/aws/`, then signs it again with the real credentials."""
 
 import asyncio
 import dataclasses
@@ -16,7 +16,7 @@ from host_agent.audit.log import AuditLog
 from host_agent.catalog.aws_models import services_signed_as
 from host_agent.gates.aws import signing
 from host_agent.gates.aws.buckets import BucketLists
-from host_agent.gates.aws.credentials import Loans, NoCredentialsError
+from host_agent.gates.aws.credentials import CredentialStore, NoCredentialsError
 from host_agent.gates.aws.errors import refusal_format
 from host_agent.gateway import limits
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
@@ -34,12 +34,12 @@ _SHOWN_BODY = 160
 
 
 class AwsGate:
-    def __init__(self, loans: Loans, audit: AuditLog) -> None:
-        self._loans = loans
+    def __init__(self, loans: CredentialStore, audit: AuditLog) -> None:
+        self._store = loans
         self._buckets = BucketLists(audit)
 
     async def __call__(self, exchange: Exchange) -> Decision:
-        loans = self._loans
+        loans = self._store
         exchange.kind = "aws"
         profile = _profile(exchange, loans)
         exchange.details |= {"profile": profile.name, "account": loans.account(profile.name)}
@@ -95,7 +95,7 @@ class AwsGate:
 
     async def _credentials(self, exchange: Exchange, profile: LentProfile, scope: Scope) -> Credentials:
         try:
-            credentials = await self._loans.awaited(profile.name)
+            credentials = await self._store.wait_for(profile.name)
         except NoCredentialsError as error:
             exchange.refusal_reply = refusal_format(exchange, "ExpiredToken")
             raise RefusalError(str(error)) from None
@@ -108,7 +108,7 @@ class AwsGate:
         return credentials
 
 
-def _profile(exchange: Exchange, loans: Loans) -> LentProfile:
+def _profile(exchange: Exchange, loans: CredentialStore) -> LentProfile:
     for profile in loans.profiles():
         if profile.placeholder == keys.placeholder_of(exchange.target):
             return profile
@@ -152,7 +152,7 @@ async def _payload(exchange: Exchange, services: Sequence[Service]) -> tuple[str
 
 def _still_granted(
     exchange: Exchange,
-    loans: Loans,
+    loans: CredentialStore,
     judge: Callable[[LentProfile], Decision],
     judged: Decision,
     lent: Credentials,
@@ -212,4 +212,5 @@ def _summary(
         what = (unquote if operation.route else unquote_plus)(what or request.target)
     what = "".join(each if each.isprintable() else " " for each in what)
     cut = len(what) > _SHOWN_BODY or (not operation.route and len(request.body) > _SHOWN_BODY)
-    return f"{operation} as {profile.name} ({credentials.account}): {what[:_SHOWN_BODY]}{'…' * cut}"
+    shown = f"{what[:_SHOWN_BODY]}…" if cut else what
+    return f"{operation} as {profile.name} ({credentials.account}): {shown}"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from host_agent.api.aws import CONFIG_FILE, CREDENTIALS_FILE, ConfigureAws, LentProfile, Loan, WatchAwsNeeds
 from host_agent.api.base import Done
 from host_agent.control.server import Caller
-from host_agent.gates.aws.credentials import Loans
+from host_agent.gates.aws.credentials import CredentialStore
 from host_agent.gateway.exchange import Exchange, Gate
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.policy.aws.keys import placeholder_of
@@ -36,9 +36,9 @@ class AwsService:
 
     def __init__(self, sandbox: RunningSandbox) -> None:
         self._sandbox = sandbox
-        self._loans = Loans(sandbox.layout.aws_loans, lambda: sandbox.enforcer.settings.aws)
+        self._store = CredentialStore(sandbox.layout.aws_loans, lambda: sandbox.enforcer.settings.aws)
         sandbox.control.handle(ConfigureAws, self._configure)
-        sandbox.control.handle(WatchAwsNeeds, self._loans.watch)
+        sandbox.control.handle(WatchAwsNeeds, self._store.watch)
         sandbox.on_configure.append(self._follow_settings)
 
     async def __call__(self, exchange: Exchange) -> Decision | None:
@@ -48,11 +48,11 @@ class AwsService:
     def _gate(self) -> Gate:
         from host_agent.gates.aws.gate import AwsGate  # botocore is slow to import
 
-        return AwsGate(self._loans, self._sandbox.enforcer.audit)
+        return AwsGate(self._store, self._sandbox.enforcer.audit)
 
     def needs_refresher(self) -> bool:
         """Whether a profile is lent, and no laptop is connected to refresh its credentials."""
-        return bool(self._loans.profiles() and not self._loans.lender)
+        return bool(self._store.profiles() and not self._store.refresher)
 
     async def _configure(self, call: ConfigureAws, caller: Caller) -> Done:
         self._update(call.loans)
@@ -62,8 +62,8 @@ class AwsService:
         self._update({})
 
     def _update(self, lent: dict[str, Loan]) -> None:
-        self._loans.take(lent)
+        self._store.update(lent)
         public = self._sandbox.layout.public
-        for name, content in profile_files(self._loans.profiles(), self._loans.by_profile).items():
+        for name, content in profile_files(self._store.profiles(), self._store.by_profile).items():
             if content or (public / name).exists():
                 write_atomically(public / name, content, 0o644)

@@ -24,7 +24,7 @@ def sign(
     key_id, secret_key, token = keys
     path, mark, query = request.path.partition("?")
     # Sent in the one spelling that is signed, so that AWS reads the parameters that were judged.
-    request.path = path + mark + "&".join(map(_respelt, filter(None, query.split("&"))))
+    request.path = path + mark + "&".join(map(_respelled, filter(None, query.split("&"))))
     timestamp = request.headers["x-amz-date"] = now.strftime("%Y%m%dT%H%M%SZ")
     request.headers.set_all("x-amz-security-token", [token] if token else [])
     if scope.service == "s3" or "x-amz-content-sha256" in request.headers:
@@ -49,7 +49,7 @@ def sign(
     return signature
 
 
-def _respelt(parameter: str) -> str:
+def _respelled(parameter: str) -> str:
     parts = parameter.replace("+", " ").encode(errors="surrogateescape").split(b"=", 1)
     return "=".join(quote(unquote_to_bytes(part), safe="") for part in parts)
 

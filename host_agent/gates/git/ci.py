@@ -33,7 +33,7 @@ _OWN_FETCH = Decision("allow", "the gateway's own fetch, to check a push for cha
 _LOG_TIMEOUT_SECONDS = 20
 
 
-class _Approvals(BaseModel, defer_build=True):
+class _Approvals(BaseModel):
     format: Literal[1] = 1
     approved: list[Definitions] = []
 

@@ -1,3 +1,5 @@
+"""The git gate: checks requests to git hosts and GitHub's API against `policy/git/`."""
+
 import dataclasses
 import json
 from collections.abc import Callable
@@ -40,7 +42,7 @@ class GitGate:
             exchange.reply_readers.append(withhold_thin_packs)
         ruling = await self._judge_body(exchange, ruling)
         if ruling.writes and is_github(exchange.target.domain):
-            _insist_on_own_credentials(exchange)
+            _require_own_credentials(exchange)
         ruling = await self._check_claims(exchange, ruling)
         if ruling.anonymous:
             _withhold_secrets(exchange, ruling.decision)
@@ -64,7 +66,7 @@ class GitGate:
             return self._large_files.judge(exchange, ruling, body)
         if ruling.pending == "rest":
             return github_rest.judge_body(access, exchange.target, body)
-        from host_agent.policy.git.github_graphql import judge_graphql  # slow to import
+        from host_agent.policy.git.github_graphql import judge_graphql  # graphql is slow to import
 
         return judge_graphql(access, body)
 
@@ -89,7 +91,7 @@ def _placeholders(exchange: Exchange) -> list[str]:
     return list(exchange.vault.bound_to(exchange.target.domain).values())
 
 
-def _insist_on_own_credentials(exchange: Exchange) -> None:
+def _require_own_credentials(exchange: Exchange) -> None:
     headers, placeholders = exchange.request.headers, _placeholders(exchange)
     query = exchange.target.target.partition("?")[2]
     if where := github_claims.foreign_credential(headers.items(multi=True), query, placeholders):

@@ -1,5 +1,5 @@
 """Git LFS asks the git host where to upload each file, and is sent elsewhere with credentials of that
-place's own. Those uploads are known by their having been offered."""
+place's own. The gate allows the uploads that the host offered."""
 
 import dataclasses
 from collections import deque
@@ -17,15 +17,15 @@ from host_agent.policy.git.routes import wrong_repository
 _REMEMBERED_OFFERS = 4096
 
 
-class _Action(BaseModel, defer_build=True):
+class _Action(BaseModel):
     href: str
 
 
-class _Object(BaseModel, defer_build=True):
+class _Object(BaseModel):
     actions: dict[str, _Action] | None = None
 
 
-class _Batch(BaseModel, defer_build=True):
+class _Batch(BaseModel):
     objects: list[_Object]
 
 

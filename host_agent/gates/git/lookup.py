@@ -38,7 +38,7 @@ class Lookup:
         self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def subject_of(self, claim: Claim, exchange: Exchange) -> Subject | None:
-        """Asked with the token that the request itself would be given."""
+        """Asks GitHub, using the token that the request itself would be given."""
         key = claim.node, claim.numbered, claim.repository_id
         if key not in self._known:
             secret = _secret_of(exchange)
@@ -89,7 +89,7 @@ async def _ask_about(claim: Claim, call: Callable[[str, object], Awaitable[Any]]
 
 
 def _secret_of(exchange: Exchange) -> str | None:
-    """The name of the one that the request is to be given."""
+    """The name of the secret that the request will be given."""
     authorization = exchange.request.headers.get("authorization", "")
     for name, placeholder in exchange.vault.bound_to(GITHUB_API).items():
         if own_authorization(authorization, [placeholder]):

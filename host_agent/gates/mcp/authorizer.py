@@ -43,13 +43,13 @@ class LoggedCall:
 
 
 class Authorizer:
-    def __init__(self, enforcer: Enforcer, tallies: Path) -> None:
+    def __init__(self, enforcer: Enforcer, counters: Path) -> None:
         self._enforcer = enforcer
-        self._tallies = tallies
-        tallies.mkdir(exist_ok=True)
+        self._counters = counters
+        counters.mkdir(exist_ok=True)
 
     def policy(self, server: str) -> ToolPolicy:
-        """That of the moment. A server that has just been removed is left with nothing."""
+        """The server's current policy. One that has just been removed gets the empty policy."""
         found = self._enforcer.settings.tools.get(server)
         return found.policy if found else ToolPolicy()
 
@@ -68,7 +68,7 @@ class Authorizer:
                 return Decision("deny", f"{decision.reason}, and {cause}")
             return decision
 
-        decision = await self._enforcer.settle(domain, question, object(), decide, **details)
+        decision = await self._enforcer.decide_with_user(domain, question, object(), decide, **details)
         if decision.verdict == "allow":
             decision = self._count(server, tool) or decision
         record = self._enforcer.audit.record("tool", domain, decision, **details)
@@ -79,7 +79,7 @@ class Authorizer:
         if not calls.limits_on(policy, tool):
             return None
         try:
-            with counting(self._tallies / f"{server}.json") as tally:
+            with counting(self._counters / f"{server}.json") as tally:
                 return calls.spend(policy, tool, tally, time.time())
         except (OSError, ValueError):
             return Decision("deny", f"the tool {tool} has a rate limit, and its count cannot be kept")

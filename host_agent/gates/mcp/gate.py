@@ -1,4 +1,4 @@
-"""The one way to an MCP server, remote or stdio."""
+"""The MCP gate: every message to an MCP server, remote or stdio, passes through it."""
 
 import json
 import uuid
@@ -50,12 +50,12 @@ class McpGate:
             return None
         servers, target = self._enforcer.settings.tools, exchange.target
         if target.domain == STDIO_DOMAIN:
-            raise AnsweredError(await self._answer_for_program(exchange))
+            raise AnsweredError(await self._answer_for_stdio(exchange))
         if not (name := routes.server_at(target, servers)):
             return None
         sent = await self._read(name, exchange)
         address_to(name, routes.remotes(servers)[name], exchange)
-        call = await self._admit(name, exchange, sent) if sent else None
+        call = await self._authorize(name, exchange, sent) if sent else None
         self._forwarder.watch(name, exchange, sent, call)
         return None
 
@@ -77,7 +77,7 @@ class McpGate:
         exchange.refusal_reply = lambda decision: _refusal(sent, decision, 403)
         return sent
 
-    async def _admit(self, name: str, exchange: Exchange, sent: Sent) -> LoggedCall | None:
+    async def _authorize(self, name: str, exchange: Exchange, sent: Sent) -> LoggedCall | None:
         """Raises unless the message may go on."""
         if sent.method != CALL:
             decision = decide_message(self._authorizer.policy(name), sent)
@@ -90,7 +90,7 @@ class McpGate:
             raise AnsweredError(exchange.refusal_reply(call.decision))
         return call
 
-    async def _answer_for_program(self, exchange: Exchange) -> http.Response:
+    async def _answer_for_stdio(self, exchange: Exchange) -> http.Response:
         target, name = exchange.target, exchange.target.target.removeprefix("/")
         server = self._enforcer.settings.tools.get(name)
         if not (server and isinstance(server.reached, Program)):
@@ -99,16 +99,16 @@ class McpGate:
             return http.Response.make(405, b"", {"allow": "POST"})
         sent = await self._read(name, exchange)
         assert sent
-        if not (call := await self._admit(name, exchange, sent)):
+        if not (call := await self._authorize(name, exchange, sent)):
             decision = decide_message(server.policy, sent)
             self._enforcer.audit.record("request", target.domain, decision, **exchange.details)
         session = exchange.request.headers.get("mcp-session-id", "")
         try:
-            answer = await self._stdio.pass_on(name, session, sent)
+            answer = await self._stdio.forward(name, session, sent)
             answer = answer and replies.shown(self._authorizer.policy(name), answer)
             answer = call.answered(answer) if call and answer else answer
-        except HostError as trouble:
-            answer = _failure(sent, str(trouble), replies.INTERNAL_ERROR, call.record if call else None)
+        except HostError as problem:
+            answer = _failure(sent, str(problem), replies.INTERNAL_ERROR, call.record if call else None)
         finally:
             if call:
                 call.end("aborted")

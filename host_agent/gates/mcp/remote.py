@@ -35,18 +35,18 @@ def address_to(name: str, remote: Remote, exchange: Exchange) -> None:
             )
         return placeholders[reference[1]]
 
-    kept = _KEPT_HEADERS if remote.headers else (*_KEPT_HEADERS, "authorization")
+    running = _KEPT_HEADERS if remote.headers else (*_KEPT_HEADERS, "authorization")
     mirrors = _MIRRORS if request.method == "POST" else ()
     for header in list(request.headers):
-        if header.lower() not in kept and not header.lower().startswith(mirrors):
+        if header.lower() not in running and not header.lower().startswith(mirrors):
             del request.headers[header]
     for header, value in remote.headers.items():
         request.headers[header.lower()] = SECRET_REFERENCE.sub(placeholder, value)
 
 
 class Forwarder:
-    def __init__(self, steward: Authorizer) -> None:
-        self._steward = steward
+    def __init__(self, authorizer: Authorizer) -> None:
+        self._authorizer = authorizer
         self._resumable: dict[tuple[str, str, str], LoggedCall] = {}
         """Calls whose stream ended early. The answer may come when the client opens it again."""
 
@@ -56,7 +56,7 @@ class Forwarder:
         streams: list[EventStream] = []
 
         def show(message: Message) -> Message | None:
-            visible = replies.shown(self._steward.policy(name), message)
+            visible = replies.shown(self._authorizer.policy(name), message)
             if visible is None or "method" in visible:
                 return visible
             resumed = None if sent else self._resumable.pop((name, session, str(visible.get("id"))), None)

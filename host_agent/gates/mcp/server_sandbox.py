@@ -39,7 +39,7 @@ class ServerSandbox:
     def __init__(self, parent: RunningSandbox, name: str) -> None:
         self.layout = ServerLayout(parent.layout, name)
         self.log = cast(AuditLog, _LabelledLog(parent.enforcer.audit, name))
-        self._new_checkpoint = functools.partial(parent.enforcer.for_server, name, self.log)
+        self._new_enforcer = functools.partial(parent.enforcer.for_server, name, self.log)
         self._launch = parent.launch.model_copy(update={"name": "mcp-server"})
         self._runtime = runtime_of(self.layout, self._launch)
         self._policy: tuple[Settings, list[Secret]] = Settings(), []
@@ -73,7 +73,7 @@ class ServerSandbox:
         self._drop_gateway()
         await asyncio.to_thread(self._start_guest)
         guest = await self._runtime.connect()
-        gateway = self._gateway = Gateway(self.layout, guest, self._new_checkpoint(), ServerPolicy)
+        gateway = self._gateway = Gateway(self.layout, guest, self._new_enforcer(), ServerPolicy)
         await gateway.configure(*self._policy)
         await gateway.open()
         self._guest = guest

@@ -17,28 +17,28 @@ from host_agent.util.errors import HostError
 from host_agent.util.files import write_atomically
 
 START_SECONDS = 900
-_LAST_WORDS = 700
+_STDERR_BYTES = 700
 
 
 class StdioServer:
-    def __init__(self, name: str, program: Program, enclosure: ServerSandbox) -> None:
+    def __init__(self, name: str, program: Program, sandbox: ServerSandbox) -> None:
         self._name = name
         self._program = program
-        self._enclosure = enclosure
-        self._said = b""
+        self._sandbox = sandbox
+        self._stderr = b""
         self._stopped = False
         self._start()
 
     def _start(self) -> None:
         self._ready: asyncio.Future[StdioLink | str] = asyncio.get_running_loop().create_future()
-        self._life = asyncio.create_task(self._live())
+        self._task = asyncio.create_task(self._run_and_report())
 
     async def link(self) -> StdioLink:
         if self._ready.done() and isinstance(last := self._ready.result(), StdioLink) and last.ended:
-            await asyncio.wait([self._life])  # its last words are still being read
+            await asyncio.wait([self._task])  # its stderr is still being read
         if self._stopped:  # started again, it would run on under rules that nothing updates
             raise HostError("It was stopped.")
-        if self._life.done():
+        if self._task.done():
             self._start()
         if isinstance(found := await asyncio.shield(self._ready), str):
             raise HostError(found)
@@ -46,46 +46,48 @@ class StdioServer:
 
     async def end(self) -> None:
         self._stopped = True
-        self._life.cancel()
-        await asyncio.wait([self._life])
+        self._task.cancel()
+        await asyncio.wait([self._task])
         if not self._ready.done():
             self._ready.set_result("It was stopped.")
 
-    async def _live(self) -> None:
-        self._said, cause = b"", "It ended."
+    async def _run_and_report(self) -> None:
+        self._stderr, cause = b"", "It ended."
         try:
             await self._run()
         except TimeoutError:
             cause = f"It was not ready within {START_SECONDS} s."
         except (HostError, OSError) as error:
             cause = str(error)
-        # What it printed is for the user. It may tell of files that the agent is not to see.
-        said = self._said.decode(errors="replace").strip()
-        reason = f"the MCP server {self._name} is not running. {cause}{said and f' It said: {said}'}"
-        self._enclosure.log.note("connection", STDIO_DOMAIN, Decision("deny", reason))
+        # What it printed is for the user. It may mention files that the agent must not see.
+        stderr = self._stderr.decode(errors="replace").strip()
+        reason = f"the MCP server {self._name} is not running. {cause}"
+        if stderr:
+            reason += f" It said: {stderr}"
+        self._sandbox.log.note("connection", STDIO_DOMAIN, Decision("deny", reason))
         if not self._ready.done():
             self._ready.set_result("It could not start. The user can see why with `sc log`.")
 
     async def _run(self) -> None:
         deadline = asyncio.get_running_loop().time() + START_SECONDS
         async with asyncio.timeout_at(deadline):
-            processes = await self._enclosure.processes()
-            await self._furnish(processes)
+            processes = await self._sandbox.processes()
+            await self._set_up(processes)
         async with self._spawned(processes, self._program.command) as process:
             link = StdioLink(process)
             serving = asyncio.create_task(link.serve())
             try:
                 async with asyncio.timeout_at(deadline):
-                    await link.greet()
+                    await link.initialize()
                 self._ready.set_result(link)
                 await serving
             finally:
                 serving.cancel()
                 await asyncio.gather(serving, return_exceptions=True)
 
-    async def _furnish(self, processes: Processes) -> None:
-        """Gives it its files, and runs its set-up once for each version of the two."""
-        program, mark = self._program, self._enclosure.layout.root / "set-up.json"
+    async def _set_up(self, processes: Processes) -> None:
+        """Copies the server's files in, and runs its `setup` if that or the files have changed."""
+        program, mark = self._program, self._sandbox.layout.root / "set-up.json"
         for name, text in program.files.items():
             copy = ("install", "-D", "-m", "755", "/dev/stdin", f"{WORKSPACE}/{name}")
             if (await processes.capture(*copy, stdin=text.encode())).code:
@@ -100,14 +102,14 @@ class StdioServer:
                 if code := await asyncio.shield(process.exit_code):
                     raise HostError(f"Its `setup` failed with exit code {code}.")
             write_atomically(mark, done)
-            self._said = b""
+            self._stderr = b""
 
     @contextlib.asynccontextmanager
     async def _spawned(self, processes: Processes, argv: list[str]) -> AsyncIterator[Process]:
         async def listen() -> None:
             async with contextlib.aclosing(process.output(process.stderr)) as chunks:
                 async for chunk in chunks:
-                    self._said = (self._said + chunk)[-_LAST_WORDS:]
+                    self._stderr = (self._stderr + chunk)[-_STDERR_BYTES:]
 
         async with processes.spawn(Exec(argv=argv)) as process:
             listening = asyncio.create_task(listen())

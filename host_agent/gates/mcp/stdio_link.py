@@ -24,16 +24,16 @@ class StdioLink:
         self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
         self._unread = 0
         self.ended = False
-        self.greeting: Message = {}
+        self.initialize_result: Message = {}
         """The server's answer to `initialize`."""
 
-    async def greet(self) -> None:
+    async def initialize(self) -> None:
         client = {"name": "sandcastle", "version": "1"}
         offer = {"protocolVersion": _VERSION, "capabilities": {}, "clientInfo": client}
         answer = await self.ask("initialize", offer)
         if not isinstance(answer.get("result"), dict):
             raise HostError(f"It refused `initialize`: {json.dumps(answer.get('error'))[:300]}")
-        self.greeting = answer["result"]
+        self.initialize_result = answer["result"]
         self._send({"method": "notifications/initialized"})
 
     async def ask(self, method: str, params: Message) -> Message:

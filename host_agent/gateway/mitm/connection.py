@@ -1,6 +1,5 @@
 """Runs mitmproxy's layers over one connection from the sandbox."""
 
-from typing import override
 import asyncio
 import contextlib
 import logging
@@ -8,7 +7,7 @@ import sys
 import time
 import traceback
 from types import SimpleNamespace
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, cast, override
 
 from mitmproxy.connection import Connection, ConnectionState
 from mitmproxy.options import Options
@@ -22,7 +21,7 @@ from host_agent.gateway.enforcer import Enforcer
 from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
 from host_agent.gateway.mitm.http_layer import InspectedHttpLayer, Wake
-from host_agent.gateway.mitm.stream import AdmitHook
+from host_agent.gateway.mitm.stream import AuthorizeHook
 from host_agent.gateway.mitm.tls import PROTOCOLS, Tls
 from host_agent.gateway.validation import Destination
 from host_agent.policy.decision import Decision
@@ -111,7 +110,7 @@ class InspectedConnection(server.LiveConnectionHandler):
             # Its text might quote a request that already carries a secret.
             where = "".join(traceback.format_tb(error.__traceback__)) if error else ""
             logging.error("Closing a connection after %s\n%s", type(error).__name__, where)
-            error = RefusalError(f"the gateway met a fault of its own ({type(error).__name__})")
+            error = RefusalError(f"the gateway had an internal error ({type(error).__name__})")
         self._enforcer.note_refusal(
             self._destination.domain, error.decision.reason, port=self._destination.port
         )
@@ -157,7 +156,7 @@ class InspectedConnection(server.LiveConnectionHandler):
 
     async def _handle_hook(self, hook: commands.StartHook) -> None:
         match hook:
-            case AdmitHook(stream=stream):
+            case AuthorizeHook(stream=stream):
                 await stream.wait_for_verdict()
             case tls_layers.TlsClienthelloHook(data=hello):
                 # Asking an allowed origin first tells us whether to offer the client HTTP/2.

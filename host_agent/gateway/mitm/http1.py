@@ -1,7 +1,7 @@
 """mitmproxy's HTTP/1 ends, with the bounds and the rarer parts of the protocol that they lack."""
 
-from typing import override
 import re
+from typing import override
 
 import h11
 from h11._readers import ChunkedReader
@@ -76,7 +76,7 @@ class BoundedHttp1Server(_http1.Http1Server):
         self.buf.maybe_extract_at_most(len(waiting) - 2)
 
 
-class _PatientHttp1Client(_http1.Http1Client):
+class _Http1ClientSkippingInterim(_http1.Http1Client):
     @override
     def read_headers(self, event: events.ConnectionEvent) -> Steps:
         """mitmproxy would take a 1xx reply for the final one."""
@@ -95,5 +95,5 @@ class _DroppingTrailers(ChunkedReader):
 
 
 # mitmproxy makes these by name, and has no way to pass others.
-http_layers.Http1Client = _PatientHttp1Client  # type: ignore[misc]
+http_layers.Http1Client = _Http1ClientSkippingInterim  # type: ignore[misc]
 _http1.ChunkedReader = _DroppingTrailers  # type: ignore[misc]

@@ -1,9 +1,9 @@
 """mitmproxy's state machine for one request, changed so that nothing is sent or buffered unjudged."""
 
-from typing import override
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import override
 
 from mitmproxy import http
 from mitmproxy.proxy import commands, events, layer
@@ -19,7 +19,7 @@ type Steps = layer.CommandGenerator[None]
 
 
 @dataclass
-class AdmitHook(commands.StartHook):
+class AuthorizeHook(commands.StartHook):
     """The stream waits, and its body queues, until the request has been judged."""
 
     stream: "InspectedStream"
@@ -31,7 +31,7 @@ class InspectedStream(HttpStream):
     ) -> None:
         super().__init__(context, stream_id)
         self.inspection = inspection
-        self._admitted = False
+        self._allowed = False
         self.wanted = 0
         """How much of the body a gate is waiting to see."""
         self.abandoned = asyncio.Event()
@@ -74,8 +74,8 @@ class InspectedStream(HttpStream):
         return b"".join(event.data[:size] for event in queue if isinstance(event, message.RequestData))[:size]
 
     async def _judge(self) -> None:
-        self.flow.response = await self.inspection.admit(self.flow.request, self)
-        self._admitted = self.flow.response is None
+        self.flow.response = await self.inspection.authorize(self.flow.request, self)
+        self._allowed = self.flow.response is None
 
     async def wait_for_verdict(self) -> None:
         leaving = asyncio.create_task(self.abandoned.wait())
@@ -100,12 +100,12 @@ class InspectedStream(HttpStream):
             yield SendHttp(message.ResponseHeaders(self.stream_id, go_on), self.context.client)
         # Most requests are let through with nothing to wait for, and are spared the hook's trip.
         self._judging = asyncio.Task(self._judge(), loop=asyncio.get_running_loop(), eager_start=True)
-        if not self._admitted:
-            yield AdmitHook(self)
+        if not self._allowed:
+            yield AuthorizeHook(self)
         self.server_state = self.state_wait_for_response_headers
         if self.flow.response:
             yield from self._answer(self.flow.response)
-        elif self.abandoned.is_set() or not self._admitted:
+        elif self.abandoned.is_set() or not self._allowed:
             yield from self._leave()
         elif event.end_stream:
             self.client_state = self.state_consume_request_body

@@ -16,10 +16,10 @@ PROTOCOLS = (b"h2", b"http/1.1")
 _openssl = SSL._lib  # type: ignore[attr-defined]
 
 
-def server_name(greeting: bytes) -> str | None:
+def server_name(first_bytes: bytes) -> str | None:
     """The name in a ClientHello: empty if it has none, and None while it is incomplete."""
     try:
-        hello = parse_client_hello(greeting)
+        hello = parse_client_hello(first_bytes)
         if hello is None:
             return None
         if not hello.sni and any(kind == 0 for kind, _ in hello.extensions):

@@ -129,12 +129,12 @@ def _by_route(request: AwsRequest, service: Service) -> list[Operation]:
     ]
     found = []
     for operation, route in sorted(matching, key=lambda pair: len(pair[0].name)):
-        strangers = route.strangers(query)
+        unknown_parameters = route.unknown_parameters(query)
         if any(other.outranks(route) for _, other in matching):
             continue
-        if any(name.lower() in _SELECTORS for name in strangers):
+        if any(name.lower() in _SELECTORS for name in unknown_parameters):
             return []
-        doubtful = strangers and operation.effect != "secret"
+        doubtful = unknown_parameters and operation.effect != "secret"
         found.append(dataclasses.replace(operation, effect="unknown") if doubtful else operation)
     # Models may give one route two names, each with some of its parameters.
     sure = [each.spellings for each in found if each.effect != "unknown"]

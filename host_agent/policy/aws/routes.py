@@ -50,7 +50,7 @@ class Route:
             return self._precision > other._precision
         return (self.marks | self.headers) > (other.marks | other.headers)
 
-    def strangers(self, query: Query) -> list[str]:
+    def unknown_parameters(self, query: Query) -> list[str]:
         """The parameters that it does not take. They might select an operation that the model lacks."""
         return [
             name

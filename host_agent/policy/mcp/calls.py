@@ -98,7 +98,9 @@ def _wanted(condition: Condition) -> str:
 
 
 def described(condition: Condition) -> str:
-    return "left out" if condition.absent else _wanted(condition) + ", or left out" * condition.optional
+    if condition.absent:
+        return "left out"
+    return f"{_wanted(condition)}, or left out" if condition.optional else _wanted(condition)
 
 
 def rules_about(policy: ToolPolicy, tool: str) -> dict[str, ToolRule]:
@@ -107,7 +109,7 @@ def rules_about(policy: ToolPolicy, tool: str) -> dict[str, ToolRule]:
 
 
 def decide_tool(policy: ToolPolicy, tool: str) -> Decision:
-    """By its name alone."""
+    """Decides by the tool's name alone."""
     if not _PLAIN_NAME.fullmatch(tool):
         return Decision("deny", "a tool's name has at most 128 letters, digits and `_.:/-`")
     rules = rules_about(policy, tool)
@@ -128,7 +130,7 @@ def is_listed(policy: ToolPolicy, tool: str) -> bool:
 
 
 def decide_call(policy: ToolPolicy, tool: str, arguments: Mapping[str, Any]) -> Decision:
-    """Rate limits come after this and any approval: see `tool_limits.spend`."""
+    """Rate limits come after this and any approval: see `spend`."""
     decision = decide_tool(policy, tool)
     if decision.verdict == "deny":
         return decision
@@ -141,7 +143,7 @@ def decide_call(policy: ToolPolicy, tool: str, arguments: Mapping[str, Any]) -> 
 
 
 def arguments_sha256(arguments: Mapping[str, Any]) -> str:
-    """Of their JSON in ASCII, with sorted keys and no spaces."""
+    """The hash of the arguments' JSON in ASCII, with sorted keys and no spaces."""
     return hashlib.sha256(json.dumps(arguments, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 

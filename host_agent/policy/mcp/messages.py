@@ -29,7 +29,7 @@ class MalformedError(ValueError):
 class Sent:
     message: Message
     body: bytes
-    """Written afresh, so that the server gets what was judged and nothing else."""
+    """Serialized again, so that the server gets what was judged and nothing else."""
 
     @property
     def method(self) -> str:

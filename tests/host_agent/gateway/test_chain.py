@@ -54,7 +54,7 @@ def test_a_new_gate_refuses_a_real_request(world, tmp_path, monkeypatch):
     enforcer = Enforcer(AuditLog(layout.audit_log, 1), GateChain(WITH_TOY))
     enforcer.gates.build(MagicMock(layout=layout, launch=launch, enforcer=enforcer))
     settings = Settings(private_networks=[NETWORK])
-    enforcer.adopt(settings, Policy(settings, {}, WITH_TOY), Vault([], {}))
+    enforcer.apply(settings, Policy(settings, {}, WITH_TOY), Vault([], {}))
     dispatcher = Dispatcher(enforcer, Tls(Authority(tmp_path / "ca", "0"), world.ca_file), lambda _: "a.test")
 
     def send(method, body):

@@ -33,7 +33,7 @@ def gateway(world, tmp_path):
     enforcer = Enforcer(AuditLog(tmp_path / "audit.jsonl", 1), GateChain(()))
     settings = Settings(rules=[RuleLine(text="a.test:8443", source="")], private_networks=[NETWORK])
     vault = Vault([Secret(name="TOKEN", value=TOKEN, domains=["a.test"])], {"TOKEN": "placeholder"})
-    enforcer.adopt(settings, Policy(settings, {}, ()), vault)
+    enforcer.apply(settings, Policy(settings, {}, ()), vault)
     tls = Tls(Authority(tmp_path / "ca.pem", "0"), world.ca_file)
     dispatcher = Dispatcher(enforcer, tls, lambda address: "a.test")
 

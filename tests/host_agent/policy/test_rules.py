@@ -30,7 +30,7 @@ def test_it_finds_what_a_search_of_every_rule_finds():
     for name, port, path in itertools.product(NAMES, [80, 443, 22], PATHS):
         request = Request(name, port, "GET", path)
         about = [rule for rule in rules if rule.covers_domain(name)]
-        assert list(index.about(index.stand_in(name))) == about
+        assert list(index.about(index.representative(name))) == about
         assert index.covering(request) == [
             r for r in about if r.covers_port(port) and r.covers_request(request)
         ]

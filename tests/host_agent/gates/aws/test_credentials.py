@@ -14,7 +14,7 @@ from host_agent.api.aws import (
 )
 from host_agent.api.base import BackgroundCall
 from host_agent.gates.aws import credentials as loans_module
-from host_agent.gates.aws.credentials import Loans, NoCredentialsError
+from host_agent.gates.aws.credentials import CredentialStore, NoCredentialsError
 from host_agent.gates.aws.service import profile_files
 
 PROFILES = [LentProfile(name="staging")]
@@ -29,7 +29,7 @@ def lasting(seconds, token="token"):
 
 @pytest.fixture
 def loans(tmp_path):
-    return Loans(tmp_path / "aws.json", lambda: PROFILES)
+    return CredentialStore(tmp_path / "aws.json", lambda: PROFILES)
 
 
 class Laptop:
@@ -44,35 +44,35 @@ class Laptop:
 
 
 def test_credentials_outlast_a_crash_and_a_failed_renewal_unless_they_are_undated(loans, tmp_path):
-    loans.take(lasting(3600))
-    loans.take(FAILED)
-    assert Loans(tmp_path / "aws.json", lambda: PROFILES).usable("staging").token == "token"
-    loans.take(lasting(None))
-    loans.take(FAILED)
+    loans.update(lasting(3600))
+    loans.update(FAILED)
+    assert CredentialStore(tmp_path / "aws.json", lambda: PROFILES).usable("staging").token == "token"
+    loans.update(lasting(None))
+    loans.update(FAILED)
     assert loans.usable("staging") is None
 
 
 def test_with_the_laptop_away_expiry_says_so(loans):
-    loans.take(lasting(-1))
+    loans.update(lasting(-1))
     with pytest.raises(NoCredentialsError, match="have expired, and the user's machine has not renewed"):
-        asyncio.run(loans.awaited("staging"))
+        asyncio.run(loans.wait_for("staging"))
 
 
 def test_they_are_asked_for_ahead_of_expiry_with_no_request_waiting(loans, monkeypatch):
-    monkeypatch.setattr(loans_module, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(loans_module, "_MIN_REFRESH_INTERVAL", 0)
 
     async def lend():
         first, second = Laptop(), Laptop()
-        loans.take(lasting(3600))
+        loans.update(lasting(3600))
         watching = asyncio.create_task(loans.watch(WatchAwsNeeds(), first))
         assert await first.needs.get() == []
-        loans.take(lasting(500))
+        loans.update(lasting(500))
         assert await first.needs.get() == ["staging"]
         assert loans.usable("staging")
-        loans.take(lasting(3600, "newer"))
+        loans.update(lasting(3600, "newer"))
         newer = asyncio.create_task(loans.watch(WatchAwsNeeds(), second))
-        assert (await watching).superseded and loans.lender is second
-        assert (await loans.awaited("staging")).token == "newer"
+        assert (await watching).superseded and loans.refresher is second
+        assert (await loans.wait_for("staging")).token == "newer"
         newer.cancel()
 
     asyncio.run(lend())
@@ -90,11 +90,11 @@ def test_a_lone_profile_is_also_the_default():
 
 def test_credentials_that_would_expire_on_the_way_are_renewed_first(loans):
     async def lend():
-        loans.lender = Laptop()
-        loans.take(lasting(2))
-        waiting = asyncio.create_task(loans.awaited("staging"))
+        loans.refresher = Laptop()
+        loans.update(lasting(2))
+        waiting = asyncio.create_task(loans.wait_for("staging"))
         await asyncio.sleep(0)
-        loans.take(lasting(3600, "newer"))
+        loans.update(lasting(3600, "newer"))
         assert (await waiting).token == "newer"
 
     asyncio.run(lend())

@@ -26,8 +26,8 @@ def test_a_stopped_server_is_not_started_by_a_late_message():
         raise HostError("No room.")
 
     async def ask_after_the_end():
-        enclosure = SimpleNamespace(processes=processes, log=SimpleNamespace(note=lambda *_: None))
-        server = StdioServer("notes", Program(command=["notes"]), enclosure)
+        sandbox = SimpleNamespace(processes=processes, log=SimpleNamespace(note=lambda *_: None))
+        server = StdioServer("notes", Program(command=["notes"]), sandbox)
         for _ in range(2):
             with pytest.raises(HostError, match="could not start"):
                 await server.link()
