@@ -23,9 +23,6 @@ class GateChain:
         """Makes every gate, passing the `RunningSandbox` to its factory."""
         self._gates = [pkgutil.resolve_name(kind.factory)(sandbox) for kind in self.kinds]
 
-    def add(self, name: str, gate: Gate) -> None:  # SHIM
-        self._gates[[kind.name for kind in self.kinds].index(name)] = gate
-
     def get[G](self, gate_type: type[G]) -> G:
         """For a feature that reads or adjusts its gate, as the lease does the budget's."""
         for gate in self:

@@ -1,7 +1,7 @@
 """mitmproxy's HTTP layer with inspected streams, where each side reads only as fast as the other takes."""
 
-from typing import override
 from collections.abc import Callable
+from typing import override
 
 from mitmproxy.connection import Connection
 from mitmproxy.proxy import commands, events
@@ -18,7 +18,6 @@ from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
 from host_agent.gateway.mitm.http1 import BoundedHttp1Server
 from host_agent.gateway.mitm.http2 import Acknowledge, PacedHttp2, PacedHttp2Client, PacedHttp2Server
-from host_agent.gateway.mitm.shortcuts import with_writes_joined
 from host_agent.gateway.mitm.stream import InspectedStream, Steps
 
 _BACKLOG = 256 * 1024
@@ -45,10 +44,6 @@ class InspectedHttpLayer(HttpLayer):
         self._wake = wake
         self._last_buffered = 0
         self._open: dict[int, Inspection] = {}
-
-    @override
-    def handle_event(self, event: events.Event) -> Steps:
-        return with_writes_joined(super().handle_event(event))
 
     @override
     def _handle_event(self, event: events.Event) -> Steps:

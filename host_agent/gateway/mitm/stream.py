@@ -1,4 +1,4 @@
-"""mitmproxy's state machine for one request, changed so that nothing is sent or buffered unjudged."""
+"""mitmproxy's state machine for one request, changed so that nothing is sent or buffered unchecked."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from mitmproxy.proxy.layers.http import _events as message
 
 from host_agent.gateway.exchange import RefusalError
 from host_agent.gateway.inspection import Inspection
-from host_agent.gateway.mitm.shortcuts import without_unheard_hooks
+from host_agent.gateway.mitm.shortcuts import without_unused_hooks
 
 type Steps = layer.CommandGenerator[None]
 
@@ -54,7 +54,7 @@ class InspectedStream(HttpStream):
 
     @override
     def _handle_event(self, event: events.Event) -> Steps:
-        return without_unheard_hooks(super()._handle_event(event))
+        return without_unused_hooks(super()._handle_event(event))
 
     def queued(self, kind: type[message.RequestData | message.ResponseData]) -> int:
         if self.child_layer:  # a WebSocket, which has one queue for both directions
