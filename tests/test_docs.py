@@ -5,6 +5,7 @@ import pytest
 
 from host_agent.api.agent_settings import Endpoint
 from host_agent.api.settings import RuleLine, Settings
+from host_agent.policy.gates import GATES
 from host_agent.policy.network import Policy
 from host_agent.policy.parser import parse_rules
 from sandcastle.base.errors import SandcastleError
@@ -51,7 +52,7 @@ def test_config_examples_are_accepted(page):
 
 def test_the_example_rules_stand_together():
     lines = [RuleLine(text=str(rule), source="") for rule in parse_rules(blocks("rules.md", "")[0][1], "")]
-    assert Policy(Settings(rules=lines), {}).decide_connection("example.com", 443).verdict == "allow"
+    assert Policy(Settings(rules=lines), {}, GATES).decide_connection("example.com", 443).verdict == "allow"
 
 
 def _keys(schema):

@@ -79,10 +79,10 @@ async def _connect(address: str, port: int) -> socket.socket:
     if problem := _own_listener(address, port):  # again, since it may have opened a moment ago
         raise ForbiddenAddressError(problem)
     connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
-    # Or a body would wait for the acknowledgement of its head.
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     try:
         connection.setblocking(False)
+        # Without this, a request's body would wait until its head had been acknowledged.
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         # The client's own keep-alives end at loopback, and would not notice that the host has slept.
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEPALIVE_SECONDS)

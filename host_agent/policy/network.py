@@ -7,7 +7,6 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
 
 from host_agent.api.settings import Settings
 from host_agent.policy.decision import WEB_PORTS, Decision, Request, place
@@ -34,7 +33,7 @@ class Policy:
         self,
         settings: Settings,
         bindings: Mapping[str, Sequence[str]],
-        gates: Sequence[type[GateKind]] | None = None,
+        gates: Sequence[type[GateKind]],
     ) -> None:
         """`bindings` gives each secret's domains. Raises RuleError for rules that cannot stand together."""
         if len(settings.rules) > MAX_RULES:
@@ -47,8 +46,6 @@ class Policy:
         self._places = functools.lru_cache(_PLACES_KEPT)(functools.partial(_PlaceRules, index))
         self._ports = functools.cache(functools.partial(_named_ports, index))
         bound = {domain: name for name, domains in bindings.items() for domain in domains}
-        if gates is None:  # SHIM
-            gates = __import__("pkgutil").resolve_name("host_agent.policy.gates:GATES")
         self._gates = [kind(settings, bound) for kind in gates]
         inspected = {domain: f"the secret {name}" for domain, name in bound.items()}
         for gate in self._gates:
@@ -77,10 +74,6 @@ class Policy:
     def decide_connection(self, domain: str, port: int) -> Decision:
         """By name and port alone: `allow` means that at least some request there is allowed."""
         return self._at(domain, port).connection or _unlisted(domain, port)
-
-    @property
-    def token_limits(self) -> dict[str, Any]:  # SHIM
-        return vars(self._gates[0])["limits"]  # type: ignore[no-any-return]
 
     def gate[Kind: GateKind](self, kind: type[Kind]) -> Kind:
         return next(gate for gate in self._gates if isinstance(gate, kind))
