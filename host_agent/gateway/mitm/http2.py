@@ -1,8 +1,8 @@
 """mitmproxy's HTTP/2 ends, with flow control and a graceful goodbye."""
 
-from typing import override
 from collections import Counter
 from dataclasses import dataclass
+from typing import override
 
 from h2.connection import H2Connection
 from h2.errors import ErrorCodes
