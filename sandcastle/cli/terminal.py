@@ -11,7 +11,7 @@ import tty
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-from sandcastle.api.sandbox import Command
+from sandcastle.api.commands import Command
 from sandcastle.base.errors import UnreachableError
 from sandcastle.base.escapes import EscapeFilter
 
