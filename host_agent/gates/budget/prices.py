@@ -49,8 +49,9 @@ def load() -> "list[Provider]":
     """An endpoint of the user's own may serve any provider's models through any provider's API."""
     from genai_prices.data_snapshot import get_snapshot
 
-    wanted = {usage.price_list for provider in PROVIDERS for usage in provider.usage.values()}
-    return [provider for provider in get_snapshot().providers if provider.id in wanted]
+    wanted = dict.fromkeys(usage.price_list for provider in PROVIDERS for usage in provider.usage.values())
+    by_id = {provider.id: provider for provider in get_snapshot().providers}
+    return [by_id[name] for name in wanted]  # in the registry's order, since some resell others' models
 
 
 def _plain_name(model: str) -> str:

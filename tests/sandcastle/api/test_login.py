@@ -8,6 +8,11 @@ OAUTH_TOKEN = "sk-ant-oat01-" + "LabSubscription9" * 4
 REFRESH_TOKEN = "rt-" + "LabRefresh3" * 4
 
 
+@pytest.fixture
+def model(world):
+    return ScriptedModel(world)
+
+
 def sign_in_to_chatgpt(laptop, access_token):
     tokens = {"id_token": chatgpt_token("id"), "access_token": access_token, "refresh_token": REFRESH_TOKEN}
     file = laptop.home / ".codex/auth.json"
