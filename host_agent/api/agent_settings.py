@@ -2,7 +2,6 @@
 
 from host_agent.api.base import Strict
 from host_agent.catalog.agents.registry import AgentName
-from host_agent.catalog.providers.openai import CHATGPT_TOKEN as CHATGPT_TOKEN
 
 
 class Endpoint(Strict):

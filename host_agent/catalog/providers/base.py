@@ -20,6 +20,17 @@ class Server:
 
 
 @dataclass(frozen=True)
+class WebSocketEvents:
+    """The `type`s of the messages that mark out model calls on a WebSocket."""
+
+    request: str
+    """The client's message that begins a call."""
+    replies: tuple[str, ...]
+    """The server's messages that show a call to be running."""
+    ends: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class UsageFormat:
     """How a reply reports the tokens that a call used."""
 
@@ -33,6 +44,8 @@ class UsageFormat:
     """The types of streamed event whose report is the final count."""
     closing_events: tuple[str, ...] = ()
     """The types of streamed event after which no report can follow."""
+    websocket: WebSocketEvents | None = None
+    """None if calls are made only with POST."""
 
 
 @dataclass(frozen=True)

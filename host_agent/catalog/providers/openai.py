@@ -4,7 +4,7 @@ import base64
 import json
 from typing import Any
 
-from host_agent.catalog.providers.base import Provider, Server, UsageFormat
+from host_agent.catalog.providers.base import Provider, Server, UsageFormat, WebSocketEvents
 from host_agent.catalog.providers.hosted_tools import find_fetches
 
 CHATGPT_TOKEN = "CHATGPT_ACCESS_TOKEN"
@@ -26,6 +26,11 @@ RESPONSES = UsageFormat(
     "responses",
     final_usage_events=("response.completed", "response.incomplete", "response.failed"),
     closing_events=("response.completed",),
+    websocket=WebSocketEvents(
+        request="response.create",
+        replies=("response.created", "response.completed", "response.incomplete"),
+        ends=("error", "response.failed", "response.completed", "response.incomplete"),
+    ),
 )
 CHAT = UsageFormat("openai", "chat")
 

@@ -13,6 +13,7 @@ from mitmproxy import http
 
 from host_agent.api.agent_events import Usage
 from host_agent.audit.log import AuditLog
+from host_agent.catalog.providers.base import WebSocketEvents
 from host_agent.gates.budget.model_call import ModelCall, json_object
 from host_agent.gates.budget.prices import Prices, load
 from host_agent.gates.budget.records import ModelRecords
@@ -22,9 +23,6 @@ from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.policy.model.routes import usage_format
 from host_agent.store.lease import Ledger
 
-# WebSocket calls follow the Responses API, the only one that has them.
-_CALL_EVENTS = ("response.created", "response.completed", "response.incomplete")
-_FINAL_EVENTS = ("error", "response.failed", "response.completed", "response.incomplete")
 _PAYMENT_REQUIRED = 402
 
 
@@ -65,8 +63,10 @@ class BudgetGate:
         prices = Prices(usage, self._unknown_model_price)
         if target.method == "POST":
             await self._meter_request(exchange, prices)
+        elif usage.websocket:
+            self._meter_websocket(exchange, prices, usage.websocket)
         else:
-            self._meter_websocket(exchange, prices)
+            raise RefusalError("calls to this model can be counted only when they are made with POST")
 
     def _has_room(self) -> bool:
         """Raises RefusalError if it never will."""
@@ -108,7 +108,7 @@ class BudgetGate:
         exchange.reply_readers.append(read_reply)
         exchange.on_end.append(end)
 
-    def _meter_websocket(self, exchange: Exchange, prices: Prices) -> None:
+    def _meter_websocket(self, exchange: Exchange, prices: Prices, events: WebSocketEvents) -> None:
         """The provider answers a socket's requests in order."""
         waiting: deque[ModelCall] = deque()
 
@@ -121,20 +121,20 @@ class BudgetGate:
         def read(content: bytes, from_client: bool) -> None:
             message = json_object(content)
             kind = str(message.get("type"))
-            if from_client and kind == "response.create":
+            if from_client and kind == events.request:
                 if not self._has_room():  # a message cannot be held back
                     raise RefusalError(
                         "calls in progress may spend the rest of the budget", _PAYMENT_REQUIRED
                     )
                 begin(content)
             elif not from_client:
-                if not waiting and kind in _CALL_EVENTS:  # an error was about some other message
+                if not waiting and kind in events.replies:  # an error was about some other message
                     begin(b"")
                 if waiting:
                     call = waiting[0]
                     call.refused = kind == "error" and not call.answered
                     call.read_event(message)
-                    if call.finished or kind in _FINAL_EVENTS:
+                    if call.finished or kind in events.ends:
                         self._settle(waiting.popleft())
 
         def end() -> None:

@@ -96,7 +96,7 @@ class ModelCall:
         if isinstance(usage := about.get(form.field), dict):
             self._usage |= {key: value for key, value in usage.items() if value is not None}
             self.finished |= event.get("type") is None or event["type"] in form.final_usage_events
-        elif self._warm_up and event.get("type") == "response.completed" and not self._text_bytes:
+        elif self._warm_up and event.get("type") in form.closing_events and not self._text_bytes:
             self._usage, self.finished = {"input_tokens": 0, "output_tokens": 0}, True  # no model ran
 
     def charge(self) -> Charge:

@@ -3,6 +3,7 @@
 The laptop runs a copy of the product to which only those have been added.
 """
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -16,6 +17,7 @@ from host_agent.api.agents import Prompt
 from host_agent.catalog.agents.registry import agent_named
 from host_agent.util.errors import HostError
 from tests.lab.supplies import CHECKOUT
+from tests.lab.waiting import wait_until
 
 KEY = "toy-" + "LabToyKey3" * 3
 DOMAIN = "api.toyco.test"
@@ -52,7 +54,7 @@ def test_a_toy_agent_takes_a_prompt_and_its_provider_gets_the_key_check_and_the_
     laptop.configure(tables='[agents.toy]\nmodel = "any"')
     assert "That is a ToyCo key. Run: sc login toy" in laptop.refused("login", "claude", stdin=KEY)
     laptop.sc("login", "toy", stdin=KEY)
-    laptop.start("box", "--budget", "1.5")
+    laptop.start("box", "--budget", "2.5")
     assert "Open Toy" in laptop.sc("--help").stdout
     assert "Your sandbox" in laptop.inside("cat ~/.toy/RULES.md")
 
@@ -66,13 +68,14 @@ def test_a_toy_agent_takes_a_prompt_and_its_provider_gets_the_key_check_and_the_
 
     first = laptop.sc("prompt", "--agent", "toy", "hello")
     assert "HELLO" in first.stdout and "100,000 tokens, $1.00" in first.stderr
-    assert (
-        "AGAIN"
-        in laptop.sc("toy", "--", "-", stdin='{"model": "gemini-2.5-flash-tts", "text": "again"}\n').stdout
-    )
-    assert laptop.status()["model_cost"] == pytest.approx(2)
-    assert "budget" in laptop.refused("prompt", "--agent", "toy", "once more")
-    assert len([seen for seen in world.requests if seen.domain == DOMAIN]) == 2
+    again = json.dumps({"model": "gemini-2.5-flash-tts", "text": "again"})
+    assert "AGAIN" in laptop.sc("toy", "--", "-", stdin=f"{again}\n").stdout
+
+    laptop.sc("prompt", "--agent", "toy", "once more", check=False)  # the stop may come before its reply
+    wait_until(lambda: laptop.status()["state"] == "stopped", "the stop at the budget")
+    status = laptop.status()
+    assert (status["stopped_for"], status["model_cost"]) == ("budget", pytest.approx(3))
+    assert len([seen for seen in world.requests if seen.domain == DOMAIN]) == 3
 
 
 def test_an_unknown_agent_is_an_error():
