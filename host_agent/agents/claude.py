@@ -18,12 +18,12 @@ from host_agent.agents.state import State, Step, Turn
 from host_agent.api.agent_events import (
     APPROVE,
     REJECT,
+    AgentError,
     AgentQuestion,
     Asked,
     Diff,
     ToolCall,
     ToolResult,
-    Trouble,
 )
 from host_agent.api.launch import WORKSPACE
 
@@ -89,7 +89,7 @@ class Claude(Driver):
                 self.key_rejected(step)
             case {"type": "system", "subtype": "api_retry"}:
                 cause = message.get("error_status") or "no answer"
-                step.emit(Trouble(message=f"The model's API failed ({cause}). Trying again."))
+                step.emit(AgentError(message=f"The model's API failed ({cause}). Trying again."))
             case {"type": "stream_event", "event": event} if not message.get("parent_tool_use_id"):
                 _read_stream(step, event)
             case {"type": "assistant", "error": _}:
@@ -213,7 +213,7 @@ def _refuse(step: Step, request: Message) -> None:
     refusal = {"subtype": "error", "request_id": request["request_id"], "error": "Not supported."}
     step.send({"type": "control_response", "response": refusal})
     subtype = request["request"]["subtype"]
-    step.emit(Trouble(message=f"Claude Code sent a request that cannot be put to you: {subtype}"))
+    step.emit(AgentError(message=f"Claude Code sent a request that cannot be put to you: {subtype}"))
 
 
 def _ask_rules_in(reply: Message) -> list[str] | None:

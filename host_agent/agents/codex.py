@@ -5,7 +5,7 @@ from typing import Any
 
 from host_agent.agents.driver import MAX_PARTS, Driver, Message, as_text, summary_of, whole_file_hunk
 from host_agent.agents.state import State, Step, Turn
-from host_agent.api.agent_events import AgentQuestion, Asked, Diff, ToolCall, ToolResult, Trouble
+from host_agent.api.agent_events import AgentError, AgentQuestion, Asked, Diff, ToolCall, ToolResult
 from host_agent.api.launch import WORKSPACE
 
 _METHOD_NOT_FOUND = -32601
@@ -60,7 +60,9 @@ class Codex(Driver):
         if message["method"] == "account/chatgptAuthTokens/refresh":
             self.key_rejected(step)
         else:
-            step.emit(Trouble(message=f"Codex sent a request that cannot be put to you: {message['method']}"))
+            step.emit(
+                AgentError(message=f"Codex sent a request that cannot be put to you: {message['method']}")
+            )
 
     def _read_notification(self, step: Step, method: str, params: Message) -> None:
         match method, params:
@@ -80,7 +82,7 @@ class Codex(Driver):
             case "error", {"error": error} if _is_unauthorized(error):
                 self.key_rejected(step)
             case "error", {"error": error, "willRetry": True}:
-                step.emit(Trouble(message=f"{error['message']} {error.get('additionalDetails') or ''}"))
+                step.emit(AgentError(message=f"{error['message']} {error.get('additionalDetails') or ''}"))
             case "turn/completed", {"turn": {"status": "completed"}}:
                 step.end_turn("done")
             case "turn/completed", {"turn": {"status": "interrupted"}}:

@@ -134,7 +134,7 @@ class Usage(Event):
     """None only in what an earlier version stored of Codex."""
 
 
-class Trouble(Event):
+class AgentError(Event):
     """Something went wrong, and the turn goes on."""
 
     type: Literal["error"] = "error"
@@ -159,7 +159,7 @@ type AnyEvent = Annotated[
         | Answered
         | Withdrawn
         | Usage
-        | Trouble
+        | AgentError
         | TurnEnded,
         Field(discriminator="type"),
     ]

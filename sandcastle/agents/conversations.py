@@ -1,10 +1,18 @@
-"""Talking to the agents of one sandbox. `host_agent/api/agents.py` has the calls."""
+"""Prompts a sandbox's agents, follows their conversations and answers their questions."""
 
 import contextlib
 import time
 from collections.abc import Callable, Generator
 
-from host_agent.api.agent_events import MAX_PROMPT, AgentQuestion
+from host_agent.api.agent_events import (
+    MAX_PROMPT,
+    AgentQuestion,
+    Answered,
+    Asked,
+    Event,
+    TurnEnded,
+    Withdrawn,
+)
 from host_agent.api.agents import (
     AnswerAgent,
     Conversations,
@@ -20,7 +28,6 @@ from host_agent.api.agents import (
 from host_agent.api.base import Done
 from host_agent.catalog.agents.registry import AGENTS, DEFAULT_AGENT, AgentName
 from sandcastle.agents import chatgpt
-from sandcastle.agents.questions import answers_in
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
@@ -161,3 +168,32 @@ def _check(text: str, model: str | None) -> None:
         text.encode()
     except UnicodeEncodeError:
         raise SandcastleError("The message is not UTF-8 text.") from None
+
+
+def open_after(event: Event, asked: Asked | None) -> Asked | None:
+    """What the agent waits on after `event`, given what it waited on before."""
+    if isinstance(event, Asked):
+        return event
+    settled = isinstance(event, Answered | Withdrawn | TurnEnded) and asked and asked.turn == event.turn
+    return None if settled else asked
+
+
+def answers_in(text: str, asked: Asked) -> list[str]:
+    """Turns one message into an answer for each question."""
+    first, count = asked.questions[0], len(asked.questions)
+    if count > 1:  # the agent must not take it for the user's choice in each
+        return [f"(One reply to all {count} questions, which may not settle this one.) {text}"] * count
+    return [text if first.kind == "question" else picked(first, text)]
+
+
+def describe(question: AgentQuestion) -> str:
+    """The question with all its details, and without its options."""
+    return f"{question.details.rstrip()}\n\n{question.text}" if question.details else question.text
+
+
+def picked(question: AgentQuestion, typed: str) -> str:
+    """The options that `typed` gives by number, or else the text itself."""
+    by_number = {str(number): option for number, option in enumerate(question.options, 1)}
+    picks = typed.replace(",", " ").split()
+    fits = set(picks) <= set(by_number) and (question.several or len(picks) == 1)
+    return ", ".join(map(by_number.__getitem__, picks)) if picks and fits else typed

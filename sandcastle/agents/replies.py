@@ -10,8 +10,7 @@ from typing import Literal
 from host_agent.api.agent_events import Asked, Event, Text, TurnEnded, Usage
 from host_agent.api.agents import Queued
 from host_agent.catalog.agents.registry import AgentName
-from sandcastle.agents.conversations import Agents
-from sandcastle.agents.questions import describe, open_after
+from sandcastle.agents.conversations import Agents, describe, open_after
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.connect import connection

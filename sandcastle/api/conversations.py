@@ -6,6 +6,7 @@ from typing import Literal
 
 from host_agent.api.agent_events import (
     MAX_PROMPT,
+    AgentError,
     AgentQuestion,
     Answered,
     Asked,
@@ -16,7 +17,6 @@ from host_agent.api.agent_events import (
     Text,
     ToolCall,
     ToolResult,
-    Trouble,
     TurnEnded,
     TurnStarted,
     Usage,
@@ -24,8 +24,7 @@ from host_agent.api.agent_events import (
 )
 from host_agent.api.agents import Activity, ConversationInfo, Conversations, Events, Queued
 from sandcastle.agents import replies
-from sandcastle.agents.conversations import Agents
-from sandcastle.agents.questions import describe, open_after, picked
+from sandcastle.agents.conversations import Agents, describe, open_after, picked
 from sandcastle.agents.replies import Reply
 from sandcastle.api.agents import AgentName
 from sandcastle.api.watching import watching
@@ -37,6 +36,7 @@ from sandcastle.state.records import Record
 __all__ = [
     "MAX_PROMPT",
     "Activity",
+    "AgentError",
     "AgentQuestion",
     "Agents",
     "Answered",
@@ -51,7 +51,6 @@ __all__ = [
     "Text",
     "ToolCall",
     "ToolResult",
-    "Trouble",
     "Turn",
     "TurnEnded",
     "TurnStarted",

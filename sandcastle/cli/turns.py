@@ -8,6 +8,7 @@ import signal
 import typer
 
 from sandcastle.api.conversations import (
+    AgentError,
     AgentQuestion,
     Asked,
     Diff,
@@ -15,7 +16,6 @@ from sandcastle.api.conversations import (
     Text,
     ToolCall,
     ToolResult,
-    Trouble,
     Turn,
     TurnEnded,
     Usage,
@@ -90,7 +90,7 @@ class _TurnView:
             case Diff():
                 signs = [line[:1] for line in event.hunks.split("\n")]
                 return _one_line(f"    {event.path}: +{signs.count('+')} -{signs.count('-')}")
-            case Trouble():
+            case AgentError():
                 return _one_line(f"  ! {event.message}")
             case Withdrawn():
                 return "  ! The agent went on without an answer."

@@ -123,7 +123,7 @@ class Transcript:
                 for question, answer in zip(self.asked.questions if self.asked else [], event.answers):  # noqa: B905
                     self.add(Entry("question", question.text, output=answer))
                 self.asked = None
-            case events.Trouble():
+            case events.AgentError():
                 self.add(Entry("error", event.message))
             case events.TurnEnded():
                 self._end(event)

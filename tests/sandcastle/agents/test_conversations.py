@@ -9,9 +9,10 @@ import threading
 import pexpect
 import pytest
 
+from host_agent.api.agent_events import AgentQuestion, Asked
 from host_agent.api.agents import Conversations, WatchConversations
 from sandcastle import SandcastleError
-from sandcastle.agents.conversations import Agents
+from sandcastle.agents.conversations import Agents, answers_in, picked
 from sandcastle.base.reporter import Reporter
 from sandcastle.state import records
 from tests.lab.agents import crash_host_agent, each_agent, on_terminal
@@ -276,3 +277,18 @@ def test_conversations_resume_after_a_stop_and_outlive_the_sandbox(keyed_box, mo
     assert texts["codex", "before"] == "You said: beforeYou said: after"
     with tarfile.open(history / "transcripts.tar.gz") as archive:
         assert {name.split("/")[0] for name in archive.getnames()} == {".claude", ".codex"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "several", "answer"),
+    [("2", False, "Blue"), ("1,2", True, "Red, Blue"), ("1,2", False, "1,2"), ("3", True, "3")],
+)
+def test_numbers_pick_as_many_options_as_the_question_takes(typed, several, answer):
+    assert picked(AgentQuestion(text="Which?", options=["Red", "Blue"], several=several), typed) == answer
+
+
+def test_one_message_is_not_passed_off_as_the_answer_to_each_of_several_questions():
+    colour, delete = AgentQuestion(text="Colour?", options=["3", "1"]), AgentQuestion(text="Delete it?")
+    assert answers_in("1", Asked(questions=[colour])) == ["1"]
+    for answer in answers_in("yes", Asked(questions=[colour, delete])):
+        assert "One reply to all 2 questions" in answer and answer.endswith("yes")
