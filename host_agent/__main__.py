@@ -39,7 +39,7 @@ def main() -> None:
         if arguments.action == "log":
             _print_log(Layout(arguments.id), arguments.after)
         else:
-            from host_agent.server.actions import perform  # loads pydantic, which `log` does not need
+            from host_agent.server.lifecycle import perform  # loads pydantic, which `log` does not need
 
             perform(arguments.action, arguments.id)
     except HostError as error:

@@ -160,7 +160,7 @@ class LeaseMonitor:
     def _charge_for_the_host(self) -> None:
         now = time.monotonic()
         if hourly := self._terms.host_hourly:
-            share = hourly / lease.holders(self._sandbox.layout)
+            share = hourly / lease.count_running(self._sandbox.layout)
             self._spending.add(host=share * (now - self._last_tick) / 3600)
         self._last_tick = now
         if now - self._last_save > _SAVE_SECONDS:
@@ -172,7 +172,7 @@ class LeaseMonitor:
         if hourly := self._terms.host_hourly:
             idle, run, money = self._allowances()
             seconds = min(idle.left, run.left, money.left / hourly * 3600, SET_UP_SECONDS)
-            lease.hold(self._sandbox.layout, seconds)
+            lease.set_deadline(self._sandbox.layout, seconds)
 
     async def _warn_terminals(self, text: str) -> None:
         """In the background, so that the sandbox cannot delay its own stop."""

@@ -110,7 +110,7 @@ class Floor:
         return (free - threshold) / self.resource.rate
 
 
-class Guard:
+class ResourceGuard:
     def __init__(self, layout: Layout, launch: Launch, runtime: Runtime) -> None:
         self._layout, self._launch, self._runtime = layout, launch, runtime
         self.agent_pid: int | None = None
@@ -167,7 +167,7 @@ class Guard:
     def _reason_to_stop(self, floor: Floor, free: int) -> str | None:
         label = floor.resource.label
         try:
-            breached = floor.is_breached(free, lambda: lease.holders(self._layout))
+            breached = floor.is_breached(free, lambda: lease.count_running(self._layout))
         except HostError as error:
             logging.warning("The sandbox could not be measured: %s", error)
             return f"its host was running out of {label}, and its own share could not be measured"

@@ -1,11 +1,15 @@
-"""Starts, stops and deletes a sandbox on its host. Each can be run again after a kill at any point."""
+"""Starts, stops and deletes a sandbox on its host. Each action can be run again after a kill at any point."""
 
 import contextlib
 import json
+import os
 import select
 import shutil
 import signal
 import socket
+import sys
+
+from pydantic import ValidationError
 
 from host_agent.api.base import CONTROL_ADDRESS
 from host_agent.api.launch import Launch, LaunchEvent
@@ -21,10 +25,10 @@ from host_agent.server.supervisor import (
     supervisor_of,
 )
 from host_agent.store import lease
-from host_agent.store.layout import Layout
+from host_agent.store.layout import Layout, state_folder
 from host_agent.store.lease import Ledger
 from host_agent.util.errors import HostError
-from host_agent.util.files import locked, write_atomically
+from host_agent.util.files import keep_reserve, locked, make_room, write_atomically
 
 _STOP_SECONDS = 15
 
@@ -110,7 +114,7 @@ def _check_budget(layout: Layout, launch: Launch) -> None:
 
 
 def _start_guest(layout: Layout, launch: Launch, runtime: Runtime, report: Report) -> None:
-    lease.hold(layout, 2 * SET_UP_SECONDS)  # an image can take long to build
+    lease.set_deadline(layout, 2 * SET_UP_SECONDS)  # an image can take long to build
     layout.stop_reason.unlink(missing_ok=True)
     try:
         files.publish(layout, launch)
@@ -157,3 +161,35 @@ def destroy(layout: Layout) -> None:
                 runtime_of(layout, launch).destroy()
             shutil.rmtree(layout.root)
     shutil.rmtree(layout.volatile, ignore_errors=True)
+
+
+def _report(event: LaunchEvent) -> None:
+    with contextlib.suppress(BrokenPipeError):  # finish the step even if the laptop has gone
+        os.write(1, event.model_dump_json(exclude_defaults=True).encode() + b"\n")
+
+
+def _act(action: str, layout: Layout) -> LaunchEvent:
+    if action == "state":
+        return state(layout)
+    make_room(state_folder())
+    if action == "up":
+        keep_reserve(state_folder())
+        return up(layout, Launch.model_validate_json(sys.stdin.buffer.read()), _report)
+    if action == "down":
+        down(layout)
+    else:
+        destroy(layout)
+    return LaunchEvent()
+
+
+def perform(action: str, subject: str) -> None:
+    """Runs an action of `python -m host_agent`."""
+    try:
+        if action == "check":
+            runtime_of(Layout("0" * 12), Launch(name="check", token="", runtime=subject)).check_thoroughly()
+        elif action == "spending":
+            print(Ledger(Layout(subject)).spent.model_dump_json())
+        else:
+            _report(_act(action, Layout(subject)))
+    except ValidationError as error:
+        raise HostError(str(error)) from None

@@ -12,7 +12,7 @@ from logging.handlers import RotatingFileHandler
 from typing import IO, NoReturn
 
 from host_agent.api.launch import Launch
-from host_agent.lease.resource_guard import Guard
+from host_agent.lease.resource_guard import ResourceGuard
 from host_agent.runtimes.base import Runtime
 from host_agent.runtimes.server_layout import kill_servers
 from host_agent.store import lease
@@ -44,7 +44,7 @@ def start_in_background(
     layout: Layout, launch: Launch, runtime: Runtime, listener: socket.socket, lock: IO[str]
 ) -> None:
     """Returns once the host agent answers calls."""
-    guard = Guard(layout, launch, runtime)
+    guard = ResourceGuard(layout, launch, runtime)
     guard.check()  # on a host that is already low, takes its baseline before anything runs
     status_reader, status_writer = os.pipe()
     if not os.fork():
@@ -81,7 +81,7 @@ def _supervise(
     layout: Layout,
     launch: Launch,
     runtime: Runtime,
-    guard: Guard,
+    guard: ResourceGuard,
     listener: socket.socket,
     status_writer: int,
 ) -> None:
@@ -114,7 +114,7 @@ def _supervise(
     lease.end_run(layout)
 
 
-def _guard_until_exit(guard: Guard, agent: int) -> int:
+def _guard_until_exit(guard: ResourceGuard, agent: int) -> int:
     """Returns the host agent's exit status."""
     guard.agent_pid = agent
     with open_process(agent) as handle:

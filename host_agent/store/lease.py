@@ -10,12 +10,12 @@ from host_agent.store.layout import AUDIT_LOG, Layout
 from host_agent.util.files import write_atomically
 
 
-def hold(layout: Layout, seconds: float) -> None:
+def set_deadline(layout: Layout, seconds: float) -> None:
     """Keeps the watchdog from stopping the sandbox for this long."""
     write_atomically(layout.volatile / "deadline", str(int(time.time() + seconds)))
 
 
-def holders(layout: Layout) -> int:
+def count_running(layout: Layout) -> int:
     """How many sandboxes share the host just now."""
     return max(1, len(list(layout.volatile.parent.glob("*/deadline"))))
 

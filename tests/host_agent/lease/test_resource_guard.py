@@ -139,11 +139,11 @@ def test_the_memory_floor_stops_a_sandbox_that_has_no_limit(laptop):
 from host_agent.lease import resource_guard as guard
 from host_agent.store import usage
 usage.total_memory = lambda: 2**29
-begin = guard.Guard.__init__
+begin = guard.ResourceGuard.__init__
 def on_a_small_host(self, layout, launch, runtime):
     usage.free_memory = lambda: 2**28 - runtime.memory_used()
     begin(self, layout, launch, runtime)
-guard.Guard.__init__ = on_a_small_host
+guard.ResourceGuard.__init__ = on_a_small_host
 __main__.main()"""
     laptop.start("box")
     laptop.sc("stop")

@@ -72,7 +72,7 @@ def test_a_sandbox_far_below_its_limit_is_seldom_measured(layout, monkeypatch):
     monkeypatch.setattr(usage, "free_memory", lambda: 64 * GB)
     runtime = MagicMock(storage=dict, limits_memory=lambda: False, memory_used=Mock(return_value=GB))
     monkeypatch.setattr(usage, "free_space", lambda path: 64 * GB)
-    watcher = resource_guard.Guard(
+    watcher = resource_guard.ResourceGuard(
         layout, Launch(name="box", token="", resources=Resources(memory_gb=9)), runtime
     )
     for tenth in range(100):
