@@ -9,6 +9,7 @@ import pytest
 
 from host_agent.api.base import Frame
 from host_agent.api.sandbox import GetConnection
+from host_agent.guest.descriptor_link import SharedSocket
 from host_agent.ports.service import attach_ports, servers_in
 
 
@@ -42,8 +43,7 @@ def test_the_list_is_bounded():
 def test_bytes_count_as_use_and_a_silent_connection_does_not():
     async def scenario():
         handed, server = socket.socketpair()
-        handed.bind("")  # a name, as a connected TCP socket has
-        guest = SimpleNamespace(ask=AsyncMock(return_value=(Mock(), {}, handed.detach())))
+        guest = SimpleNamespace(dial=AsyncMock(return_value=SharedSocket(handed)))
         sandbox = SimpleNamespace(guest=guest, control=Mock(), busy_checks=[])
         attach_ports(sandbox)
         [in_use], connect = sandbox.busy_checks, sandbox.control.handle.call_args.args[1]
