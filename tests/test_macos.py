@@ -37,7 +37,7 @@ def python(laptop, script, *arguments):
 def as_on_a_mac(laptop, *arguments):
     """Only our own code is told so, since libraries would look for the system's frameworks."""
     script = """import sys, types
-from sandcastle.cli.main import main
+from sandcastle.__main__ import main
 from sandcastle.hosts import local
 local.sys = types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
 main()"""

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from host_agent.api.base import BackgroundCall, Call, Strict
 
-MOST_LISTED = 200
+MAX_LISTED = 200
 """The most commits, and the most files, in one record."""
 
 
@@ -33,8 +33,8 @@ class RecordChanges(Call):
 
     branch: str
     base: str
-    commits: Annotated[list[Commit], Field(max_length=MOST_LISTED)] = []
-    files: Annotated[list[ChangedFile], Field(max_length=MOST_LISTED)] = []
+    commits: Annotated[list[Commit], Field(max_length=MAX_LISTED)] = []
+    files: Annotated[list[ChangedFile], Field(max_length=MAX_LISTED)] = []
     more_commits: int = 0
     more_files: int = 0
     error: str = ""

@@ -7,7 +7,7 @@ SET_UP_SECONDS = 1800
 DEFAULT_MODEL_PRICE = (30, 180)
 
 
-def span(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Formats a duration, such as `11h 5m`."""
     hours, minutes = divmod(round(seconds / 60), 60)
     if seconds < 60:

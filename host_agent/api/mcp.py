@@ -88,7 +88,7 @@ class ToolRule(Strict):
         return self
 
 
-class ToolPolicy(Strict):
+class McpPolicy(Strict):
     version: Literal["1", 1] = "1"
     default: ToolAction = "deny"
     tools: dict[NamePattern, ToolRule] = {}
@@ -116,9 +116,9 @@ class Program(Strict):
     rules: list[str] = []
 
 
-class ToolServer(Strict):
+class McpServer(Strict):
     reached: Remote | Program
-    policy: ToolPolicy = ToolPolicy()
+    policy: McpPolicy = McpPolicy()
 
     def url(self, name: str) -> str:
         """The URL that the sandbox uses for this server."""

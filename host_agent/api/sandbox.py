@@ -40,7 +40,7 @@ class Status(Reply):
 
 
 class Exec(Call):
-    """Followed by STDIN frames and `Steer` messages. Answered with output frames and then `Exited`."""
+    """Followed by STDIN frames and `ExecControl` messages. Answered with output frames and then `Exited`."""
 
     argv: list[str] = Field(min_length=1)
     env: dict[str, str] = {}
@@ -51,7 +51,7 @@ class Exec(Call):
     root: bool = False
 
 
-class Steer(Strict):
+class ExecControl(Strict):
     signal: int | None = None
     resize: TerminalSize | None = None
 

@@ -9,7 +9,7 @@ from host_agent.api.aws import LentProfile
 from host_agent.api.base import BackgroundCall, Strict
 from host_agent.api.editors import Tunnel
 from host_agent.api.git import GitAccess
-from host_agent.api.mcp import ServerName, ToolServer
+from host_agent.api.mcp import McpServer, ServerName
 
 
 class RuleLine(Strict):
@@ -34,7 +34,7 @@ class Settings(Strict):
     private_networks: list[IPvAnyNetwork] = []
     variables: dict[str, str] = {}
     agents: AgentSettings = AgentSettings()
-    tools: dict[ServerName, ToolServer] = {}
+    tools: dict[ServerName, McpServer] = {}
     tunnel: Tunnel | None = None
     git: GitAccess = GitAccess()
     aws: list[LentProfile] = []

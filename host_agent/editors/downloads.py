@@ -18,7 +18,7 @@ CODE_SERVER_VERSION = "4.114.0"
 CODE_SERVER_FOLDER = f"code-server-{CODE_SERVER_VERSION}"
 
 _UPDATES = "https://update.code.visualstudio.com"
-_PATIENCE = 60
+_TIMEOUT_SECONDS = 60
 
 
 def fetch_code_server(tools: Path, channel: str | None, python_index: str | None) -> Path:
@@ -52,7 +52,7 @@ def fetch_latest_cli(tools: Path) -> str:
     """Returns its commit. Not pinned, since the service and the user's editor update on their own."""
     try:
         with urllib.request.urlopen(
-            f"{_UPDATES}/api/latest/{_cli_build()}/stable", timeout=_PATIENCE
+            f"{_UPDATES}/api/latest/{_cli_build()}/stable", timeout=_TIMEOUT_SECONDS
         ) as reply:
             commit: str = json.load(reply)["version"]
         if not re.fullmatch("[0-9a-f]{40}", commit):
@@ -66,7 +66,7 @@ def fetch_latest_cli(tools: Path) -> str:
 def _download_cli(commit: str, draft: Path) -> None:
     url = f"{_UPDATES}/commit:{commit}/{_cli_build()}/stable"
     with (
-        urllib.request.urlopen(url, timeout=_PATIENCE) as reply,
+        urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply,
         tarfile.open(None, "r|gz", reply) as archive,
     ):
         archive.extractall(draft, filter="data")

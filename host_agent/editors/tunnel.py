@@ -4,10 +4,10 @@ from host_agent.api.base import Done
 from host_agent.api.editors import TUNNEL_SECRET, AwaitTunnel, Tunnel
 from host_agent.api.launch import HOME
 from host_agent.control.server import Caller
+from host_agent.editors.background_process import BackgroundProcess
 from host_agent.editors.downloads import cli_folder
 from host_agent.editors.registration import CLI_VARIABLES, TUNNEL_FILE, tunnel_file_content
 from host_agent.gateway.running_sandbox import RunningSandbox
-from host_agent.guest.background_process import BackgroundProcess
 from host_agent.store.layout import TOOLS_MOUNT
 from host_agent.util.errors import HostError
 

@@ -7,9 +7,9 @@ from host_agent.api.base import Done
 from host_agent.api.editors import Progress, StartWebEditor, StopWebEditor
 from host_agent.api.launch import WORKSPACE
 from host_agent.control.server import Caller
+from host_agent.editors.background_process import BackgroundProcess
 from host_agent.editors.downloads import CODE_SERVER_FOLDER, fetch_code_server
 from host_agent.gateway.running_sandbox import RunningSandbox
-from host_agent.guest.background_process import BackgroundProcess
 from host_agent.ports.service import EDITOR_SOCKET
 from host_agent.store.layout import TOOLS_MOUNT
 

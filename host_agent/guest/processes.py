@@ -18,7 +18,7 @@ from typing import Protocol
 
 from host_agent.api.base import Frame
 from host_agent.api.launch import Launch
-from host_agent.api.sandbox import Exec, Exited, Steer, TerminalSize
+from host_agent.api.sandbox import Exec, ExecControl, Exited, TerminalSize
 from host_agent.control.server import Caller
 from host_agent.guest.link import GuestLink
 from host_agent.store.layout import Layout
@@ -299,7 +299,7 @@ async def _forward_input(process: Process, caller: Caller) -> None:
     while True:
         kind, payload = await caller.receive()
         if kind is Frame.MESSAGE:
-            steer = Steer.model_validate_json(payload)
+            steer = ExecControl.model_validate_json(payload)
             if steer.signal:
                 process.send_signal(steer.signal)
             if steer.resize:

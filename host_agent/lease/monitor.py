@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 
 from host_agent.api.base import Reply
-from host_agent.api.lease import SET_UP_SECONDS, GetLease, LeaseReport, SetLimits, span
+from host_agent.api.lease import SET_UP_SECONDS, GetLease, LeaseReport, SetLimits, format_duration
 from host_agent.control.server import Caller
 from host_agent.gates.budget.gate import BudgetGate
 from host_agent.gateway.running_sandbox import RunningSandbox
@@ -51,14 +51,18 @@ def limit_status(name: str, idle: Allowance, time: Allowance, money: Allowance) 
     if time.left <= 0:
         return LimitStatus("ttl", True, f"{name} has run for its time limit")
     if idle.left <= 0:
-        return LimitStatus("idle", True, f"{name} has been idle for {span(idle.total)}")
+        return LimitStatus("idle", True, f"{name} has been idle for {format_duration(idle.total)}")
     if time.left < min(_WARN_SECONDS, time.total * _WARN_SHARE):
-        return LimitStatus("ttl", text=f"{name} stops in {span(time.left)}. To add time: {extend} --ttl 2h")
+        return LimitStatus(
+            "ttl", text=f"{name} stops in {format_duration(time.left)}. To add time: {extend} --ttl 2h"
+        )
     if money.left < money.total * _WARN_SHARE:
         left = f"${money.left:.2f} of its ${money.total:.2f}"
         return LimitStatus("budget", text=f"{name} has {left} left. To add more: {extend} --budget 5")
     if idle.left < min(_WARN_SECONDS, idle.total * _WARN_SHARE):
-        return LimitStatus("idle", text=f"{name} is idle, and stops in {span(idle.left)} unless it is used.")
+        return LimitStatus(
+            "idle", text=f"{name} is idle, and stops in {format_duration(idle.left)} unless it is used."
+        )
     return LimitStatus()
 
 
@@ -76,7 +80,7 @@ class LeaseMonitor:
         self._sandbox, self._terms = sandbox, sandbox.launch.lease
         self._run_file = sandbox.layout.volatile / "lease-run.json"
         self._gate = sandbox.enforcer.gates.get(BudgetGate)
-        self._spending = self._gate.ledger
+        self._spending = self._gate.spending
         self._spending.set(stopped_for=None, stop_message=None)
         self._last_busy = self._last_tick = self._last_save = time.monotonic()
         self._warned_limit: str | None = None

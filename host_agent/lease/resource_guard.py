@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from host_agent.api.launch import Launch
+from host_agent.gates.mcp.server_layout import ServerLayout, kill_servers, servers_on_disk
 from host_agent.runtimes.base import Runtime
 from host_agent.runtimes.registry import runtime_of
-from host_agent.runtimes.server_layout import ServerLayout, kill_servers, servers_on_disk
 from host_agent.store import lease, usage
 from host_agent.store.layout import Layout
 from host_agent.util.errors import HostError

@@ -14,10 +14,10 @@ from pydantic import ValidationError
 from host_agent.api.base import CONTROL_ADDRESS
 from host_agent.api.launch import Launch, LaunchEvent
 from host_agent.api.lease import SET_UP_SECONDS
+from host_agent.gates.mcp.server_layout import destroy_servers, kill_servers
 from host_agent.guest import files
 from host_agent.runtimes.base import Report, Runtime
 from host_agent.runtimes.registry import default_runtime, runtime_of, runtime_used
-from host_agent.runtimes.server_layout import destroy_servers, kill_servers
 from host_agent.server.supervisor import (
     agent_of,
     start_in_background,
@@ -26,7 +26,7 @@ from host_agent.server.supervisor import (
 )
 from host_agent.store import lease
 from host_agent.store.layout import Layout, state_folder
-from host_agent.store.lease import Ledger
+from host_agent.store.lease import SpendingFile
 from host_agent.util.errors import HostError
 from host_agent.util.files import keep_reserve, locked, make_room, write_atomically
 
@@ -105,7 +105,7 @@ def _give_up_if_orphaned(layout: Layout) -> None:
 
 
 def _check_budget(layout: Layout, launch: Launch) -> None:
-    budget, spent = launch.lease.budget, Ledger(layout).spent.total
+    budget, spent = launch.lease.budget, SpendingFile(layout).spent.total
     if budget and spent >= budget:
         raise HostError(
             f"{launch.name} has spent ${spent:.2f} of its ${budget:.2f} budget. "
@@ -188,7 +188,7 @@ def perform(action: str, subject: str) -> None:
         if action == "check":
             runtime_of(Layout("0" * 12), Launch(name="check", token="", runtime=subject)).check_thoroughly()
         elif action == "spending":
-            print(Ledger(Layout(subject)).spent.model_dump_json())
+            print(SpendingFile(Layout(subject)).spent.model_dump_json())
         else:
             _report(_act(action, Layout(subject)))
     except ValidationError as error:

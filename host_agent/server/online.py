@@ -28,7 +28,7 @@ from host_agent.policy.gates import GATES
 from host_agent.ports.service import attach_ports
 from host_agent.runtimes.base import Runtime
 from host_agent.scripts.service import attach_scripts
-from host_agent.server.calls import open_canary
+from host_agent.server.canary import open_canary
 from host_agent.store.layout import Layout
 
 

@@ -12,9 +12,9 @@ from logging.handlers import RotatingFileHandler
 from typing import IO, NoReturn
 
 from host_agent.api.launch import Launch
+from host_agent.gates.mcp.server_layout import kill_servers
 from host_agent.lease.resource_guard import ResourceGuard
 from host_agent.runtimes.base import Runtime
-from host_agent.runtimes.server_layout import kill_servers
 from host_agent.store import lease
 from host_agent.store.layout import Layout
 from host_agent.util.errors import HostError

@@ -25,7 +25,7 @@ def end_run(layout: Layout) -> None:
         (layout.volatile / name).unlink(missing_ok=True)
 
 
-class Ledger:
+class SpendingFile:
     """What the sandbox has spent, kept in `spending.json`."""
 
     def __init__(self, layout: Layout) -> None:

@@ -136,7 +136,7 @@ def reconnect(record: Record, reporter: Reporter) -> Control:
     while True:
         time.sleep(pause)
         try:
-            with records.busy(record):  # an `sc stop` in progress must not be taken for a crash
+            with records.sandbox_lock(record):  # an `sc stop` in progress must not be taken for a crash
                 record = records.load(record.id)
             return connection.connect(record, reporter)
         except UnreachableError:

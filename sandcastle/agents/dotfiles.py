@@ -15,13 +15,13 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
 from sandcastle.config.parsing import read_text
-from sandcastle.config.user import Belonging
+from sandcastle.config.user import DotfileKind
 from sandcastle.secrets.redaction import Redactor
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_FILES = 2000
 
-_PLACES: dict[Belonging, tuple[str, ...]] = {
+_PLACES: dict[DotfileKind, tuple[str, ...]] = {
     "instructions": tuple(place for agent in AGENTS for place in agent.files.instructions),
     "skills": tuple(place for agent in AGENTS for place in agent.files.skills),
     "commands": tuple(place for agent in AGENTS for place in agent.files.commands),
@@ -31,7 +31,7 @@ _BEGIN = "<!-- sandcastle: the user's own instructions, copied at each start -->
 _END = "<!-- sandcastle: end of the user's own instructions -->\n"
 
 
-def bring(kinds: Collection[Belonging], control: Control, reporter: Reporter) -> None:
+def bring(kinds: Collection[DotfileKind], control: Control, reporter: Reporter) -> None:
     """Whatever goes wrong, the sandbox still starts."""
     if not kinds:
         return
@@ -57,7 +57,7 @@ def bring(kinds: Collection[Belonging], control: Control, reporter: Reporter) ->
         reporter.note(f"Your agents' files were not all brought along: {error}")
 
 
-def chosen_files(kinds: Collection[Belonging], reporter: Reporter) -> dict[str, Path]:
+def chosen_files(kinds: Collection[DotfileKind], reporter: Reporter) -> dict[str, Path]:
     """By their path in the sandbox's home folder."""
     files: dict[str, Path] = {}
     size = 0

@@ -1,6 +1,10 @@
-"""Requests that the gateway holds for approval, and the user's answers to them."""
+"""Requests that the gateway holds for approval, and the user's answers to them.
 
-from typing import Literal, Self
+Lets a reporter that can ask a person show a sandbox's held requests while other work goes on.
+"""
+
+import contextlib
+from typing import Literal, Protocol, Self, runtime_checkable
 
 from host_agent.api.approvals import Answer, ListQuestions, Question, Questions, WatchQuestions
 from host_agent.api.base import Done
@@ -88,3 +92,17 @@ class HeldRequests:
             policy_changes.allow_rule(self._record, question.missing_rule, reporter, always=always)
         else:
             raise SandcastleError(f"That request can only be approved once: it {question.reason}.")
+
+
+@runtime_checkable
+class Watcher(Protocol):
+    """A reporter that can show held requests to a person while other work goes on."""
+
+    def watching(self, held: HeldRequests) -> contextlib.AbstractContextManager[None]: ...
+
+
+def watching(reporter: Reporter, record: Record, control: Control) -> contextlib.AbstractContextManager[None]:
+    """Shows the sandbox's held requests during the block, if the reporter can."""
+    if isinstance(reporter, Watcher):
+        return reporter.watching(HeldRequests(record, control))
+    return contextlib.nullcontext()

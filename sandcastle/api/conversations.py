@@ -27,7 +27,7 @@ from sandcastle.agents import replies
 from sandcastle.agents.conversations import Agents, describe, open_after, picked
 from sandcastle.agents.replies import Reply
 from sandcastle.api.agents import AgentName
-from sandcastle.api.watching import watching
+from sandcastle.api.approvals import watching
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control

@@ -24,18 +24,18 @@ from sandcastle.git.clone import seed
 from sandcastle.git.start_ref import CloneOptions, StartingPoint, capture_for_fork, starting_point
 from sandcastle.hosts.registry import choose_placement, host_of
 from sandcastle.policy.accepted import (
-    WAITING,
+    UNAPPLIED_NOTE,
     accept,
     accepted_files,
     changing,
     checked_files,
-    ledger_of,
+    load_accepted,
     repository_of,
 )
-from sandcastle.policy.build import configuration_for
 from sandcastle.policy.narrowing import only_narrows
 from sandcastle.policy.project_files import ProjectFiles
-from sandcastle.ports.urls import revive_router
+from sandcastle.policy.rules import configuration_for
+from sandcastle.ports.urls import restart_router
 from sandcastle.state import records
 from sandcastle.state.records import Origin, Record, check_name, invent_name
 from sandcastle.state.repository import Repository
@@ -54,7 +54,7 @@ def review(record: Record, reporter: Reporter) -> Project:
             f"and `sc rm {record.name}` saves its work."
         )
     repository = repository_of(record)
-    stored = ledger_of(repository)
+    stored = load_accepted(repository)
     old = stored.accepted(repository.working_tree)
     if not repository.working_tree.is_dir():
         return old.parse()
@@ -67,7 +67,7 @@ def review(record: Record, reporter: Reporter) -> Project:
             raise SandcastleError(".sc/ is not accepted yet. Add -y, or run: sc policy apply")
         accept(repository, new)
     elif new == stored.declined:
-        reporter.note(WAITING)
+        reporter.note(UNAPPLIED_NOTE)
     else:
         reporter.note(f".sc/ has changed since you accepted it:\n{new.changes_since(old)}")
         _ask_about_change(record, new, reporter)
@@ -241,10 +241,10 @@ def add(
     project = review(record, reporter)
     apply_options(options, record, project.config)
     configuration_for(record, project)  # bad input stops here, with nothing made
-    with records.adding():
+    with records.records_lock():
         if any((other.repository, other.name) == (record.repository, name) for other in records.load_all()):
             raise SandcastleError(f"There is already a sandbox named {name}. `sc start {name}` resumes it.")
-        lock.enter_context(records.busy(record))
+        lock.enter_context(records.sandbox_lock(record))
         records.add(record)
     return record
 
@@ -259,7 +259,7 @@ def _check_runtime(name: str | None) -> None:
 
 def resume(record: Record, reporter: Reporter, lock: ExitStack | None = None) -> Control:
     """Starts a sandbox from any state. A creation that was interrupted starts over."""
-    with lock or records.busy(record):
+    with lock or records.sandbox_lock(record):
         record = records.load(record.id)
         connection.refuse_if_half_removed(record)
         host, is_new = host_of(record), record.state == "creating"
@@ -267,7 +267,7 @@ def resume(record: Record, reporter: Reporter, lock: ExitStack | None = None) ->
         try:
             host.acquire(reporter)
             if is_new and record.port:
-                host.ask_agent("destroy", reporter)
+                host.ask_host_agent("destroy", reporter)
             with reporter.step("Starting the sandbox"):
                 control, fresh = launch(host, project, reporter)
             if fresh and "start" not in record.scripts_due:
@@ -283,7 +283,7 @@ def resume(record: Record, reporter: Reporter, lock: ExitStack | None = None) ->
                 _undo(record, reporter)
             raise
         records.update(record, state="running")
-    revive_router(reporter)
+    restart_router(reporter)
     dotfiles.bring(load_user_config().bring, control, reporter)
     finish_start(record, control, reporter, is_new=is_new)
     return control
@@ -295,7 +295,7 @@ def _undo(record: Record, reporter: Reporter) -> None:
     with suppress(SandcastleError):
         try:
             if host.is_on():
-                host.ask_agent("destroy", Reporter())
+                host.ask_host_agent("destroy", Reporter())
         except SandcastleError:
             if record.port:
                 raise

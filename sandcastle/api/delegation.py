@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from host_agent.api.lease import Terms, span
+from host_agent.api.lease import Terms, format_duration
 from host_agent.policy.parser import parse_rule
 from sandcastle.api import leases
 from sandcastle.api.options import (
@@ -143,7 +143,9 @@ def _is_looser(terms: Terms, than: Terms) -> bool:
 def _check_within(limits: Terms, ttl: str | None, budget: float | str | None) -> None:
     seconds, dollars = typed_limits(ttl, budget)
     if limits.ttl_seconds and seconds is not None and _exceeds(seconds or None, limits.ttl_seconds):
-        raise SandcastleError(f"The user's time limit is {span(limits.ttl_seconds)}. Ask for that or less.")
+        raise SandcastleError(
+            f"The user's time limit is {format_duration(limits.ttl_seconds)}. Ask for that or less."
+        )
     if limits.budget and dollars is not None and _exceeds(dollars or None, limits.budget):
         raise SandcastleError(f"The user's budget is ${limits.budget:.2f}. Ask for that or less.")
 
@@ -181,14 +183,18 @@ def save_allowance(record: Record, user_limits: Terms) -> None:
 
 def extend_within_limits(record: Record, ttl: str | None, budget: float | None) -> None:
     seconds, dollars = (each or 0 for each in typed_limits(ttl, budget))
-    with records.busy(record, "spare"):
+    with records.sandbox_lock(record, "spare"):
         record, file = records.load(record.id), _allowance_file(record)
         left = storage.load(_Allowance, file) if file.exists() else None
         if not left or left.lease != record.lease:
             left = _Allowance(lease=record.lease)
         # With no limit there is nothing to exceed, and `extend` says so.
         if record.lease.ttl_seconds and _exceeds(seconds, left.seconds):
-            raise _over_limit(record, span(left.seconds or 0), f"--ttl {span(seconds).replace(' ', '')}")
+            raise _over_limit(
+                record,
+                format_duration(left.seconds or 0),
+                f"--ttl {format_duration(seconds).replace(' ', '')}",
+            )
         if record.lease.budget and _exceeds(dollars, left.dollars):
             raise _over_limit(record, f"${left.dollars:.2f}", f"--budget {dollars:g}")
         file.unlink(missing_ok=True)  # if this is cut short, nothing is given twice

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from sandcastle.api import removal
 from sandcastle.api.orphans import LOST_SANDBOX, lost_sandboxes
-from sandcastle.api.runs import claims
+from sandcastle.api.runs import locks
 from sandcastle.api.runs import removal as run_removal
 from sandcastle.base.reporter import Reporter
 from sandcastle.hosts.kind import GcItem, GcSearch
@@ -53,8 +53,8 @@ def _remove_unfinished(record: Record) -> None:
 
 
 def _remove_run(record: Record, reporter: Reporter) -> None:
-    with claims.claimed(record.id):
-        if claims.record_of(record.id):
+    with locks.claimed(record.id):
+        if locks.record_of(record.id):
             run_removal.remove(record, reporter)
 
 
@@ -71,7 +71,7 @@ def _interrupted_sandboxes(reporter: Reporter) -> list[GcItem]:
         )
 
     starts = [each for each in records.load_all() if each.state == "creating" and is_abandoned(each)]
-    runs = [each for each in claims.abandoned_runs() if each.state != "creating"]
+    runs = [each for each in locks.abandoned_runs() if each.state != "creating"]
     return [
         *(item(each, "start", _remove_unfinished) for each in starts),
         *(item(each, "run", lambda record: _remove_run(record, reporter)) for each in runs),

@@ -138,7 +138,7 @@ def _offer_root_allowlist(repository: Repository, reporter: Reporter) -> None:
     if missing := [rule for rule in rules if rule not in listed]:
         reporter.note("\n  ".join(["allowlist.txt, at the repository's root, has:", *map(str, missing)]))
         question = f"Copy it to {ALLOWLIST}?"
-        if not accepted.ledger_of(repository).used:
+        if not accepted.load_accepted(repository).used:
             if not _confirm_write(question, reporter):
                 return
         elif not reporter.confirm_in_person(question):  # by now an agent may have written it

@@ -3,20 +3,20 @@
 import contextlib
 from collections.abc import Iterator
 
-from host_agent.api.lease import GetLease, LeaseReport, SetLimits, Terms, span
+from host_agent.api.lease import GetLease, LeaseReport, SetLimits, Terms
 from sandcastle.api.options import typed_limits
 from sandcastle.base.errors import SandcastleError
 from sandcastle.connect import connection
 from sandcastle.state import records
 from sandcastle.state.records import Record
 
-__all__ = ["Terms", "extend", "locked", "span"]
+__all__ = ["Terms", "extend", "locked"]
 
 
 @contextlib.contextmanager
 def locked(record: Record, purpose: str) -> Iterator[Record]:
     """Holds one of the sandbox's locks, and yields its current record."""
-    with records.busy(record, purpose):
+    with records.sandbox_lock(record, purpose):
         yield records.load(record.id)
 
 

@@ -9,7 +9,7 @@ from host_agent.catalog.providers.openai import CHATGPT_TOKEN
 from host_agent.catalog.providers.registry import PROVIDERS
 from sandcastle.agents import chatgpt
 from sandcastle.api.repositories import repository_at
-from sandcastle.api.secrets import remove_secret, save_and_tell
+from sandcastle.api.secrets import remove_secret, save_and_sync
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.config.agents import find_agent
@@ -54,7 +54,7 @@ def log_in(name: AgentName, typed_key: str | None, folder: Path, reporter: Repor
         binding = Binding(
             name=key.name, repository=git_folder, domains=[_key_domain(agent, key)], value=value
         )
-    save_and_tell([binding], [], scope, reporter)
+    save_and_sync([binding], [], scope, reporter)
     for earlier in agent.key_names[: agent.key_names.index(binding.name)]:
         if rival := present.get(earlier):
             if not reporter.confirm(f"{earlier} is set too, and would be used instead. Remove it?"):

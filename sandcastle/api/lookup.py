@@ -5,7 +5,8 @@ from pathlib import Path
 from sandcastle.api.repositories import repository_at, required_repository_at
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
-from sandcastle.state import history, lost_records, records
+from sandcastle.hosts import lost_records
+from sandcastle.state import history, records
 from sandcastle.state.history import Label
 from sandcastle.state.records import Record, check_name, sandboxes_of
 from sandcastle.state.repository import Repository

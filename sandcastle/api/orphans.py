@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
 from sandcastle.base.reporter import Reporter
+from sandcastle.hosts import lost_records
 from sandcastle.hosts.kind import GcItem
+from sandcastle.hosts.lost_records import LostSandbox, newer_records
 from sandcastle.hosts.registry import all_kinds, host_of
-from sandcastle.state import history, lost_records, records
-from sandcastle.state.lost_records import LostSandbox, newer_records
+from sandcastle.state import history, records
 from sandcastle.state.records import Placement, Record
 
 __all__ = ["GcItem", "lost_sandboxes", "newer_records", "unused_resources"]
@@ -52,7 +53,7 @@ def _restore(lost: LostSandbox, reporter: Reporter) -> None:
 def _restore_record(lost: LostSandbox, reporter: Reporter) -> None:
     """A backup restores it fully. Without one the sandbox is stopped, and its work can only be saved."""
     record = lost.backup or _rebuild(lost, reporter)
-    with records.adding():
+    with records.records_lock():
         if not lost_records.is_lost(lost.id):
             return
         if any((r.repository, r.name) == (record.repository, record.name) for r in records.load_all()):
@@ -84,7 +85,7 @@ def _rebuild(lost: LostSandbox, reporter: Reporter) -> Record:
         rescued=True,
     )
     if (host := host_of(record)).is_on():
-        host.ask_agent("down", reporter)
+        host.ask_host_agent("down", reporter)
     return record
 
 

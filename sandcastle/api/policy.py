@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from host_agent.api.aws import LentProfile
-from host_agent.api.mcp import Limit, Program, ToolRule, ToolServer
+from host_agent.api.mcp import Limit, McpServer, Program, ToolRule
 from host_agent.policy.decision import Decision
 from host_agent.policy.deploy.token_limits import token_limits
 from host_agent.policy.mcp.calls import described
@@ -15,8 +15,8 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.config.user import load_user_config
 from sandcastle.git.start_ref import remotes_in_reach
 from sandcastle.policy import accepted, explanation
-from sandcastle.policy.accepted import WAITING as UNAPPLIED_NOTE
-from sandcastle.policy.aws_profiles import lent_in
+from sandcastle.policy.accepted import UNAPPLIED_NOTE as UNAPPLIED_NOTE
+from sandcastle.policy.aws_profiles import profiles_for_repository
 from sandcastle.policy.mcp_servers import all_servers
 from sandcastle.policy.rules import policy_of
 from sandcastle.state.records import Record
@@ -43,7 +43,7 @@ class PolicySummary:
     rules: list[ListedRule]
     token_routes: list[TokenRoute]
     aws: list[LentProfile]
-    mcp_servers: dict[str, ToolServer]
+    mcp_servers: dict[str, McpServer]
     unapplied: str | None
 
     def as_json(self) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def summarize(repository: Repository, sandbox: Record | None) -> PolicySummary:
     return PolicySummary(
         rules,
         routes,
-        aws=lent_in(user.aws, repository.git_folder, repository.working_tree),
+        aws=profiles_for_repository(user.aws, repository.git_folder, repository.working_tree),
         mcp_servers=all_servers(user, accepted.expected_files(repository).parse().servers),
         unapplied=unapplied_changes(repository),
     )
@@ -131,11 +131,11 @@ def _policy_in_force(repository: Repository, record: Record | None) -> Policy:
     return policy_of(repository.git_folder, project.rules, own, tunnel=tunnel, servers=project.servers)
 
 
-def _network_rules(server: ToolServer) -> list[str]:
+def _network_rules(server: McpServer) -> list[str]:
     return server.reached.rules if isinstance(server.reached, Program) else []
 
 
-def _mcp_rules(server: ToolServer) -> Iterator[tuple[str, str]]:
+def _mcp_rules(server: McpServer) -> Iterator[tuple[str, str]]:
     policy = server.policy
     yield from ((name, _describe_rule(rule)) for name, rule in policy.tools.items())
     yield "(any other)", policy.default

@@ -65,7 +65,7 @@ def add_to_repository(
 
 def add_to_sandbox(record: Record, rules: Sequence[Rule], reporter: Reporter) -> None:
     """No file holds a sandbox's own rules, so a new one replaces an older one about the same requests."""
-    with records.busy(record, "policy"):
+    with records.sandbox_lock(record, "policy"):
         replaced = {replace(rule, action="allow") for rule in rules}
         own = [
             text

@@ -20,14 +20,14 @@ FORCE_TIMEOUT = 3600.0
 
 
 def halt(host: Host, reporter: Reporter) -> None:
-    host.ask_agent("down", reporter)
+    host.ask_host_agent("down", reporter)
     if host.record.state == "running":
         records.update(host.record, state="stopped")
     history.save_label(host.record, has_whole_log=log_copy.catch_up(host))
 
 
 def stop(record: Record, reporter: Reporter) -> None:
-    with records.busy(record), reporter.step(f"Stopping {record.name}"):
+    with records.sandbox_lock(record), reporter.step(f"Stopping {record.name}"):
         host = host_of(records.load(record.id))
         if host.is_on():
             try:
@@ -40,7 +40,7 @@ def stop(record: Record, reporter: Reporter) -> None:
 
 
 def remove(record: Record, reporter: Reporter, *, force: bool, save_all: bool = False) -> None:
-    with records.busy(record):
+    with records.sandbox_lock(record):
         record = records.load(record.id)
         host = host_of(record)
         if record.state in ("running", "stopped"):
@@ -92,7 +92,7 @@ def _save_best_effort(host: Host, reporter: Reporter, *, save_all: bool) -> None
     def interrupt() -> None:
         reporter.note(f"Saving has taken {FORCE_TIMEOUT / 60:.0f} minutes, which is all that --force allows.")
         with contextlib.suppress(SandcastleError, OSError):
-            host.ask_agent("down", Reporter())
+            host.ask_host_agent("down", Reporter())
 
     timer = threading.Timer(FORCE_TIMEOUT, interrupt)
     if not save_all:
@@ -110,7 +110,7 @@ def _stop_after_failure(host: Host, reporter: Reporter) -> None:
     with contextlib.suppress(SandcastleError, OSError):
         if host.is_on():
             try:
-                host.ask_agent("down", reporter)
+                host.ask_host_agent("down", reporter)
             finally:
                 host.release(reporter)
 
@@ -120,7 +120,7 @@ def _destroy(host: Host, reporter: Reporter, *, force: bool) -> None:
         if host.is_on():
             # From here its files may be half gone, and must not be taken for its work.
             records.update(host.record, state="removing")
-            host.ask_agent("destroy", reporter)
+            host.ask_host_agent("destroy", reporter)
     except SandcastleError as error:
         if not force:
             raise SandcastleError(f"{error}\nTry again. If the host is gone for good, add --force.") from None

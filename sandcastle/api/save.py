@@ -39,7 +39,7 @@ def save_work(
     It tries every part, and then raises if one failed. `save_all` says whether to go past `MAX_BYTES`,
     and None asks. `skipped` names folders whose files the laptop already has.
     """
-    control.patience = SILENCE_TIMEOUT
+    control.idle_timeout = SILENCE_TIMEOUT
     saving = _Saving(record, control, reporter)
     with saving.recording_errors("Its repositories"):
         saving.save_repositories()
@@ -81,7 +81,7 @@ class _Saving:
         saver = RepositorySaver(
             self._record, self._control, self._reporter, has_repository=self._has_repository
         )
-        with records.busy(self._record, "pull"):
+        with records.sandbox_lock(self._record, "pull"):
             saver.save(found)
         written = saver.bundles.write()
         self._coverage, self._git_problems = saver.coverage, saver.problems

@@ -74,7 +74,7 @@ def set_secret(
     binding.command, binding.variable = command, variable
     binding.value = None if value is None else usable_value(name, value)
     binding.fetch()  # a source that does not work is refused now, and not at the next start
-    save_and_tell([binding], wanted, repository, reporter)
+    save_and_sync([binding], wanted, repository, reporter)
 
 
 def confirm_domains(
@@ -145,7 +145,7 @@ def _exact_rule(domain: str) -> Rule:
         raise SandcastleError(f"--domain {error}") from None
 
 
-def save_and_tell(
+def save_and_sync(
     entries: Sequence[Binding | Variable],
     wanted: Sequence[Rule],
     repository: Repository | None,
@@ -229,7 +229,7 @@ def import_env(file: Path, repository: Repository | None, reporter: Reporter) ->
             "Add it to .gitignore."
         )
     if taken:
-        save_and_tell(taken, wanted, repository, reporter)
+        save_and_sync(taken, wanted, repository, reporter)
     if refusals:
         raise SandcastleError("\n  ".join(["These look like secrets, and were not imported:", *refusals]))
 

@@ -6,7 +6,7 @@ from typing import Literal
 from host_agent.api.launch import HOME
 from host_agent.api.sandbox import Exec
 from host_agent.catalog.runtimes import has_image
-from sandcastle.api.watching import watching
+from sandcastle.api.approvals import watching
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.client.control import Control
@@ -29,7 +29,11 @@ _ONLY_SYSTEM_PROGRAMS = (
 def finish_start(record: Record, control: Control, reporter: Reporter, *, is_new: bool = False) -> None:
     """A script stays due until it succeeds, so the next `sc start` runs one that failed or was cut short."""
     sync_policy.sync(record, control)  # the policy may have changed while the sandbox was starting
-    with records.busy(record, "scripts"), watching(reporter, record, control), contextlib.ExitStack() as end:
+    with (
+        records.sandbox_lock(record, "scripts"),
+        watching(reporter, record, control),
+        contextlib.ExitStack() as end,
+    ):
         files = accepted.accepted_files(accepted.repository_of(record))
         if is_new:  # a later run of a script may touch the agent's files, so only the first counts
             end.callback(inventory.advance_baseline, record, control)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from host_agent.api.lease import span
+from host_agent.api.lease import format_duration
 
 __all__ = ["ESTIMATES", "cost", "disk", "state", "summary", "time_left"]
 
@@ -24,7 +24,7 @@ def state(status: Mapping[str, Any]) -> str:
 
 
 def time_left(status: Mapping[str, Any]) -> str | None:
-    return None if status["seconds_left"] is None else span(status["seconds_left"])
+    return None if status["seconds_left"] is None else format_duration(status["seconds_left"])
 
 
 def cost(status: Mapping[str, Any]) -> str:
@@ -39,7 +39,7 @@ def disk(status: Mapping[str, Any]) -> str | None:
 
 def summary(status: Mapping[str, Any]) -> str:
     idle, left = status["idle_limit_seconds"], time_left(status)
-    limits = [f"after {span(idle)} idle"] if idle else []
+    limits = [f"after {format_duration(idle)} idle"] if idle else []
     limits += [f"in {left}"] if left else []
     limits += [f"when it has spent ${status['budget']:.2f}"] if status["budget"] else []
     stops = f"stops {', or '.join(limits)}" if limits else "does not stop by itself"

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.policy.mcp.calls import arguments_sha256, decide_call, is_listed, limits_on, spend
 from host_agent.util.counters import counting
 from sandcastle.base.errors import SandcastleError
@@ -33,7 +33,7 @@ class ServerPolicy:
     def __init__(self, tools: Collection[str]) -> None:
         """Raises if the file has a mistake, or names a tool that is not among `tools`."""
         file = config_folder() / POLICY_FILE
-        self._policy = ToolPolicy(default="allow")
+        self._policy = McpPolicy(default="allow")
         if file.exists() or file.is_symlink():
             self._policy = parse_tool_policy(read_text(file), str(file))
         for name in self._policy.tools:  # a misspelt `deny` would deny nothing

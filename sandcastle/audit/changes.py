@@ -4,7 +4,7 @@ import queue
 import threading
 from typing import Any
 
-from host_agent.api.audit import MOST_LISTED, ChangedFile, Commit, RecordChanges
+from host_agent.api.audit import MAX_LISTED, ChangedFile, Commit, RecordChanges
 from host_agent.api.base import Done
 from sandcastle.audit import log_copy
 from sandcastle.base.errors import SandcastleError
@@ -47,8 +47,8 @@ def _read_changes(record: Record, control: Control) -> dict[str, Any]:
         output = control.run("git", "log", *log_format, *own, "--").rstrip(b"\0")
     except (SandcastleError, OSError) as error:
         return {"error": _truncated(str(error))}
-    newest = [each.decode(errors="surrogateescape") for each in output.split(b"\0", MOST_LISTED) if each]
-    commits = [each.partition(" ") for each in reversed(newest[:MOST_LISTED])]
+    newest = [each.decode(errors="surrogateescape") for each in output.split(b"\0", MAX_LISTED) if each]
+    commits = [each.partition(" ") for each in reversed(newest[:MAX_LISTED])]
     # The report points these out, so they must not be lost to a rename or to the end of a long list.
     moved_away = [diffs.ChangedFile(path, 0, 0) for path in old_paths if is_sensitive(path)]
     files = sorted([*moved_away, *diff.files], key=lambda file: not is_sensitive(file.path))
@@ -57,12 +57,12 @@ def _read_changes(record: Record, control: Control) -> dict[str, Any]:
         "commits": [
             Commit(commit=_truncated(name), subject=_truncated(subject)) for name, _, subject in commits
         ],
-        "more_commits": max(0, output.count(b"\0") + 1 - MOST_LISTED),
+        "more_commits": max(0, output.count(b"\0") + 1 - MAX_LISTED),
         "files": [
             ChangedFile(path=_truncated(file.path), added=file.added, removed=file.removed)
-            for file in files[:MOST_LISTED]
+            for file in files[:MAX_LISTED]
         ],
-        "more_files": len(files[MOST_LISTED:]),
+        "more_files": len(files[MAX_LISTED:]),
     }
 
 

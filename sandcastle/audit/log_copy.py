@@ -33,7 +33,7 @@ def path_of(sandbox: Record | Label) -> Path:
 
 def from_host(host: Host, after: int = 0) -> tuple[Link | None, Iterator[bytes]]:
     """The head of the host's log, and its lines after that record."""
-    output = lines(host.agent_output(["log", host.record.id, f"--after={after}"], b"", Reporter()))
+    output = lines(host.host_agent_output(["log", host.record.id, f"--after={after}"], b"", Reporter()))
     # A login script on the host may print first.
     head = next((line for line in output if line.startswith(audit_format.HEAD_START)), b"")
     return audit_format.parse_head(head), output

@@ -102,8 +102,3 @@ def run(faces: options.Faces) -> None:
     except (SandcastleError, OSError) as error:
         say(f"sc: {_explained(error)}")
         sys.exit(1)
-
-
-def main() -> None:
-    """Delete this once the console scripts name `sandcastle.__main__:main`."""
-    importlib.import_module("sandcastle.__main__").main()

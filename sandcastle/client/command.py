@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from host_agent.api.base import Frame
-from host_agent.api.sandbox import Exited, Steer
+from host_agent.api.sandbox import ExecControl, Exited
 from sandcastle.base.errors import SandcastleError, UnreachableError
 from sandcastle.client.channel import Channel
 
@@ -86,13 +86,13 @@ class Command:
 
     def send_signal(self, number: int) -> None:
         """Send a signal to its whole process group."""
-        self._steer(Steer(signal=number))
+        self._steer(ExecControl(signal=number))
 
     def resize(self, rows: int, columns: int) -> None:
         """Resize its terminal, if it has one."""
-        self._steer(Steer(resize=(rows, columns)))
+        self._steer(ExecControl(resize=(rows, columns)))
 
-    def _steer(self, steer: Steer) -> None:
+    def _steer(self, steer: ExecControl) -> None:
         with contextlib.suppress(UnreachableError):
             self._channel.send(Frame.MESSAGE, steer.model_dump_json(exclude_defaults=True).encode())
 

@@ -40,7 +40,7 @@ def _close_all(idle: list[tuple[float, Channel]]) -> None:
 class Control:
     def __init__(self, host: Host, port: int, token: str) -> None:
         self.host = host
-        self.patience: float | None = None
+        self.idle_timeout: float | None = None
         """Seconds that a call may go without output."""
         self._port = port
         self._token = token
@@ -52,7 +52,7 @@ class Control:
         body = call.model_dump(mode="json", exclude_defaults=True)
         envelope = {"version": base.VERSION, "call": type(call).__name__, "body": body, "more": more}
         channel = self._take_idle() or self._connect()
-        channel.idle_timeout = self.patience
+        channel.idle_timeout = self.idle_timeout
         with _closed_on_failure(channel):
             channel.send(Frame.MESSAGE, json.dumps(envelope).encode())
         return channel

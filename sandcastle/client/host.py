@@ -58,14 +58,14 @@ class Host(abc.ABC):
         """Connect to a port as the host sees it. Raises UnreachableError."""
 
     @abc.abstractmethod
-    def agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
+    def host_agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
         """Run `python -m host_agent` there, of this very version, and stream its stdout."""
 
-    def ask_agent(self, action: str, reporter: Reporter, launch: Launch | None = None) -> LaunchEvent:
+    def ask_host_agent(self, action: str, reporter: Reporter, launch: Launch | None = None) -> LaunchEvent:
         """Runs one action of the host agent, reports its progress and returns its last event."""
         stdin = launch.model_dump_json().encode() if launch else b""
         with contextlib.ExitStack() as step:
-            for line in lines(self.agent_output([action, self.record.id], stdin, reporter)):
+            for line in lines(self.host_agent_output([action, self.record.id], stdin, reporter)):
                 # A login script on the host may print too.
                 event = LaunchEvent.model_validate_json(line) if line.startswith(b"{") else LaunchEvent()
                 if event.note:

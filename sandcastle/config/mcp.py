@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from host_agent.api.agent_settings import Endpoint
-from host_agent.api.mcp import SECRET_REFERENCE, Program, Remote, ToolPolicy, ToolServer
+from host_agent.api.mcp import SECRET_REFERENCE, McpPolicy, McpServer, Program, Remote
 from host_agent.policy.parser import parse_rule
 from sandcastle.base.errors import SandcastleError
 from sandcastle.config.agents import parse_endpoint
@@ -19,7 +19,7 @@ from sandcastle.config.parsing import Rules, VariableName, validated
 _HEADER = re.compile(r"(?!host$|content-|transfer-|connection$|upgrade$|mcp-)[\w-]+", re.ASCII | re.I)
 
 
-def parse_tool_policy(text: str, file: str) -> ToolPolicy:
+def parse_tool_policy(text: str, file: str) -> McpPolicy:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
@@ -36,7 +36,7 @@ def parse_tool_policy(text: str, file: str) -> ToolPolicy:
         raise SandcastleError(f"{file} is not valid JSON: {error}.") from None
     if not isinstance(content, dict):
         raise SandcastleError(f'{file} must hold one object, such as {{"tools": {{"search": "allow"}}}}.')
-    return validated(ToolPolicy, content, file)
+    return validated(McpPolicy, content, file)
 
 
 def _parse_url(url: object) -> Endpoint:
@@ -69,7 +69,7 @@ def _words(command: Any) -> Any:
 type _File = Annotated[str, AfterValidator(_relative_to_config)]
 
 
-class ServerConfig(ToolPolicy):
+class ServerConfig(McpPolicy):
     url: Annotated[Endpoint | None, BeforeValidator(_parse_url)] = None
     headers: dict[str, Annotated[str, StringConstraints(pattern=r"^[ -~]+$")]] = {}
     command: Annotated[list[str], BeforeValidator(_words)] = []
@@ -86,7 +86,7 @@ class ServerConfig(ToolPolicy):
         foreign = Program.model_fields.keys() if self.url else {"headers"}
         if stray := sorted(self.model_fields_set & foreign):
             raise ValueError(f"`{stray[0]}` does not go with `{'url' if self.url else 'command'}`")
-        if self.policy and (stray := sorted(self.model_fields_set & ToolPolicy.model_fields.keys())):
+        if self.policy and (stray := sorted(self.model_fields_set & McpPolicy.model_fields.keys())):
             raise ValueError(f"`{stray[0]}` belongs in {self.policy}, since `policy` names that file")
         for name, value in self.headers.items():
             if not _HEADER.fullmatch(name):
@@ -104,7 +104,7 @@ class ServerConfig(ToolPolicy):
 
 def declared_servers(
     configs: Mapping[str, ServerConfig], folder: str, read: Callable[[str], str]
-) -> dict[str, ToolServer]:
+) -> dict[str, McpServer]:
     """`read` returns the text of a file that the config names. `folder` is only for error messages."""
 
     def text_of(name: str) -> str:
@@ -112,15 +112,15 @@ def declared_servers(
             raise SandcastleError(f"{folder}/{name} is missing or empty, and an MCP server names it.")
         return text
 
-    def server(config: ServerConfig) -> ToolServer:
+    def server(config: ServerConfig) -> McpServer:
         if config.policy:
             policy = parse_tool_policy(text_of(config.policy), f"{folder}/{config.policy}")
         else:
-            policy = ToolPolicy(**{key: getattr(config, key) for key in ToolPolicy.model_fields})
+            policy = McpPolicy(**{key: getattr(config, key) for key in McpPolicy.model_fields})
         if config.url:
-            return ToolServer(reached=Remote(at=config.url, headers=config.headers), policy=policy)
+            return McpServer(reached=Remote(at=config.url, headers=config.headers), policy=policy)
         given = {key: getattr(config, key) for key in Program.model_fields}
         given["files"] = {name: text_of(name) for name in config.files}
-        return ToolServer(reached=Program(**given), policy=policy)
+        return McpServer(reached=Program(**given), policy=policy)
 
     return {name: server(config) for name, config in configs.items()}

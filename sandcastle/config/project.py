@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from host_agent.api.base import Strict
 from host_agent.api.launch import Resources
-from host_agent.api.mcp import ServerName, ToolServer
+from host_agent.api.mcp import McpServer, ServerName
 from host_agent.policy.rules import Rule
 from sandcastle.config.aws import DiskSize, InstanceType
 from sandcastle.config.lease import LeaseConfig
@@ -84,4 +84,4 @@ class ProjectConfig(Strict):
 class Project:
     config: ProjectConfig
     rules: list[Rule]
-    servers: dict[str, ToolServer] = field(default_factory=dict)
+    servers: dict[str, McpServer] = field(default_factory=dict)

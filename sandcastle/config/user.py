@@ -17,7 +17,7 @@ from sandcastle.config.mcp import ServerConfig
 from sandcastle.config.parsing import parse_toml, read_text
 from sandcastle.config.project import Template
 
-type Belonging = Literal["instructions", "skills", "commands"]
+type DotfileKind = Literal["instructions", "skills", "commands"]
 """What `bring` in the user's config can name."""
 
 
@@ -44,7 +44,7 @@ class UserConfig(Strict):
     mirrors: Mirrors = Mirrors()
     editor: Literal["tunnel", "ssh", "web"] = "tunnel"
     web_search: bool = False
-    bring: list[Belonging] = []
+    bring: list[DotfileKind] = []
     agents: AgentsConfig = AgentsConfig()
     mcp_servers: dict[ServerName, ServerConfig] = {}
     aws: AwsConfig = AwsConfig()

@@ -12,7 +12,7 @@ from sandcastle.config.user import load_user_config
 from sandcastle.hosts.registry import kind_of
 from sandcastle.policy.accepted import accepted_project
 from sandcastle.policy.aws_profiles import lent_profiles
-from sandcastle.policy.build import configuration_for
+from sandcastle.policy.rules import configuration_for
 from sandcastle.secrets.redaction import redact_configuration
 from sandcastle.secrets.store import bindings_for, secrets_for
 from sandcastle.state import records
@@ -36,7 +36,7 @@ def present_configuration(record: Record, fetched: Mapping[str, Secret | None] |
 
 def sync(record: Record, control: Control, fetch: Collection[str] = ()) -> None:
     """Sends the current policy. `fetch` names the secrets to read again from their sources."""
-    with records.busy(record, "policy"):  # so that an older policy never arrives after a newer one
+    with records.sandbox_lock(record, "policy"):  # so that an older policy never arrives after a newer one
         fetch = {*fetch, *records.load(record.id).secrets_pending}
         fetched: dict[str, Secret | None] = {}
         failure = None
@@ -61,7 +61,7 @@ def reconfigure(control: Control) -> None:
 def configure(control: Control, secrets: list[Secret], reporter: Reporter = Reporter()) -> None:
     """Sends the current policy, since it may have changed while the sandbox was starting."""
     record = control.host.record
-    with records.busy(record, "policy"):
+    with records.sandbox_lock(record, "policy"):
         configuration = present_configuration(record, {each.name: each for each in secrets})
         control.call(redact_configuration(configuration, control, reporter), Done)
 

@@ -28,7 +28,7 @@ def running(record: Record, reporter: Reporter = Reporter()) -> Control | None:
             return _if_online(host, record.port, reporter)
     if not host.is_on():
         return None
-    found = host.ask_agent("state", reporter)
+    found = host.ask_host_agent("state", reporter)
     if found.stranded:
         return relaunch(host, reporter)
     if not found.port or found.offline:
@@ -90,14 +90,14 @@ def reading(record: Record, reporter: Reporter) -> Iterator[Control]:
         return
 
     host = host_of(record)
-    with records.busy(record):
+    with records.sandbox_lock(record):
         wake(host, reporter)
         control, offline = launch_offline(host, reporter)
         try:
             yield control
         finally:
             if offline:
-                host.ask_agent("down", reporter)
+                host.ask_host_agent("down", reporter)
                 host.release(reporter)
 
 

@@ -8,7 +8,7 @@ from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
 from sandcastle.connect.configure import configure, lend_aws
 from sandcastle.policy.accepted import accepted_project
-from sandcastle.policy.build import configuration_for
+from sandcastle.policy.rules import configuration_for
 from sandcastle.state import history, records
 
 
@@ -32,7 +32,7 @@ def launch(host: Host, project: Project, reporter: Reporter) -> tuple[Control, b
     """Starts the sandbox if needed, and sends its policy. Also returns whether its processes are new."""
     record = host.record
     secrets = configuration_for(record, project).secrets  # a failure here comes before anything runs
-    outcome = host.ask_agent("up", reporter, _launch_request(host, project))
+    outcome = host.ask_host_agent("up", reporter, _launch_request(host, project))
     assert outcome.port
     records.update(record, port=outcome.port, runtime=outcome.runtime)
     history.save_label(record, has_whole_log=False)
@@ -50,6 +50,6 @@ def launch_offline(host: Host, reporter: Reporter) -> tuple[Control, bool]:
     """Starts the sandbox only to read its files. Also returns False if it was already running."""
     record = host.record
     offline = Launch(name=record.name, token=record.token, runtime=record.runtime, offline=True)
-    outcome = host.ask_agent("up", reporter, offline)
+    outcome = host.ask_host_agent("up", reporter, offline)
     assert outcome.port
     return Control(host, outcome.port, record.token), outcome.offline

@@ -8,7 +8,8 @@ from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
 from sandcastle.connect import connection
 from sandcastle.connect.configure import lend_aws, present_configuration, sync
-from sandcastle.state import history, lost_records, records
+from sandcastle.hosts import lost_records
+from sandcastle.state import history, records
 from sandcastle.state.records import Record, sandboxes_of
 from sandcastle.state.repository import Repository
 

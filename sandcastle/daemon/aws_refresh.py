@@ -104,6 +104,6 @@ def _has_stopped(sandbox_id: str) -> bool:
         host = host_of(record)
         if record.state != "running" or not host.is_on():
             return True
-        found = host.ask_agent("state", Reporter())
+        found = host.ask_host_agent("state", Reporter())
         return not found.port or found.offline
     return False

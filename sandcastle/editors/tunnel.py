@@ -68,7 +68,7 @@ def start(record: Record, reporter: Reporter, *, accept_license: bool) -> str:
     """Returns the tunnel's name, as the service has it."""
     control = connection.connect(record, reporter)
     login = _agreed_login(reporter, accept_license=accept_license)
-    with records.busy(record, "tunnel"):
+    with records.sandbox_lock(record, "tunnel"):
         # With part of the id, since the CLI would take over an idle tunnel of the same name.
         name = f"{record.name[:15].rstrip('-')}-{record.id[:4]}"
         call = RegisterTunnel(name=name, known=records.load(record.id).tunnel, token=login.token)
@@ -90,7 +90,7 @@ def start(record: Record, reporter: Reporter, *, accept_license: bool) -> str:
 
 
 def remove(record: Record, reporter: Reporter) -> None:
-    with records.busy(record, "tunnel"):
+    with records.sandbox_lock(record, "tunnel"):
         if not (tunnel := records.load(record.id).tunnel):
             reporter.note(f"{record.name} has no tunnel.")
             return

@@ -45,7 +45,7 @@ def keep_secrets_out(repository: Path, origin: Origin, branch: str, reporter: Re
         if checkout.commit:
             searched[str(checkout.source)] = _search_commits(repository, checkout, branch, redactor, reporter)
     redactor.report(_REMEDY)
-    with exposure.remembering(repository) as memory:
+    with exposure.updating_state(repository) as memory:
         for value in redactor.search.values:
             known = memory.about(value).searched
             for source, objects in searched.items():
@@ -101,7 +101,7 @@ def _search_commits(
     """Returns the tree and commits that the next start can skip, if this one goes ahead."""
     source, refs = checkout.source, upload.refs_to_send(checkout, branch)
     tree = git(source, "--no-replace-objects", "rev-parse", f"{checkout.commit}^{{tree}}")
-    memory = exposure.recall(repository)
+    memory = exposure.load_state(repository)
     by_earlier_searches: dict[tuple[str, ...], list[Value]] = {}
     for value in redactor.search.values:
         earlier = tuple(memory.about(value).searched.get(str(source), []))
@@ -130,14 +130,14 @@ def _history(repository: Path, source: Path, revisions: list[str], reporter: Rep
 
 
 def _may_skip_older(repository: Path, source: Path, reporter: Reporter) -> bool:
-    if str(source) in exposure.recall(repository).partly_searched:
+    if str(source) in exposure.load_state(repository).partly_searched:
         return True
     if not reporter.confirm_in_person(
         f"The history of {source.name} is long, and searching it for your secrets may take minutes.\n"
         "Send its older pushed commits unsearched, now and from now on? No searches them."
     ):
         return False
-    with exposure.remembering(repository) as memory:
+    with exposure.updating_state(repository) as memory:
         memory.partly_searched.append(str(source))
     return True
 

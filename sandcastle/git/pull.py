@@ -34,7 +34,7 @@ def pull(record: Record, control: Control, reporter: Reporter) -> str:
             f"The sandbox no longer has {record.branch}. "
             f"Make it again: sc exec -s {record.name} -- git branch {shlex.quote(record.branch)}"
         )
-    with records.busy(record, "pull"):
+    with records.sandbox_lock(record, "pull"):
         fetch.receive(control, clone, repository, [tip])
         for tree in others:
             home = fetch.destination_for(record, tree) if tree.unpushed else repository

@@ -39,7 +39,7 @@ def remember(record: Record, spent: Spending, *, final: bool) -> None:
 
 def fetch_final(host: Host) -> Spending:
     """Reads and stores what a stopped sandbox spent. Its host must be on."""
-    *_, last = lines(host.agent_output(["spending", host.record.id], b"", Reporter()))
+    *_, last = lines(host.host_agent_output(["spending", host.record.id], b"", Reporter()))
     spent = Spending.model_validate_json(last)
     remember(host.record, spent, final=True)
     return spent

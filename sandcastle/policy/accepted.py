@@ -14,7 +14,7 @@ from sandcastle.policy.rules import policy_of
 from sandcastle.state.records import Record
 from sandcastle.state.repository import Repository
 
-WAITING = (
+UNAPPLIED_NOTE = (
     ".sc/ has changes that are not in force. `sc policy show` lists them; `sc policy apply` accepts them."
 )
 
@@ -41,7 +41,7 @@ def _path(git_folder: Path) -> Path:
     return state_folder("accepted") / f"{hashlib.sha256(bytes(git_folder)).hexdigest()[:24]}.json"
 
 
-def ledger_of(repository: Repository) -> AcceptedConfig:
+def load_accepted(repository: Repository) -> AcceptedConfig:
     try:
         return storage.load(AcceptedConfig, _path(repository.git_folder))
     except FileNotFoundError:
@@ -51,7 +51,7 @@ def ledger_of(repository: Repository) -> AcceptedConfig:
 @contextlib.contextmanager
 def changing(repository: Repository) -> Iterator[AcceptedConfig]:
     with locked(_path(repository.git_folder).with_suffix(".lock")):
-        stored = ledger_of(repository)
+        stored = load_accepted(repository)
         yield stored
         storage.save(stored, _path(repository.git_folder))
 
@@ -69,7 +69,7 @@ def repository_of(record: Record) -> Repository:
 
 
 def accepted_files(repository: Repository) -> ProjectFiles:
-    return ledger_of(repository).accepted(repository.working_tree)
+    return load_accepted(repository).accepted(repository.working_tree)
 
 
 def accepted_project(record: Record) -> Project:
@@ -79,7 +79,7 @@ def accepted_project(record: Record) -> Project:
 
 def expected_files(repository: Repository) -> ProjectFiles:
     """The files in force, or before the first use those on disk."""
-    stored, tree = ledger_of(repository), repository.working_tree
+    stored, tree = load_accepted(repository), repository.working_tree
     return stored.accepted(tree) if stored.used else ProjectFiles.read(tree)
 
 

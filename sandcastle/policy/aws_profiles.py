@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 
 from host_agent.api.aws import LentProfile
-from host_agent.catalog import aws_models
+from host_agent.aws import models
 from host_agent.policy.aws.access import covers
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import user_config_file
@@ -13,10 +13,10 @@ from sandcastle.state.records import Record
 
 
 def lent_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:
-    return lent_in(config, record.repository, record.working_tree)
+    return profiles_for_repository(config, record.repository, record.working_tree)
 
 
-def lent_in(config: AwsConfig, git_folder: Path, working_tree: Path) -> list[LentProfile]:
+def profiles_for_repository(config: AwsConfig, git_folder: Path, working_tree: Path) -> list[LentProfile]:
     own = (working_tree, git_folder.parent if git_folder.name == ".git" else git_folder)
     return [
         LentProfile(name=name, **lending.model_dump(exclude={"repositories"}))
@@ -39,14 +39,14 @@ def checked_profiles(config: AwsConfig, record: Record) -> list[LentProfile]:
 
 def _error_in(entry: str) -> str | None:
     service = entry.partition(":")[0]
-    operations = [op for each in aws_models.services_called(service) for op in each.operations.values()]
+    operations = [op for each in models.services_called(service) for op in each.operations.values()]
     if any(covers(entry, operation) for operation in operations):
         return None
     if operations:
         known, typed = {f"{service}:{operation.name}" for operation in operations}, entry
         problem = f"`{entry}` is no operation of AWS's API. IAM's actions are sometimes named otherwise."
     else:
-        known, typed = {*aws_models.catalogue().values()}, service
+        known, typed = {*models.catalogue().values()}, service
         problem = f"AWS has no service `{service}`."
     close = difflib.get_close_matches(typed, known, 1)
     return problem + (f" Did you mean `{close[0]}`?" if close else "")

@@ -10,7 +10,7 @@ from host_agent.policy.rules import Rule
 from host_agent.util.files import write_atomically
 from sandcastle.base.reporter import Reporter
 from sandcastle.config.project import ALLOWLIST
-from sandcastle.policy.accepted import WAITING, changing, checked_files
+from sandcastle.policy.accepted import UNAPPLIED_NOTE, changing, checked_files
 from sandcastle.policy.narrowing import only_narrows
 from sandcastle.policy.project_files import PATHS, ProjectFiles, own_path
 from sandcastle.policy.rules import policy_of
@@ -63,7 +63,7 @@ def _extend_allowlist(
         _write(path, appended(path.read_bytes() if path.exists() else b"", lines))
         stored.accept(tree, accepted)
     if stored.used and accepted != edited:
-        reporter.note(WAITING)
+        reporter.note(UNAPPLIED_NOTE)
     return lines
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from host_agent.api.mcp import Program, ToolServer, owner_of
+from host_agent.api.mcp import McpServer, Program, owner_of
 from host_agent.api.settings import RuleLine, Settings
 from host_agent.policy.decision import place
 from host_agent.policy.gates import GATES
@@ -17,7 +17,7 @@ from sandcastle.config.project import CONFIG
 from sandcastle.config.user import UserConfig
 
 
-def all_servers(user: UserConfig, project: Mapping[str, ToolServer]) -> dict[str, ToolServer]:
+def all_servers(user: UserConfig, project: Mapping[str, McpServer]) -> dict[str, McpServer]:
     """A project cannot replace a server of the user's, or open a second way to one."""
     folder = user_config_file().parent
     own = declared_servers(user.mcp_servers, str(folder), lambda name: read_text(folder / name))
@@ -38,7 +38,7 @@ def all_servers(user: UserConfig, project: Mapping[str, ToolServer]) -> dict[str
     return servers
 
 
-def server_rules(servers: Mapping[str, ToolServer]) -> list[RuleLine]:
+def server_rules(servers: Mapping[str, McpServer]) -> list[RuleLine]:
     """A rule for each remote server's domain. The MCP gate refuses the other paths there."""
     return [
         RuleLine(text=f"={place(remote.at.domain, remote.at.port)}", source=f"mcp_servers.{name}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from host_agent.api.mcp import ToolPolicy, ToolRule, ToolServer
+from host_agent.api.mcp import McpPolicy, McpServer, ToolRule
 from host_agent.policy.rules import Rule, RuleIndex
 from sandcastle.base.errors import SandcastleError
 from sandcastle.policy.project_files import ProjectFiles
@@ -28,7 +28,7 @@ def only_narrows(old: ProjectFiles, new: ProjectFiles) -> bool:
     )
 
 
-def _servers_only_narrow(old: Mapping[str, ToolServer], new: Mapping[str, ToolServer]) -> bool:
+def _servers_only_narrow(old: Mapping[str, McpServer], new: Mapping[str, McpServer]) -> bool:
     """Removing a remote server can widen: another rule may then reach its domain with no MCP policy."""
     return old.keys() == new.keys() and all(
         new[name].reached == server.reached and mcp_policy_only_narrows(server.policy, new[name].policy)
@@ -36,7 +36,7 @@ def _servers_only_narrow(old: Mapping[str, ToolServer], new: Mapping[str, ToolSe
     )
 
 
-def mcp_policy_only_narrows(old: ToolPolicy, new: ToolPolicy) -> bool:
+def mcp_policy_only_narrows(old: McpPolicy, new: McpPolicy) -> bool:
     plain = ToolRule()
     added = (rule for name, rule in new.tools.items() if name not in old.tools)
     return (

@@ -1,12 +1,13 @@
-"""The rules that a sandbox follows: the project's, its own, the baseline and those of its agents' models."""
+"""Builds a sandbox's rules and configuration from the baseline, the project and its secrets."""
 
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
+from host_agent.api import aws
 from host_agent.api.agent_settings import AgentSettings
 from host_agent.api.editors import Tunnel
-from host_agent.api.mcp import ToolServer
-from host_agent.api.settings import RuleLine, Settings
+from host_agent.api.mcp import McpServer
+from host_agent.api.settings import Configure, RuleLine, Secret, Settings
 from host_agent.catalog.agents.registry import AGENTS
 from host_agent.catalog.providers.registry import PROVIDERS
 from host_agent.policy.decision import place
@@ -15,10 +16,13 @@ from host_agent.policy.parser import parse_rules
 from host_agent.policy.rules import Rule, RuleError
 from host_agent.util.files import SHIPPED
 from sandcastle.base.errors import SandcastleError
+from sandcastle.config.project import Project
 from sandcastle.config.user import load_user_config
+from sandcastle.policy.aws_profiles import checked_profiles
 from sandcastle.policy.mcp_servers import all_servers, checked_policy, server_rules
-from sandcastle.policy.tunnel import tunnel_rules
-from sandcastle.secrets.store import Binding, bindings_for
+from sandcastle.policy.tunnel import tunnel_rules, tunnel_secrets
+from sandcastle.secrets.store import Binding, bindings_for, secrets_for, variables_for
+from sandcastle.state.records import Record
 
 
 def rule_lines(rules: Sequence[Rule], own: Sequence[str]) -> list[RuleLine]:
@@ -37,7 +41,7 @@ def policy_of(
     own: Sequence[str] = (),
     adding: Sequence[Binding] = (),
     tunnel: Tunnel | None = None,
-    servers: Mapping[str, ToolServer] | None = None,
+    servers: Mapping[str, McpServer] | None = None,
 ) -> Policy:
     """As the gateway would build it, without fetching any secret. Raises if the rules cannot stand."""
     bound = {binding.name: binding.domains for binding in (*bindings_for(repository).values(), *adding)}
@@ -63,3 +67,33 @@ def model_rules(settings: AgentSettings, secret_names: Container[str]) -> list[R
             if key.name in secret_names and not key.server.in_baseline:
                 lines.append(RuleLine(text=f"={key.server.domain}", source=f"the {key.server.title} login"))
     return lines
+
+
+def configuration_for(record: Record, project: Project, secrets: list[Secret] | None = None) -> Configure:
+    """The policy is validated here, so that a bad one is refused before anything is started."""
+    imported = {name: variable.value for name, variable in variables_for(record.repository).items()}
+    user = load_user_config()
+    agents = user.agents.settings(web_search=user.web_search or project.config.web_search)
+    servers = all_servers(user, project.servers)
+    rules = rule_lines(project.rules, record.rules) + model_rules(agents, bindings_for(record.repository))
+    lent = checked_profiles(user.aws, record)
+    settings = Settings(
+        aws=lent,
+        rules=rules + tunnel_rules(record.tunnel) + server_rules(servers),
+        tools=servers,
+        tunnel=record.tunnel,
+        agents=agents,
+        private_networks=user.private_networks,
+        token_routes=user.token_routes,
+        variables=(aws.VARIABLES if lent else {}) | project.config.variables | imported,
+        git=record.git.access(record.branch, project.config.git.read),
+    )
+    if secrets is None:
+        secrets = secrets_for(record.repository, record.bundle.includes)
+    secrets = [secret for secret in secrets if record.bundle.includes(secret.name)]
+    secrets += tunnel_secrets(record.tunnel)
+    try:
+        checked_policy(settings, {secret.name: secret.domains for secret in secrets})
+    except RuleError as error:
+        raise SandcastleError(str(error)) from None
+    return Configure(settings=settings, secrets=secrets)

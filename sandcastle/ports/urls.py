@@ -59,7 +59,7 @@ def _start_router(reporter: Reporter) -> int:
     return port
 
 
-def revive_router(reporter: Reporter) -> None:
+def restart_router(reporter: Reporter) -> None:
     """After a restart of the laptop, the addresses that the user knows should work again."""
     try:
         if router_was_used():

@@ -82,7 +82,7 @@ def _path(repository: Path) -> Path:
     return state_folder("exposure") / f"{hashlib.sha256(bytes(repository)).hexdigest()[:24]}.json"
 
 
-def recall(repository: Path) -> ExposureState:
+def load_state(repository: Path) -> ExposureState:
     try:
         return storage.load(ExposureState, _path(repository))
     except (FileNotFoundError, SandcastleError):  # without it, we only search and ask again
@@ -90,9 +90,9 @@ def recall(repository: Path) -> ExposureState:
 
 
 @contextlib.contextmanager
-def remembering(repository: Path) -> Iterator[ExposureState]:
+def updating_state(repository: Path) -> Iterator[ExposureState]:
     with locked(_path(repository).with_suffix(".lock")):
-        state = recall(repository)
+        state = load_state(repository)
         yield state
         state.values = dict(list(state.values.items())[-_MAX_VALUES:])
         storage.save(state, _path(repository))
@@ -106,7 +106,7 @@ def listed(findings: Findings) -> str:
 
 def require_consent(repository: Path, findings: Findings, remedy: str, reporter: Reporter) -> None:
     """Raises unless a person accepts each finding now, or has done so earlier."""
-    state = recall(repository)
+    state = load_state(repository)
     new = {
         place: unaccepted
         for place, values in findings.items()
@@ -124,7 +124,7 @@ def require_consent(repository: Path, findings: Findings, remedy: str, reporter:
             f"{problem} Nothing was sent.\n{remedy}\n"
             f"To send it anyway, run this in a terminal and answer yes, or set {VARIABLE}={names}"
         )
-    with remembering(repository) as state:
+    with updating_state(repository) as state:
         for place, values in new.items():
             for value in values:
                 state.about(value).accepted.append(place)

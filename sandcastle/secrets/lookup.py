@@ -49,7 +49,7 @@ class ValueLookup:
 
     @functools.cached_property
     def _state(self) -> exposure.ExposureState:
-        return exposure.recall(self._repository)
+        return exposure.load_state(self._repository)
 
     def values(self, data: bytes | None = None) -> list[Value]:
         """All values, or at least those that `data` could hold."""
@@ -88,7 +88,7 @@ class ValueLookup:
             or name in self._state.unsearched
         ):
             # On a full disk, the command only runs again next time.
-            with contextlib.suppress(OSError), exposure.remembering(self._repository) as state:
+            with contextlib.suppress(OSError), exposure.updating_state(self._repository) as state:
                 state.fingerprints[name] = state.fingerprint(value)
                 state.unsearched = [each for each in state.unsearched if each != name]
         return value.text
@@ -104,5 +104,5 @@ class ValueLookup:
                 f"To go on without it, run: sc secret rm {scope}{binding.name}\n"
                 f"To skip the search for it, set {exposure.VARIABLE}={name}"
             )
-        with exposure.remembering(self._repository) as state:
+        with exposure.updating_state(self._repository) as state:
             state.unsearched.append(name)

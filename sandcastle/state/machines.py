@@ -82,7 +82,7 @@ def load_all() -> list[Machine]:
 
 
 @contextlib.contextmanager
-def changing() -> Iterator[None]:
+def machines_lock() -> Iterator[None]:
     """Held for each change to a record, and while a sandbox is given its machine. Not reentrant."""
     with locked(state_folder() / "machines.lock"):
         yield
@@ -96,7 +96,7 @@ def save(machine: Machine) -> None:
 @contextlib.contextmanager
 def editing(machine: Machine) -> Iterator[None]:
     """Reloads `machine`, and saves what the block changes."""
-    with changing():
+    with machines_lock():
         current = load(machine.id)
         for name, value in current or ():
             setattr(machine, name, value)
@@ -112,13 +112,13 @@ def update(machine: Machine, **changes: object) -> None:
 
 
 def delete(machine: Machine) -> None:
-    with changing():
+    with machines_lock():
         shutil.rmtree(_folder(machine.id), ignore_errors=True)
         (state_folder("machine-locks") / machine.id).unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
-def busy(machine: Machine) -> Iterator[None]:
+def machine_lock(machine: Machine) -> Iterator[None]:
     """The lock for launching, starting, stopping and terminating. Reloads `machine`."""
     with locked(state_folder("machine-locks") / machine.id):
         update(machine)

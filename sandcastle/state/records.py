@@ -184,7 +184,7 @@ def sandboxes_of(repository: Repository) -> list[Record]:
 
 
 @contextlib.contextmanager
-def adding() -> Iterator[None]:
+def records_lock() -> Iterator[None]:
     """Held while a name is chosen and its record first saved, and for each change to a record."""
     with locked(state_folder("sandboxes") / "records.lock"):
         yield
@@ -203,7 +203,7 @@ def _save(record: Record) -> None:
 
 def update(record: Record, **changes: object) -> None:
     """Change these fields, here and on disk, and leave what another command has changed meanwhile."""
-    with adding():
+    with records_lock():
         current = load(record.id)
         for name, value in changes.items():
             setattr(record, name, value)
@@ -212,7 +212,7 @@ def update(record: Record, **changes: object) -> None:
 
 
 def delete(record: Record) -> None:
-    with adding():
+    with records_lock():
         backup_path(record.id).unlink(missing_ok=True)
         for path in state_folder("sandboxes").glob(f"{record.id}.*"):
             path.unlink()
@@ -229,7 +229,7 @@ def is_abandoned(record: Record) -> bool:
 
 
 @contextlib.contextmanager
-def busy(record: Record, purpose: str = "lifecycle") -> Iterator[None]:
+def sandbox_lock(record: Record, purpose: str = "lifecycle") -> Iterator[None]:
     """Locks one sandbox against other commands. Not reentrant."""
     make_room(state_folder())
     with locked(_path(record.id, f"{purpose}.lock")):

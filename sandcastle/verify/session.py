@@ -85,7 +85,7 @@ class ProbeSession:
         self, amend: Callable[[Configure], Configure] = lambda usual: usual, *, listed: bool = True
     ) -> Iterator[None]:
         """Let the gateway dial the canary meanwhile. Nothing is stored, so after a kill a sync undoes it."""
-        with records.busy(self.record, "policy"):
+        with records.sandbox_lock(self.record, "policy"):
             usual = sync_policy.present_configuration(self.record)
             networks = [*usual.settings.private_networks, ip_network(self.canary.address)]
             settings = self._with_rule(usual.settings) if listed else usual.settings

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from host_agent.runtimes.server_layout import ServerLayout
+from host_agent.gates.mcp.server_layout import ServerLayout
 from host_agent.store.layout import Layout
 from host_agent.util.files import SHIPPED
 

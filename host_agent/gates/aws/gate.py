@@ -13,7 +13,7 @@ from mitmproxy import http
 
 from host_agent.api.aws import Credentials, LentProfile, Loan
 from host_agent.audit.log import AuditLog
-from host_agent.catalog.aws_models import services_signed_as
+from host_agent.aws.models import services_signed_as
 from host_agent.gates.aws import signing
 from host_agent.gates.aws.buckets import BucketLists
 from host_agent.gates.aws.credentials import CredentialStore, NoCredentialsError

@@ -21,27 +21,27 @@ from host_agent.gates.model import decoded_body
 from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.policy.model.routes import usage_format
-from host_agent.store.lease import Ledger
+from host_agent.store.lease import SpendingFile
 
 _PAYMENT_REQUIRED = 402
 
 
 class BudgetGate:
     def __init__(
-        self, ledger: Ledger, unknown_model_price: tuple[float, float] | None, audit: AuditLog
+        self, spending: SpendingFile, unknown_model_price: tuple[float, float] | None, audit: AuditLog
     ) -> None:
         self._records = ModelRecords(audit)
-        self.ledger = ledger
+        self.spending = spending
         self._unknown_model_price = unknown_model_price
         self._budget = math.inf
         self._calls: dict[ModelCall, Exchange] = {}
         self._changed = asyncio.Event()
         self._last_call = time.monotonic()
         self._longest_history = 0
-        if ledger.unlogged:
-            self._records.after_crash(ledger.unlogged)
-            ledger.unlogged = 0
-            ledger.save()
+        if spending.unlogged:
+            self._records.after_crash(spending.unlogged)
+            spending.unlogged = 0
+            spending.save()
 
     def set_budget(self, budget: float | None) -> None:
         self._budget = budget or math.inf
@@ -70,7 +70,7 @@ class BudgetGate:
 
     def _has_room(self) -> bool:
         """Raises RefusalError if it never will."""
-        spent = self.ledger.spent
+        spent = self.spending.spent
         if spent.total >= self._budget:
             raise RefusalError(
                 f"the sandbox has spent its budget of ${self._budget:.2f}; `sc extend --budget` adds to it",
@@ -154,7 +154,7 @@ class BudgetGate:
             charge = call.charge()
             exchange = self._calls.pop(call)
             self._records.end(call, charge)
-            self.ledger.add(models=charge.dollars, unpriced_calls=not charge.priced)
+            self.spending.add(models=charge.dollars, unpriced_calls=not charge.priced)
             self._longest_history = max(self._longest_history, charge.input_tokens + charge.output_tokens)
             self._note_change()
             if charge.input_tokens or charge.output_tokens:
@@ -168,11 +168,13 @@ class BudgetGate:
                     listener(usage)
 
     def _note_change(self) -> None:
-        self.ledger.set(in_flight=sum(call.worst.dollars for call in self._calls))
-        self.ledger.save()
+        self.spending.set(in_flight=sum(call.worst.dollars for call in self._calls))
+        self.spending.save()
         self._last_call = time.monotonic()
         self._changed.set()
 
 
 def create_gate(sandbox: RunningSandbox) -> BudgetGate:
-    return BudgetGate(Ledger(sandbox.layout), sandbox.launch.lease.own_model_price, sandbox.enforcer.audit)
+    return BudgetGate(
+        SpendingFile(sandbox.layout), sandbox.launch.lease.own_model_price, sandbox.enforcer.audit
+    )

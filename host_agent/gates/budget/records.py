@@ -64,7 +64,7 @@ class ModelRecords:
         )
 
     def after_crash(self, dollars: float) -> None:
-        """What the ledger charged for the calls that a crash cut off, so that the log has the same total."""
+        """What was charged for the calls that a crash cut off, so that the log has the same total."""
         model = "(in progress at a crash)"
         decision = Decision("allow", "calls that a crash cut off count at their most")
         with contextlib.suppress(LogUnavailableError):

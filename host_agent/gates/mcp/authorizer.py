@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.gateway.enforcer import Enforcer
 from host_agent.policy.decision import Decision
 from host_agent.policy.mcp import calls, replies
@@ -48,10 +48,10 @@ class Authorizer:
         self._counters = counters
         counters.mkdir(exist_ok=True)
 
-    def policy(self, server: str) -> ToolPolicy:
+    def policy(self, server: str) -> McpPolicy:
         """The server's current policy. One that has just been removed gets the empty policy."""
         found = self._enforcer.settings.tools.get(server)
-        return found.policy if found else ToolPolicy()
+        return found.policy if found else McpPolicy()
 
     async def judge_call(self, server: str, domain: str, sent: Sent) -> LoggedCall:
         """Waits for the user if it must. Raises if the log cannot be written."""

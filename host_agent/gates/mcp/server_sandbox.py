@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from host_agent.api.settings import Secret, Settings
 from host_agent.audit.log import AuditLog
+from host_agent.gates.mcp.server_layout import ServerLayout
 from host_agent.gateway.running_sandbox import RunningSandbox
 from host_agent.gateway.service import Gateway
 from host_agent.guest import files
@@ -15,7 +16,6 @@ from host_agent.guest.processes import Processes
 from host_agent.policy.decision import Decision
 from host_agent.policy.mcp.egress import ServerPolicy
 from host_agent.runtimes.registry import runtime_of
-from host_agent.runtimes.server_layout import ServerLayout
 from host_agent.util.errors import HostError
 
 _GUEST_STOP_SECONDS = 2

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from host_agent.api.mcp import Program
 from host_agent.api.sandbox import CANARY_SECRET
+from host_agent.gates.mcp.server_layout import destroy_servers, servers_on_disk
 from host_agent.gates.mcp.server_sandbox import ServerSandbox
 from host_agent.gates.mcp.stdio import StdioServer
 from host_agent.gateway.running_sandbox import RunningSandbox
@@ -13,7 +14,6 @@ from host_agent.guest.processes import Processes
 from host_agent.policy.mcp.egress import server_secrets, server_settings
 from host_agent.policy.mcp.messages import Message, Sent
 from host_agent.policy.mcp.replies import METHOD_NOT_FOUND, error
-from host_agent.runtimes.server_layout import destroy_servers, servers_on_disk
 from host_agent.util.errors import HostError
 
 # Notifications have no way back, so nothing that rests on them is offered.

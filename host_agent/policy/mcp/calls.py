@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from host_agent.api.mcp import Condition, Limit, ToolPolicy, ToolRule, Window, whole_match
+from host_agent.api.mcp import Condition, Limit, McpPolicy, ToolRule, Window, whole_match
 from host_agent.policy.decision import Decision
 
 _OPAQUE = object()
@@ -103,12 +103,12 @@ def described(condition: Condition) -> str:
     return f"{_wanted(condition)}, or left out" if condition.optional else _wanted(condition)
 
 
-def rules_about(policy: ToolPolicy, tool: str) -> dict[str, ToolRule]:
+def rules_about(policy: McpPolicy, tool: str) -> dict[str, ToolRule]:
     """In any case of letters, which some servers ignore."""
     return {name: rule for name, rule in policy.tools.items() if fnmatchcase(tool.lower(), name.lower())}
 
 
-def decide_tool(policy: ToolPolicy, tool: str) -> Decision:
+def decide_tool(policy: McpPolicy, tool: str) -> Decision:
     """Decides by the tool's name alone."""
     if not _PLAIN_NAME.fullmatch(tool):
         return Decision("deny", "a tool's name has at most 128 letters, digits and `_.:/-`")
@@ -125,11 +125,11 @@ def decide_tool(policy: ToolPolicy, tool: str) -> Decision:
     )
 
 
-def is_listed(policy: ToolPolicy, tool: str) -> bool:
+def is_listed(policy: McpPolicy, tool: str) -> bool:
     return decide_tool(policy, tool).verdict != "deny"
 
 
-def decide_call(policy: ToolPolicy, tool: str, arguments: Mapping[str, Any]) -> Decision:
+def decide_call(policy: McpPolicy, tool: str, arguments: Mapping[str, Any]) -> Decision:
     """Rate limits come after this and any approval: see `spend`."""
     decision = decide_tool(policy, tool)
     if decision.verdict == "deny":
@@ -147,7 +147,7 @@ def arguments_sha256(arguments: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(arguments, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def limits_on(policy: ToolPolicy, tool: str) -> list[tuple[str, Limit]]:
+def limits_on(policy: McpPolicy, tool: str) -> list[tuple[str, Limit]]:
     """Each with its key in the tally."""
     owned = [(f"tool {name}", rule.limits) for name, rule in rules_about(policy, tool).items()]
     return [
@@ -157,7 +157,7 @@ def limits_on(policy: ToolPolicy, tool: str) -> list[tuple[str, Limit]]:
     ]
 
 
-def spend(policy: ToolPolicy, tool: str, tally: Tally, now: float) -> Decision | None:
+def spend(policy: McpPolicy, tool: str, tally: Tally, now: float) -> Decision | None:
     """Counts a call in `tally`, or returns its refusal and counts nothing. `now` is in seconds."""
     for key in list(tally):
         tally[key] = sorted(end for end in tally[key] if end > now)

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import unquote
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.policy.decision import Decision
 from host_agent.policy.mcp.calls import decide_call
 from host_agent.policy.mcp.messages import Message, Sent
@@ -29,18 +29,18 @@ _LIST_CHANGES = {"toolsListChanged", "promptsListChanged", "resourcesListChanged
 _CLIMBING = re.compile(r"(^|[/:])\.\.($|[/;?# ])|[\\\x00-\x1f]")
 
 
-def may_read(policy: ToolPolicy, uri: Any) -> bool:
+def may_read(policy: McpPolicy, uri: Any) -> bool:
     if not isinstance(uri, str) or _CLIMBING.search(unquote(unquote(uri))):
         return False
     # Only `*` is special: the others are common in URIs.
     return any(fnmatchcase(uri, re.sub(r"[?[]", r"[\g<0>]", pattern)) for pattern in policy.resources)
 
 
-def may_get(policy: ToolPolicy, prompt: Any) -> bool:
+def may_get(policy: McpPolicy, prompt: Any) -> bool:
     return isinstance(prompt, str) and any(fnmatchcase(prompt, pattern) for pattern in policy.prompts)
 
 
-def decide_message(policy: ToolPolicy, sent: Sent) -> Decision:
+def decide_message(policy: McpPolicy, sent: Sent) -> Decision:
     method, params = sent.method, sent.params
     if not method:
         if sent.message.get("result") == {} and "error" not in sent.message:
@@ -61,7 +61,7 @@ def decide_message(policy: ToolPolicy, sent: Sent) -> Decision:
     return Decision("deny", f"{method} names what is not among the policy's `resources` or `prompts`")
 
 
-def _is_listed(policy: ToolPolicy, method: str, params: Message) -> bool:
+def _is_listed(policy: McpPolicy, method: str, params: Message) -> bool:
     match method, params:
         case "prompts/get", {"name": name}:
             return may_get(policy, name)

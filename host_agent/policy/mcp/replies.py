@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.policy.mcp.calls import is_listed
 from host_agent.policy.mcp.messages import Message
 from host_agent.policy.mcp.methods import may_get, may_read
@@ -14,7 +14,7 @@ INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INTERNAL_ERROR = -32603
 
-_LISTINGS: dict[str, tuple[str, Callable[[ToolPolicy, str], bool]]] = {
+_LISTINGS: dict[str, tuple[str, Callable[[McpPolicy, str], bool]]] = {
     "tools": ("name", is_listed),
     "prompts": ("name", may_get),
     "resources": ("uri", may_read),
@@ -33,7 +33,7 @@ def failed_call(identity: Any, text: str) -> Message:
     return {"jsonrpc": "2.0", "id": identity, "result": result}
 
 
-def shown(policy: ToolPolicy, message: Message) -> Message | None:
+def shown(policy: McpPolicy, message: Message) -> Message | None:
     """Listings are known by their shape, since a resumed stream can bring one without its request."""
     if "method" in message:
         return message if "id" not in message or message["method"] == "ping" else None

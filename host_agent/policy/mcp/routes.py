@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import override
 
-from host_agent.api.mcp import STDIO_DOMAIN, Remote, ToolServer
+from host_agent.api.mcp import STDIO_DOMAIN, McpServer, Remote
 from host_agent.api.settings import Settings
 from host_agent.policy.decision import Decision, Request
 from host_agent.policy.gate_kind import GateKind
@@ -12,11 +12,11 @@ from host_agent.policy.model import routes
 METHODS = ("POST", "GET", "DELETE")
 
 
-def remotes(servers: Mapping[str, ToolServer]) -> dict[str, Remote]:
+def remotes(servers: Mapping[str, McpServer]) -> dict[str, Remote]:
     return {name: each.reached for name, each in servers.items() if isinstance(each.reached, Remote)}
 
 
-def server_at(request: Request, servers: Mapping[str, ToolServer]) -> str | None:
+def server_at(request: Request, servers: Mapping[str, McpServer]) -> str | None:
     for name, remote in remotes(servers).items():
         if (remote.at.domain, remote.at.port, remote.at.path) == (
             request.domain,

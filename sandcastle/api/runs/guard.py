@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 
 from sandcastle.api.runs import removal
-from sandcastle.api.runs.claims import abandoned_runs, claimed, record_of
+from sandcastle.api.runs.locks import abandoned_runs, claimed, record_of
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.paths import state_folder
 from sandcastle.base.processes import python_module

@@ -10,12 +10,12 @@ from pathlib import Path
 from host_agent.api.lease import GetLease, LeaseReport
 from host_agent.api.sandbox import Exec
 from sandcastle.api import creation
-from sandcastle.api.runs import claims, outputs, removal, scripts
+from sandcastle.api.approvals import watching
+from sandcastle.api.runs import locks, outputs, removal, scripts
 from sandcastle.api.runs.events import FILES_LOST, TIMED_OUT, RunResult
 from sandcastle.api.runs.follow import Follower, Listener
 from sandcastle.api.runs.scripts import Script
 from sandcastle.api.runs.sessions import PastRun, Session
-from sandcastle.api.watching import watching
 from sandcastle.audit import log_copy
 from sandcastle.base.errors import SandcastleError
 from sandcastle.base.reporter import Reporter
@@ -126,7 +126,7 @@ class Job:
 
 def _limit_reached(record: Record) -> str | None:
     """Which of its lease's limits has stopped the sandbox, if one has."""
-    if not (current := claims.record_of(record.id)) or not current.port:
+    if not (current := locks.record_of(record.id)) or not current.port:
         return None
     host = host_of(current)
     with contextlib.suppress(SandcastleError):

@@ -33,7 +33,7 @@ def stop_on_timeout(host: Host) -> Iterator[None]:
     def watch() -> None:
         while not done.wait(SAVE_TIMEOUT):
             with contextlib.suppress(SandcastleError, OSError):
-                host.ask_agent("down", Reporter())
+                host.ask_host_agent("down", Reporter())
 
     threading.Thread(target=watch, daemon=True).start()
     try:
@@ -44,7 +44,7 @@ def stop_on_timeout(host: Host) -> Iterator[None]:
 
 def remove(record: Record, reporter: Reporter) -> None:
     """Raises if its host is out of reach. Then it stays listed, and this can be tried again."""
-    with records.busy(record):
+    with records.sandbox_lock(record):
         host = host_of(records.load(record.id))
         if not host.record.one_shot:  # it was kept for its work
             return
@@ -89,7 +89,7 @@ def _save_while_running(record: Record, reporter: Reporter) -> bool:
 
 def _save(control: Control, reporter: Reporter) -> None:
     record = control.host.record
-    control.patience = SAVE_TIMEOUT
+    control.idle_timeout = SAVE_TIMEOUT
     # Files that could not go where the user wanted them are saved with the rest.
     skipped = [outputs.FOLDER] if outputs.finish_delivery(control, reporter) else []
     save_work(record, control, reporter, skipped=skipped)
@@ -98,7 +98,7 @@ def _save(control: Control, reporter: Reporter) -> None:
 def _keep(host: Host, failure: Exception, reporter: Reporter) -> KeptError:
     """Turns the run into an ordinary, stopped sandbox, so that nothing starts its host to retry."""
     if host.is_on():
-        host.ask_agent("down", reporter)
+        host.ask_host_agent("down", reporter)
     host.release(reporter)
     records.update(host.record, one_shot=False, state="stopped")
     name = host.record.name

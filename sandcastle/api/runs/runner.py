@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Unpack
 
 from sandcastle.api import creation
-from sandcastle.api.runs import claims, guard, outputs, removal, sessions
+from sandcastle.api.runs import guard, locks, outputs, removal, sessions
 from sandcastle.api.runs.events import FILES_LOST, RunResult
 from sandcastle.api.runs.follow import Listener
 from sandcastle.api.runs.job import Job
@@ -110,7 +110,7 @@ def _has_commits(repository: Repository) -> bool:
 
 def _remove(sandbox_id: str, reporter: Reporter) -> bool:
     """Returns whether work is left in it. The run's own failure matters more than a failure here."""
-    if not (record := claims.record_of(sandbox_id)):
+    if not (record := locks.record_of(sandbox_id)):
         return False
     try:
         removal.remove(record, reporter)
@@ -121,5 +121,5 @@ def _remove(sandbox_id: str, reporter: Reporter) -> bool:
             f"{record.name} could not be removed yet: {error}\n"
             "It is tried again in the background. `sc ls` lists it until it is gone."
         )
-    left = claims.record_of(sandbox_id)
+    left = locks.record_of(sandbox_id)
     return left is not None and left.state != "removing"

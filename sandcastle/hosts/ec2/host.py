@@ -56,7 +56,7 @@ class Ec2Host(SshHost):
     def keep_on(self) -> bool:
         if not (machine := self.machine):
             return False
-        with machines.busy(machine):
+        with machines.machine_lock(machine):
             if is_on := self.is_on():
                 self._use(machine)
         return is_on
@@ -86,10 +86,10 @@ class Ec2Host(SshHost):
                 )
             machine = placement.assign(self.record)
         self._use(machine)
-        with machines.busy(machine):
+        with machines.machine_lock(machine):
             provision.prepare(machine, sandbox_id, reporter)
             for abandoned in machine.abandoned:
-                b"".join(self.agent_output(["destroy", abandoned], b"", reporter))
+                b"".join(self.host_agent_output(["destroy", abandoned], b"", reporter))
                 machines.update(machine, abandoned=[each for each in machine.abandoned if each != abandoned])
 
     def release(self, reporter: Reporter) -> None:
@@ -106,7 +106,7 @@ class Ec2Host(SshHost):
 
         if machine.in_use_by:
             return
-        with machines.busy(machine):
+        with machines.machine_lock(machine):
             if machine.in_use_by or not machine.instance or machine.retired:
                 return
             try:
@@ -135,7 +135,7 @@ class Ec2Host(SshHost):
             return
         made = machine.instance or machine.request
         with (
-            machines.busy(machine),
+            machines.machine_lock(machine),
             reporter.step("Terminating the host") if made else contextlib.nullcontext(),
         ):
             instances.terminate(Account.of(machine), machine)

@@ -124,7 +124,7 @@ def _terminate(machine: Machine) -> None:
         if _is_used(machine):  # a sandbox has joined it since
             return
         machine.retired = True
-    with machines.busy(machine):
+    with machines.machine_lock(machine):
         instances.terminate(Account.of(machine), machine)
 
 

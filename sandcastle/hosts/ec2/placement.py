@@ -73,7 +73,7 @@ def _join_linked(record: Record, wanted: Machine) -> Machine | None:
     likely = _choose(record, wanted, lambda each: each.provisioned and bool(each.in_use_by), set())
     if not likely.provisioned or not link.is_live(likely):
         return None
-    with machines.changing():
+    with machines.machines_lock():
         machine = _choose(record, wanted, lambda each: each.id == likely.id, set())
         return None if machine is wanted else _enter(record, machine)
 
@@ -86,7 +86,7 @@ def _join_any(record: Record, wanted: Machine, account: Account) -> Machine:
         for instance in (instances.tagged(account, wanted.owner) if settled else [])
     }
     running = {machine_id for machine_id, state in states.items() if state in ("pending", "running")}
-    with machines.changing():
+    with machines.machines_lock():
         machine = _choose(record, wanted, lambda each: each.id in states or each.id not in settled, running)
         return _enter(record, machine)
 

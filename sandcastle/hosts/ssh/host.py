@@ -76,7 +76,7 @@ class SshHost(Host):
     def dial(self, address: str, port: int) -> socket.socket:
         return self.over_link(lambda target, connect: daemon.dial(target, address, port, connect=connect))
 
-    def agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
+    def host_agent_output(self, arguments: list[str], stdin: bytes, reporter: Reporter) -> Iterator[bytes]:
         argv = installation.host_agent_command(arguments)
         try:
             yield from self.output(argv, stdin)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from host_agent.api.lease import span
+from host_agent.api.lease import format_duration
 from host_agent.lease.monitor import Allowance, limit_status
 from tests.lab.model import Say, ScriptedModel, give_keys
 from tests.lab.stopping import SLOW_TO_STOP, end_the_lease
@@ -121,4 +121,10 @@ def test_limit_status(allowances, limit, reached, words):
 
 
 def test_span():
-    assert [span(each) for each in (-1, 59, 3599, 43199, 5400)] == ["0s", "59s", "1h", "12h", "1h 30m"]
+    assert [format_duration(each) for each in (-1, 59, 3599, 43199, 5400)] == [
+        "0s",
+        "59s",
+        "1h",
+        "12h",
+        "1h 30m",
+    ]

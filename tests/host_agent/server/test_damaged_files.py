@@ -5,7 +5,7 @@ import pytest
 from host_agent.audit.log import AuditLog
 from host_agent.policy.decision import Decision
 from host_agent.store.layout import Layout
-from host_agent.store.lease import Ledger
+from host_agent.store.lease import SpendingFile
 from tests.lab.docker_engine import docker
 from tests.lab.waiting import wait_until
 
@@ -43,14 +43,14 @@ def test_a_sandbox_with_damaged_files_can_be_stopped_read_resumed_and_removed(fi
 def test_lost_spending_is_added_up_again_from_the_log(tmp_path, monkeypatch, content):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     layout = Layout("0" * 12, root=tmp_path)
-    assert Ledger(layout).repair is None
+    assert SpendingFile(layout).repair is None
     log = AuditLog(layout.audit_log, 1)
     for kind, dollars in [("model_result", 1.5), ("host", 0.25), ("model_result", 2), ("host", 0.5)]:
         log.record(kind, "", Decision("allow", ""), dollars=dollars)
     if content is not None:
         (tmp_path / "spending.json").write_text(content)
-    ledger = Ledger(layout)
-    assert (ledger.spent.models, ledger.spent.host) == (3.5, 0.5) and "spending.json" in ledger.repair
+    spending = SpendingFile(layout)
+    assert (spending.spent.models, spending.spent.host) == (3.5, 0.5) and "spending.json" in spending.repair
 
 
 def test_the_process_limit_is_named_with_its_fix(laptop):

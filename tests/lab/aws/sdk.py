@@ -7,7 +7,7 @@ import botocore.session
 from botocore.config import Config
 
 from host_agent.api.aws import LentProfile
-from host_agent.catalog.aws_models import services_signed_as
+from host_agent.aws.models import services_signed_as
 from host_agent.policy.aws import access, keys
 from host_agent.policy.aws.references import references_in
 from host_agent.policy.aws.requests import AwsRequest, operations_of

@@ -190,7 +190,7 @@ def test_a_command_that_never_ends_does_not_hold_up_force(laptop, monkeypatch):
 
     def hang(record, control, reporter):
         with monkeypatch.context() as patch:
-            patch.setattr(control, "patience", 0)
+            patch.setattr(control, "idle_timeout", 0)
             control.run("sleep", "infinity")
 
     monkeypatch.setattr(save, "save_conversations", hang)
@@ -295,7 +295,7 @@ def test_a_host_is_woken_only_with_consent_and_rests_after_a_refusal(
         def release(self, reporter):
             events.append("off")
 
-        def agent_output(self, arguments, stdin, reporter):
+        def host_agent_output(self, arguments, stdin, reporter):
             events.append(arguments[0])
             if arguments[0] == "up":
                 raise SandcastleError("no room")

@@ -80,8 +80,8 @@ def test_both_agents_calls_are_logged_at_what_the_ledger_charged(box):
     results = [record for record in box.log() if record["kind"] == "model_result"]
     counted = {record["domain"] for record in results if record.get("output_tokens") == 50}
     assert counted == {"api.anthropic.com", "api.openai.com"}
-    [ledger] = box.home.glob(".local/state/sandcastle/hosted/*/spending.json")
-    charged = json.loads(ledger.read_text())["models"]
+    [spending] = box.home.glob(".local/state/sandcastle/hosted/*/spending.json")
+    charged = json.loads(spending.read_text())["models"]
     assert sum(record.get("dollars", 0) for record in results) == pytest.approx(charged) and charged
 
 

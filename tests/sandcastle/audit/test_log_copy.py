@@ -7,7 +7,7 @@ from tests.lab.logs import Log, busy_log
 
 def host_with(log):
     output = [head_line(log.head), *log.lines]
-    return SimpleNamespace(record=SimpleNamespace(id="box"), agent_output=lambda *_: output)
+    return SimpleNamespace(record=SimpleNamespace(id="box"), host_agent_output=lambda *_: output)
 
 
 def test_a_log_that_was_wound_back_is_noticed_and_the_copy_stays(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.policy.mcp.calls import decide_call
 from sandcastle.base.errors import SandcastleError
 from sandcastle.policy.narrowing import mcp_policy_only_narrows, only_narrows
@@ -90,8 +90,8 @@ _TOOLS = st.dictionaries(st.sampled_from(["a", "A", "a*", "*"]), _RULES, max_siz
 
 @given(_TOOLS, _TOOLS, _TOOLS, st.sampled_from(_ACTIONS), st.sampled_from(_ACTIONS))
 def test_a_narrowing_never_lets_more_through(shared, before, after, old_default, new_default):
-    old = ToolPolicy(tools=shared | before, default=old_default)
-    new = ToolPolicy(tools=shared | after, default=new_default)
+    old = McpPolicy(tools=shared | before, default=old_default)
+    new = McpPolicy(tools=shared | after, default=new_default)
     for tool in ("a", "A", "ab", "b") if mcp_policy_only_narrows(old, new) else ():
         was, now = (_ACTIONS.index(decide_call(policy, tool, {}).verdict) for policy in (old, new))
         assert now >= was
@@ -115,5 +115,5 @@ def test_policy_show_lists_each_servers_rules(offline_laptop):
     ]
     mine, remote = json.loads(as_json)["mcp_servers"]
     assert (mine["rules"], remote["url"]) == (["a.test GET"], "https://t.test/mcp")
-    assert ToolPolicy(**remote["policy"]).tools["find"].limits[0].max == 2
+    assert McpPolicy(**remote["policy"]).tools["find"].limits[0].max == 2
     assert "plain-key" not in text + as_json

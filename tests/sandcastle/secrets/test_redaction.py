@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from host_agent.api.mcp import Program, ToolServer
+from host_agent.api.mcp import McpServer, Program
 from host_agent.api.sandbox import GetStatus, Status
 from host_agent.api.settings import Configure, Settings
 from sandcastle.base.errors import SandcastleError
@@ -174,7 +174,7 @@ def test_a_stdio_servers_settings_are_redacted_though_the_host_agent_predates_th
 
     def configuration(text):
         program = Program(command=["serve", text], setup=text, files={"a": text}, variables={"B": text})
-        return Configure(settings=Settings(tools={"notes": ToolServer(reached=program)}))
+        return Configure(settings=Settings(tools={"notes": McpServer(reached=program)}))
 
     assert redact_configuration(configuration(FETCHED), control) == configuration("its-placeholder")
 

@@ -9,7 +9,7 @@ from host_agent.audit.log import AuditLog
 from host_agent.gates.budget.gate import BudgetGate
 from host_agent.gateway.exchange import Exchange, RefusalError
 from host_agent.policy.decision import Request
-from host_agent.store.lease import Ledger
+from host_agent.store.lease import SpendingFile
 
 ASK = ({"type": "response.create", "model": "gpt-5", "input": "x" * 3000}, True)
 BEGUN = ({"type": "response.created", "response": {"model": "gpt-5"}}, False)
@@ -19,16 +19,16 @@ ERROR = ({"type": "error"}, False)
 
 
 def spent_on(messages, folder, budget=None):
-    ledger = Ledger(SimpleNamespace(root=folder))
-    gate = BudgetGate(ledger, None, AuditLog(folder / "audit.jsonl", 1))
+    spending = SpendingFile(SimpleNamespace(root=folder))
+    gate = BudgetGate(spending, None, AuditLog(folder / "audit.jsonl", 1))
     gate.set_budget(budget)
     exchange = Exchange(None, Request("api.openai.com", 443, "GET", "/v1/responses"), None, Settings(), None)
     asyncio.run(gate(exchange))
     for message, from_client in messages:
         exchange.message_readers[0](json.dumps(message).encode(), from_client)
     exchange.on_end[0]()
-    assert ledger.spent.in_flight == 0
-    return ledger.spent.models
+    assert spending.spent.in_flight == 0
+    return spending.spent.models
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from host_agent.api.launch import Launch
 from host_agent.api.mcp import Program
 from host_agent.api.settings import Settings
 from host_agent.gates.mcp.gate import McpGate
+from host_agent.gates.mcp.server_layout import ServerLayout, destroy_servers, servers_on_disk
 from host_agent.gates.mcp.stdio import StdioServer
 from host_agent.gateway.listeners import Listeners
 from host_agent.guest.descriptor_link import DescriptorLink
-from host_agent.runtimes.server_layout import ServerLayout, destroy_servers, servers_on_disk
 from host_agent.store.layout import Layout
 from host_agent.util.errors import HostError
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from mitmproxy import http
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.audit.log import AuditLog
 from host_agent.gates.mcp.authorizer import LoggedCall
 from host_agent.gates.mcp.remote import Forwarder
@@ -17,7 +17,7 @@ from host_agent.policy.decision import Decision
 from host_agent.policy.mcp.messages import Sent
 from host_agent.policy.mcp.replies import shown
 
-POLICY = ToolPolicy(tools={"find": "allow"})
+POLICY = McpPolicy(tools={"find": "allow"})
 
 
 def through(kind, data, size):

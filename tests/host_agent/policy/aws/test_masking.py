@@ -4,7 +4,7 @@ import json
 import pytest
 
 from host_agent.api.aws import LentProfile
-from host_agent.catalog.aws_models import services_called
+from host_agent.aws.models import services_called
 from host_agent.policy.aws import access
 from host_agent.policy.aws.masking import MASK, masked_reply
 from tests.lab.aws.sdk import judged

@@ -1,7 +1,7 @@
 import pytest
 
 from host_agent.api.aws import LentProfile
-from host_agent.catalog.aws_models import services_called, services_signed_as
+from host_agent.aws.models import services_called, services_signed_as
 from host_agent.policy.aws import access, effects, keys
 from host_agent.policy.aws.keys import UnsignableError
 from host_agent.policy.aws.requests import AwsRequest, operations_of

@@ -8,7 +8,7 @@ import botocore.session
 import pytest
 
 from host_agent.api.aws import LentProfile
-from host_agent.catalog.aws_models import services_called
+from host_agent.aws.models import services_called
 from host_agent.policy.aws import masking
 from host_agent.policy.aws.vetted import VETTED_READS
 from tests.lab.aws.sdk import judged

@@ -2,13 +2,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.policy.mcp.calls import arguments_sha256, decide_call, is_listed, spend
 from host_agent.util.counters import counting
 
 
 def policy(tools, **rest):
-    return ToolPolicy.model_validate({"tools": tools, **rest})
+    return McpPolicy.model_validate({"tools": tools, **rest})
 
 
 RULES = {

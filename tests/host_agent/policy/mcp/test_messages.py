@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from host_agent.api.mcp import ToolPolicy
+from host_agent.api.mcp import McpPolicy
 from host_agent.policy.mcp.messages import MalformedError, read_message
 from host_agent.policy.mcp.methods import decide_message
 from host_agent.policy.mcp.replies import outcome_of, shown, stamped
 
 JSON = ("content-type", "application/json")
-POLICY = ToolPolicy(tools={"find": "allow"}, resources=["wiki://docs/*", "db://t?x=[1]"], prompts=["triage"])
+POLICY = McpPolicy(tools={"find": "allow"}, resources=["wiki://docs/*", "db://t?x=[1]"], prompts=["triage"])
 FIND = (
     '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"find","arguments":{"team":"web","n":1}}}'
 )

@@ -21,7 +21,7 @@ from sandcastle.api.runs import outputs
 
 def stop_and_fetch(control, *what, fetch=outputs._fetch):
     outputs._fetch = fetch
-    control.host.ask_agent("down", sandcastle.Reporter())
+    control.host.ask_host_agent("down", sandcastle.Reporter())
     return fetch(control, *what)
 
 outputs._fetch = stop_and_fetch
@@ -93,8 +93,8 @@ def test_the_guard_removes_it_after_a_kill(laptop):
     wait_until(lambda: not left_behind(laptop) and not guard_of(record["id"]), "its removal")
     assert (laptop.home / ".local/state/sandcastle/history" / record["id"] / "audit.jsonl").exists()
     assert (laptop.repo / "out/early").read_text() == "early\n"
-    [ledger] = laptop.home.glob(".local/state/sandcastle/**/notes/session.json")
-    assert [run["files"] for run in json.loads(ledger.read_text())["runs"]] == [["early"]]
+    [spending] = laptop.home.glob(".local/state/sandcastle/**/notes/session.json")
+    assert [run["files"] for run in json.loads(spending.read_text())["runs"]] == [["early"]]
 
 
 def test_a_kill_during_the_start_leaves_nothing(laptop):

@@ -26,7 +26,7 @@ class LostSandbox:
 def find_lost() -> list[LostSandbox]:
     if not _lost_ids():
         return []
-    with records.adding():  # one that is being made or removed can look lost for a moment
+    with records.records_lock():  # one that is being made or removed can look lost for a moment
         return [_describe(sandbox_id) for sandbox_id in sorted(_lost_ids())]
 
 

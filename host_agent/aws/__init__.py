@@ -1,0 +1,1 @@
+"""The descriptions of AWS's services, which the AWS gate and the laptop both read."""
