@@ -35,10 +35,10 @@ def address_to(name: str, remote: Remote, exchange: Exchange) -> None:
             )
         return placeholders[reference[1]]
 
-    running = _KEPT_HEADERS if remote.headers else (*_KEPT_HEADERS, "authorization")
+    kept = _KEPT_HEADERS if remote.headers else (*_KEPT_HEADERS, "authorization")
     mirrors = _MIRRORS if request.method == "POST" else ()
     for header in list(request.headers):
-        if header.lower() not in running and not header.lower().startswith(mirrors):
+        if header.lower() not in kept and not header.lower().startswith(mirrors):
             del request.headers[header]
     for header, value in remote.headers.items():
         request.headers[header.lower()] = SECRET_REFERENCE.sub(placeholder, value)

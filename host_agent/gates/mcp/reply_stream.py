@@ -20,8 +20,8 @@ def _rewritten(data: bytes, show: Show) -> bytes | None:
     except (ValueError, RecursionError):
         return None
     each = found if isinstance(found, list) else [found]
-    running = [shown for message in each if isinstance(message, dict) and (shown := show(message))]
-    return json.dumps(running if isinstance(found, list) else running[0]).encode() if running else b""
+    kept = [shown for message in each if isinstance(message, dict) and (shown := show(message))]
+    return json.dumps(kept if isinstance(found, list) else kept[0]).encode() if kept else b""
 
 
 def _check_size(size: int) -> None:
