@@ -24,13 +24,13 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-# The providers' bot check. Any other cookie could be a stranger's session.
+# The providers' bot check. Any other cookie could be someone else's session.
 _HARMLESS_COOKIES = ("__cf", "_cf", "cf_")
 
 
 class ModelGate:
     def __init__(self, settings: Callable[[], AgentSettings]) -> None:
-        """A WebSocket outlasts changes of policy, so each message is judged by the settings of its moment."""
+        """A WebSocket outlasts changes of policy, so each message is judged by the current settings."""
         self._settings = settings
 
     async def __call__(self, exchange: Exchange) -> Decision | None:

@@ -49,7 +49,7 @@ class BucketLists:
     async def owned(
         self, profile: str, credentials: Credentials, wanted: frozenset[str], region: str, upstream: Upstream
     ) -> Owned:
-        """Lists them again if one of `wanted` is missing, since it may have just been created."""
+        """Lists the buckets again if one of `wanted` is missing, since it may have just been created."""
         key, asked = (profile, credentials.account), time.monotonic()
         if owned := self._cached(key, wanted, asked):
             return owned

@@ -25,7 +25,7 @@ def refusal_format(exchange: Exchange, code: str = "AccessDenied") -> RefusalFor
 
 
 def dialect_of(request: http.Request) -> str:
-    """From the request alone, since a rule may refuse it before any model is loaded."""
+    """The error format, from the request alone, since a rule may refuse it before any model is loaded."""
     words = request.host.replace("-", ".").split(".")
     if "smithy-protocol" in request.headers:
         return "cbor"

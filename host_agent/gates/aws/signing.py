@@ -13,7 +13,7 @@ from host_agent.api.aws import Credentials
 from host_agent.gateway.scrubber import echoes_of
 from host_agent.policy.aws.keys import Scope
 
-# The gateway may still change these.
+# The gateway may still change these headers.
 _UNSIGNED = {"accept-encoding", "authorization", "content-length"}
 
 
@@ -55,7 +55,7 @@ def _respelled(parameter: str) -> str:
 
 
 def echoes(credentials: Credentials, signature: str) -> dict[bytes, bytes]:
-    """Each form in which AWS's errors repeat them, and a mask of the same length."""
+    """Maps each form in which AWS's errors repeat these secrets to a mask of the same length."""
     masks: dict[bytes, bytes] = {}
     for value in (credentials.key_id, credentials.secret_key, credentials.token, signature):
         masks |= {form: b"x" * len(form) for form in echoes_of(value, value)}

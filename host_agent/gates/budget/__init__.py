@@ -1,1 +1,1 @@
-"""Meters and prices model calls, and holds them to the sandbox's budget."""
+"""Meters and prices model calls, and enforces the sandbox's budget."""

@@ -69,7 +69,7 @@ class BudgetGate:
             raise RefusalError("calls to this model can be counted only when they are made with POST")
 
     def _has_room(self) -> bool:
-        """Raises RefusalError if it never will."""
+        """Whether another call fits in the budget now. Raises RefusalError if the budget is spent."""
         spent = self.spending.spent
         if spent.total >= self._budget:
             raise RefusalError(

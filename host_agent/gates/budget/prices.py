@@ -28,7 +28,7 @@ _RELEASE = re.compile(r"-(20\d\d-?\d\d-?\d\d|latest|preview)\b")
 class Charge:
     dollars: float = 0
     input_tokens: int = 0
-    """Cached ones included."""
+    """Includes cached tokens."""
     cached_tokens: int = 0
     output_tokens: int = 0
     priced: bool = True
@@ -77,7 +77,7 @@ def _family_and_version(model: str) -> tuple[list[str], list[int]]:
 
 @functools.lru_cache(maxsize=256)
 def _closest_in_family(model: str) -> _Listed | None:
-    """The newest that is not newer than `model`. A variant such as `gpt-7-sol-fast` is of `gpt-sol`."""
+    """The newest listed model no newer than `model`. `gpt-7-sol-fast` is in the family `gpt-sol`."""
     family, version = _family_and_version(model)
     listed = [(*_family_and_version(info.id), (each, info)) for each in load() for info in each.models]
     while True:

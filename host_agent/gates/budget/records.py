@@ -15,7 +15,7 @@ class ModelRecords:
         self._open: dict[ModelCall, tuple[Exchange, int | None]] = {}
 
     def begin_request(self, call: ModelCall, exchange: Exchange) -> None:
-        """The request's own record serves."""
+        """An HTTP call uses its request's audit record."""
         exchange.kind, exchange.details["model"] = "model", call.model
         self._open[call] = exchange, None
 

@@ -115,7 +115,7 @@ class CiCheck:
         raise AssertionError("the last size always gives a result")
 
     async def _server(self, exchange: Exchange) -> Server:
-        """It is asked with the credentials that the push itself would be given."""
+        """The git host, with the credentials that the push itself would be given."""
         domain, port, scheme = exchange.target.domain, exchange.target.port, exchange.request.scheme
         try:
             addresses = await self._new_upstream().vetted_addresses(domain, port)
@@ -153,7 +153,7 @@ def _read_trees(pack: bytes, objects: Objects) -> bool:
 
 
 def _repository_paths(exchange: Exchange) -> list[str]:
-    """The sandbox's own, and then its upstreams that the same credentials are for."""
+    """The sandbox's own repository, then those of its upstreams that use the same credentials."""
     access, target = exchange.settings.git, exchange.target
     paths = [target.path.rstrip("/").rpartition("/")[0]]
     for upstream in access.trusted.upstreams:

@@ -1,5 +1,5 @@
-"""Git LFS asks the git host where to upload each file, and is sent elsewhere with credentials of that
-place's own. The gate allows the uploads that the host offered."""
+"""Git LFS asks the git host where to upload each file, and is sent to another server with separate
+credentials. The gate allows the uploads that the host offered."""
 
 import dataclasses
 from collections import deque

@@ -1,6 +1,6 @@
 """Reads branches, commits and trees from the git host, as a fetch would. See gitprotocol-http(5).
 
-It speaks version 0 of the protocol, which every host does, and blocks, so it is for a thread.
+It speaks version 0 of the protocol, which every host supports. Its calls block, so run them on a thread.
 """
 
 import contextlib
@@ -30,10 +30,10 @@ class Server:
     domain: str
     port: int
     addresses: Sequence[str]
-    """Already vetted."""
+    """Already checked against the rules on private addresses."""
     tls: bool
     headers: dict[str, str]
-    """With the user's real token."""
+    """These include the user's real token."""
     log: Callable[[str, str], None]
     """Takes each request's method and path before it is sent. Raises if it cannot be logged."""
 

@@ -1,4 +1,4 @@
-"""Readies a request for a remote MCP server, and reads what comes back."""
+"""Prepares a request for a remote MCP server, and reads its reply."""
 
 import asyncio
 import re
@@ -12,7 +12,7 @@ from host_agent.gateway.exchange import ChunkFilter, Exchange, RefusalError
 from host_agent.policy.mcp import replies
 from host_agent.policy.mcp.messages import PARAMETER_HEADER, Message, Sent
 
-# Any other could choose a wider set of tools, or another account, at some server.
+# Any other header could choose a wider set of tools, or another account, at some server.
 _KEPT_HEADERS = (
     *("host", "accept", "user-agent", "content-type", "last-event-id"),
     *("mcp-session-id", "mcp-protocol-version"),
@@ -22,7 +22,7 @@ _RESUME_SECONDS = 600
 
 
 def address_to(name: str, remote: Remote, exchange: Exchange) -> None:
-    """Gives the request the declared headers. They hold placeholders, which are swapped as any are."""
+    """Gives the request the declared headers. They hold placeholders, which are swapped as usual."""
     request, placeholders = exchange.request, exchange.vault.bound_to(remote.at.domain)
     if (request.scheme == "https") != remote.at.tls:
         raise RefusalError(f"the MCP server {name} is reached only at {remote.at.url}")

@@ -53,7 +53,7 @@ class ServerSandbox:
             await self._gateway.configure(settings, secrets)
 
     async def processes(self) -> Processes:
-        """Starts the sandbox if need be. That goes on if the caller leaves, so none is ever half made."""
+        """Starts the sandbox if needed. The start runs to its end even if the caller disconnects."""
         if not self._opening or (self._opening.done() and (not self._guest or self._guest.lost.done())):
             self._opening = asyncio.create_task(self._open())
         return await asyncio.shield(self._opening)

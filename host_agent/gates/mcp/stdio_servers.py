@@ -16,7 +16,7 @@ from host_agent.policy.mcp.messages import Message, Sent
 from host_agent.policy.mcp.replies import METHOD_NOT_FOUND, error
 from host_agent.util.errors import HostError
 
-# Notifications have no way back, so nothing that rests on them is offered.
+# A server's notifications cannot reach the client, so no feature that needs them is offered.
 _OFFERED = ("tools", "prompts", "resources", "completions")
 _NOT_OFFERED = ("server/discover", "subscriptions/listen", "resources/subscribe")
 

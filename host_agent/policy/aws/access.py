@@ -20,7 +20,7 @@ _SHOWN_NAMES = 5
 
 @dataclass(frozen=True)
 class Owned:
-    """What is known to be the profile's own."""
+    """The account and buckets that are known to belong to the profile."""
 
     account: str
     buckets: frozenset[str] = frozenset()
@@ -35,7 +35,7 @@ def covers(entry: str, operation: Operation) -> bool:
 def judge_request(
     profile: LentProfile, readings: Sequence[Operation], named: References, owned: Owned
 ) -> Decision:
-    """By the operation and by what its parameters name."""
+    """Decides by the operation, and by the accounts and buckets that its parameters name."""
     decision = judge(profile, readings)
     if decision.verdict == "deny":
         return decision
@@ -86,7 +86,7 @@ def _denials_of_others(profile: LentProfile, operation: Operation) -> list[str]:
 
 
 def refusal_of(profile: LentProfile, operation: Operation, named: References) -> Decision | None:
-    """What its parameters rule out, whoever owns the resources."""
+    """A refusal that follows from the parameters alone, whoever owns the resources."""
     if named.has_mask and operation.effect != "read":
         return Decision(
             "deny",
@@ -127,6 +127,6 @@ def _listed(names: frozenset[str]) -> str:
 
 
 def is_masked(profile: LentProfile, operation: Operation) -> bool:
-    """A read's full name in `allow` unmasks it. A change's does not: it was listed to be made."""
+    """Naming a read in `allow` unmasks its reply. Naming a change only permits the change."""
     named_in_full = any("*" not in entry and covers(entry, operation) for entry in profile.allow)
     return operation.may_return_masked and not (named_in_full and operation.effect != "change")

@@ -8,7 +8,7 @@ from host_agent.policy.aws.vetted import is_vetted
 
 type Effect = Literal["read", "unvetted", "change", "unknown", "secret"]
 
-# A name decides only how the question is worded. No operation is allowed by it.
+# An operation's name affects only the wording of the approval request. It never allows anything.
 _READING = re.compile(
     r"(?:Batch|Admin|Transact)?"
     r"(?:Get|List|Describe|Head|Search|Query|Scan|Lookup|Filter|Select|Estimate|Simulate|Count"
@@ -43,7 +43,7 @@ _HARMLESS_FIELDS = {
     "quicksight": "plaintext",
     "codebuild": "secret",
 }
-# Their replies' fields do not give them away, or the caller chooses the credential.
+# These hand out a secret that no reply field's name reveals, or let the caller choose the credential.
 _OTHER_SECRETS = {
     "amplify": "CreateWebhook GetWebhook ListWebhooks UpdateWebhook DeleteWebhook",
     "apigateway": "CreateApiKey GetApiKey GetApiKeys UpdateApiKey GetUsagePlanKey GetUsagePlanKeys",

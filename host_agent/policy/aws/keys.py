@@ -31,7 +31,7 @@ class Scope:
 
 
 def is_under_aws(domain: str) -> bool:
-    """Customers have names there too. `endpoints` tells which are AWS's own."""
+    """True for customers' names under AWS's domains too. `endpoints` tells which are AWS's own."""
     return domain.endswith((".amazonaws.com", ".api.aws"))
 
 

@@ -101,7 +101,7 @@ def holds_mask(value: str) -> bool:
 
 
 def masked_reply(model: str, body: bytes) -> bytes | None:
-    """None if it cannot be read. Its first byte tells the format, which a client can choose."""
+    """None if the body cannot be parsed. Its first byte gives the format, which a client can choose."""
     if not body.strip():
         return body
     try:
@@ -155,7 +155,7 @@ def _masked_xml(model: str, body: bytes) -> bytes:
 
 
 def _masked_value(model: str, value: str, path: tuple[str, ...]) -> str:
-    """The mask decodes as the value would have, so that a script that reads it goes on."""
+    """The mask decodes as the value would have, so that a script that reads it does not fail."""
     if _IDENTIFIER.fullmatch(value.strip()) and not _APPSYNC_KEY.search(value):
         return value
     if any(not _ONLY_IF[model, name].search(value) for name in path if (model, name) in _ONLY_IF):

@@ -24,7 +24,7 @@ _AWS_URL = re.compile(
 _S3_HOST = re.compile(r"(?:(?P<bucket>.+)\.)?s3(?:[.-][\w.-]+)?\.amazonaws\.com")
 _S3_PRINCIPALS = ("logging.s3.amazonaws.com", "batchoperations.s3.amazonaws.com")
 _BUCKET_PARAMETER = re.compile(r"(?<!vector)(?<!table)bucket(?:name)?s?$")
-# By model: the end of the path of one that takes a bucket's bare name, and is not called so.
+# By model: the end of the path of a parameter that takes a bucket's bare name under some other label.
 _OTHER_BUCKET_PARAMETERS = {
     "codebuild": re.compile(r"(?:artifacts|cache|s3logs)(?:override)?\.location$"),
     "codepipeline": re.compile(r"artifactstores?\.(?:[\w-]+\.)?location$"),
@@ -63,7 +63,7 @@ class References:
     accounts: frozenset[str] = frozenset()
     buckets: frozenset[str] = frozenset()
     doubts: tuple[str, ...] = ()
-    """Why it may reach someone whom the gateway cannot name."""
+    """Reasons why the request may reach an account that the gateway cannot identify."""
     has_mask: bool = False
     """A parameter holds what `masking` put in a reply."""
 
@@ -86,7 +86,7 @@ def addressed_by(request: AwsRequest) -> str:
 
 
 def copied_by(request: AwsRequest) -> str:
-    """The same for the source of a copy."""
+    """The bucket or access point that an S3 copy reads from."""
     return unquote(request.headers.get("x-amz-copy-source", "")).lstrip("/").partition("/")[0]
 
 

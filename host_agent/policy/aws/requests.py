@@ -44,7 +44,7 @@ class AwsRequest:
 
 
 def operations_of(request: AwsRequest, services: Sequence[Service]) -> list[Operation]:
-    """One for each of an endpoint's services that could take it. Raises UnsignableError if none could."""
+    """The operation in each of the endpoint's services that matches. Raises UnsignableError if none does."""
     if "x-amz-target" in request.headers:
         found = _by_target(request, services)
     elif "smithy-protocol" in request.headers or _CBOR_PATH.fullmatch(request.path):
@@ -88,7 +88,7 @@ def _by_cbor_path(request: AwsRequest, services: Sequence[Service]) -> list[Oper
 
 
 def _bare(prefix: str | None) -> str | None:
-    """Some SDKs put a namespace before it."""
+    """Removes the namespace that some SDKs put before a target prefix."""
     return prefix and prefix.rpartition(".")[2]
 
 
@@ -142,7 +142,7 @@ def _by_route(request: AwsRequest, service: Service) -> list[Operation]:
 
 
 def _leaves_secret_out(operation: Operation, request: AwsRequest) -> bool:
-    """These give away a secret only when a parameter asks for it."""
+    """Some operations return a secret only when a parameter asks for it."""
     if str(operation) == "ec2:DescribeInstanceAttribute":
         parameters = unquote(request.target + request.body.decode("latin-1"))
         return "userdata" not in re.sub("[^a-z]", "", parameters.lower())

@@ -19,9 +19,9 @@ class Route:
     marks: frozenset[tuple[str, str]]
     """What the query must have. An empty value stands for any."""
     headers: frozenset[str]
-    """Those that must be there."""
+    """The headers that the request must have."""
     parameters: frozenset[str] | None
-    """The others that the query may have. None for any."""
+    """The other parameters that the query may have. None allows any."""
 
     @property
     def identity(self) -> object:
@@ -45,7 +45,7 @@ class Route:
         )
 
     def outranks(self, other: "Route") -> bool:
-        """Of two that match. Smithy's rule: the more literal path wins, then the fuller query."""
+        """Smithy's rule for two matching routes: the more literal path wins, then the fuller query."""
         if self.segments != other.segments:
             return self._precision > other._precision
         return (self.marks | self.headers) > (other.marks | other.headers)

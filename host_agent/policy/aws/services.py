@@ -31,7 +31,7 @@ class Operation:
     """Each `service:operation` by which the user can list it, in lower case."""
     route: Route | None = None
     obstacle: str | None = None
-    """Why it is never signed."""
+    """The reason why the gateway never signs this operation, if there is one."""
     uploads_data: bool = False
     """Its body is an object or a payload, and holds no parameters."""
     may_return_masked: bool = True
@@ -44,7 +44,7 @@ class Operation:
 @dataclass(frozen=True)
 class Service:
     model: str
-    """As boto3 calls it."""
+    """The service's name in boto3."""
     signing_name: str
     protocols: frozenset[str]
     target_prefix: str | None

@@ -28,7 +28,7 @@ class Remote(Protocol):
     """A repository at the git host. Each method raises UnreadableError if it cannot be asked."""
 
     def branches(self, names: Collection[str]) -> dict[str, str]:
-        """The commit of each that exists, and of `HEAD`."""
+        """The commit of each named branch that exists, and of `HEAD`."""
         ...
 
     def fetch_trees(self, commit: str, objects: Objects) -> None: ...
@@ -79,20 +79,20 @@ class DefinitionFinder:
 
 
 def changed_paths(pushed: Definitions, known: Sequence[Definitions]) -> list[str]:
-    """Those whose content, or absence, matches none of `known`. A merge mixes several, file by file."""
+    """The paths whose content, or absence, matches none of `known`. A merge can mix several of those."""
     paths = set(pushed).union(*known)
     return sorted(path for path in paths if all(each.get(path) != pushed.get(path) for each in known))
 
 
 @dataclass
 class Comparison:
-    """Of one pushed commit. It asks the remotes as little as it can."""
+    """Compares one pushed commit with trusted ones, fetching as little as it can from the remotes."""
 
     finder: DefinitionFinder
     objects: Objects
-    """At first, those that came with the push."""
+    """Starts with the objects that came with the push."""
     remotes: Sequence[Remote]
-    """The sandbox's own comes first."""
+    """The sandbox's own repository comes first."""
     branch: str
     trusted: TrustedHistory
 
@@ -157,7 +157,7 @@ class Comparison:
         return self.finder.find(commit, self.objects)
 
     def _nearest_ancestors(self, commit: str, among: set[str] | None) -> list[str]:
-        """With no `among`, the nearest that have not been read."""
+        """With no `among`, returns the nearest ancestors that have not been read."""
         found, queue, seen = [], [commit], {commit}
         for name in queue:
             if name not in self.objects if among is None else name in among:
@@ -170,7 +170,7 @@ class Comparison:
 
 
 def _first_parents(tip: str, history: Objects) -> set[str]:
-    """Where the branch itself has been. The commits of a merged pull request were never its tip."""
+    """The branch's earlier tips. The commits of a merged pull request were never its tip."""
     chain = set()
     commit: str | None = tip
     while commit and commit in history:

@@ -26,7 +26,7 @@ class Subject:
     repository: str
     head_repository: str = ""
     head_branch: str = ""
-    """Of a pull request."""
+    """The source branch, if the subject is a pull request."""
 
 
 def holds(claim: Claim, subject: Subject | None, access: GitAccess, *, owns_branch: bool) -> bool:
@@ -91,7 +91,7 @@ def own_authorization(authorization: str, placeholders: Collection[str]) -> str 
 def foreign_credential(
     headers: Iterable[tuple[str, str]], query: str, placeholders: Collection[str]
 ) -> str | None:
-    """Where the request has one, if it does."""
+    """Says where the request carries a credential that is not the user's, if it does."""
     for name, value in headers:
         if name.lower() == "authorization":
             if not own_authorization(value, placeholders):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 _MB = 1024 * 1024
 _MAX_OBJECT_BYTES = 8 * _MB
 _MAX_PACK_BYTES = 48 * _MB
-"""Inflated, of one pack."""
+"""The most that one pack may inflate to."""
 _MAX_STORED_BYTES = 96 * _MB
 _OBJECT_OVERHEAD = 300
 _INFLATE_STEP = 4096
@@ -24,7 +24,7 @@ _COMMIT_HEAD = re.compile(rb"tree ([0-9a-f]+)\n((?:parent [0-9a-f]+\n)*)")
 
 
 class UnreadableError(ValueError):
-    """Says why, in words for the user."""
+    """Its message is shown to the user."""
 
 
 class TruncatedError(UnreadableError):
@@ -67,7 +67,7 @@ class _Input:
         return taken
 
     def varint_bytes(self) -> bytes:
-        """Up to the first that lacks the high bit."""
+        """Reads up to and including the first byte that lacks the high bit."""
         taken = self.take(1)
         while taken[-1] & 0x80:
             if len(taken) > 9:

@@ -33,7 +33,7 @@ class Push:
 
 
 def packets(data: bytes) -> Iterator[bytes]:
-    """Up to the first flush."""
+    """Yields the pkt-lines before the first flush packet."""
     position = 0
     while (length := data[position : position + 4]) != FLUSH:
         size = int(length, 16) if re.fullmatch(rb"[0-9a-f]{4}", length) else 0

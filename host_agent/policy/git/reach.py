@@ -26,7 +26,7 @@ class Claim:
 class Ruling:
     decision: Decision
     anonymous: bool = False
-    """It goes without the user's secrets."""
+    """The request is sent without the user's secrets."""
     writes: bool = False
     claims: tuple[Claim, ...] = ()
     summary: str = ""

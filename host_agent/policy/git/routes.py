@@ -36,7 +36,7 @@ def is_github(domain: str) -> bool:
 
 
 def judge_route(access: GitAccess, request: Request, content_type: str = "") -> Ruling | None:
-    """None if it is no concern of the git gates."""
+    """None if the git gate does not apply to the request."""
     writes = not request.methods <= _READS
     if request.domain == GITHUB_API:
         return github_rest.judge_route(access, request, writes=writes)
