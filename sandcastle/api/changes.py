@@ -1,6 +1,6 @@
 """Moves work between a sandbox and this machine: its diff, its commits and single files.
 
-Except for `diff_if_running`, each function starts a stopped sandbox briefly, with no network.
+Each function starts a stopped sandbox briefly, with no network.
 """
 
 from sandcastle.base.reporter import Reporter
@@ -11,17 +11,12 @@ from sandcastle.git.pull import pull as pull_branch
 from sandcastle.git.sensitive import policy_warning
 from sandcastle.state.records import Record
 
-__all__ = ["ChangedFile", "Diff", "diff_if_running", "policy_warning"]
+__all__ = ["ChangedFile", "Diff", "policy_warning"]
 
 
 def diff(record: Record, reporter: Reporter, *, binary: bool) -> Diff:
     with connection.reading(record, reporter) as control:
         return diffs.diff(record, control, reporter, binary=binary)
-
-
-def diff_if_running(record: Record) -> Diff:
-    """For polling. Raises SandcastleError if the sandbox is stopped."""
-    return diffs.diff(record, connection.connect(record), Reporter())
 
 
 def pull(record: Record, reporter: Reporter) -> str:

@@ -14,12 +14,13 @@ from sandcastle.hosts import spending
 from sandcastle.hosts.registry import host_of
 from sandcastle.state import records
 from sandcastle.state.records import Record
+from sandcastle.state.repository import Repository
 
 __all__ = ["all_statuses", "status_of"]
 
 
-def all_statuses(reporter: Reporter) -> list[Status]:
-    """Of every repository's sandboxes. One that cannot be read is left out, with a note."""
+def all_statuses(reporter: Reporter, repository: Repository | None = None) -> list[Status]:
+    """Of one repository's sandboxes, or of all. One that cannot be read is left out, with a note."""
 
     def read(record: Record) -> Status | None:
         try:
@@ -29,8 +30,9 @@ def all_statuses(reporter: Reporter) -> list[Status]:
                 reporter.note(f"{record.name} ({record.repo_name}) cannot be listed: {error}")
             return None
 
+    listed = records.sandboxes_of(repository) if repository else records.load_all()
     with ThreadPoolExecutor(16) as pool:  # a host that does not answer must not hold up the others
-        return [status for status in pool.map(read, records.load_all()) if status]
+        return [status for status in pool.map(read, listed) if status]
 
 
 def status_of(record: Record) -> Status:

@@ -1,6 +1,5 @@
 """Tools that describe the server, its sandboxes and what they cost."""
 
-from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from typing import Any
 
@@ -9,6 +8,7 @@ from pydantic import BaseModel, Field
 from sandcastle.api.delegation import list_templates
 from sandcastle.api.runs.sessions import list_sessions
 from sandcastle.api.sandbox import Sandbox
+from sandcastle.api.status import all_statuses
 from sandcastle.base import types
 from sandcastle.base.version import VERSION
 from sandcastle.mcp.call import Call
@@ -54,10 +54,7 @@ def status_of(sandbox: Sandbox) -> SandboxStatus:
 
 
 def _statuses(call: Call) -> list[types.Status]:
-    if not call.project.found:
-        return []
-    with ThreadPoolExecutor(16) as pool:  # a host that does not answer must not hold up the others
-        return list(pool.map(lambda record: Sandbox(record, call).status(), call.project.records()))
+    return all_statuses(call, call.project.found) if call.project.found else []
 
 
 class Sandboxes(Result):
