@@ -42,7 +42,7 @@ def _update_copy(record: Record, reporter: Reporter, *, allow_stale: bool) -> bo
             return False
         if not log_copy.catch_up(host):
             reporter.note(
-                "The host's log has been wound back, so its new records are not here. See `sc log --verify`."
+                "The host's log was rolled back, so its new records are not here. See `sc log --verify`."
             )
     except UnreachableError as error:
         if not allow_stale:

@@ -47,7 +47,7 @@ def _refresh(record: Record, reporter: Reporter) -> bool:
                 if record_changes(record, control, reporter):
                     return True
     except SandcastleError as error:
-        reporter.note(f"{error}\nThe report goes on without a new account of its commits and files.")
+        reporter.note(f"{error}\nThe report's commits and files may be out of date.")
     try:
         if (host := host_of(record)).is_on():
             return log_copy.catch_up(host)

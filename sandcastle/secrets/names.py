@@ -62,8 +62,9 @@ def usable_value(name: str, typed: str) -> str:
         raise SandcastleError(f"The value of {name} is empty.")
     if len(value) < MIN_LENGTH:
         raise SandcastleError(
-            f"The value of {name} has under {MIN_LENGTH} characters, too few to be told from ordinary text "
-            "in a reply. Use a longer one, or set it under [variables] in .sc/config.toml if it is no secret."
+            f"The value of {name} has under {MIN_LENGTH} characters, too few to distinguish from "
+            "ordinary text in a reply. Use a longer one, or set it under [variables] in .sc/config.toml "
+            "if it is no secret."
         )
     if len(value) > MAX_LENGTH:
         raise SandcastleError(f"The value of {name} is over {MAX_LENGTH // 1024} KB, too long for a header.")

@@ -112,9 +112,7 @@ def parsed[T](expected: type[T], output: bytes) -> T:
     try:
         return TypeAdapter(expected).validate_python(json.loads(output))
     except (ValidationError, ValueError, RecursionError):
-        raise SandcastleError(
-            "The probe gave an answer that makes no sense, so nothing is verified."
-        ) from None
+        raise SandcastleError("The probe sent an invalid answer, so nothing is verified.") from None
 
 
 def listing(what: str, found: list[str]) -> str | None:

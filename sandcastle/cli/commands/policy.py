@@ -79,7 +79,7 @@ def explain(
         if decision.missing_rule:
             show(f"To allow it: sc allow {shlex.quote(decision.missing_rule)}")
         if route := explained.missing_token_route:
-            show(f"To let the token do it unasked, add {route!r} to token_routes in {user_config_file()}")
+            show(f"To allow the token there, add {route!r} to token_routes in {user_config_file()}")
             show("and run: sc policy apply")
     if policy.unapplied_changes(repository):
         say(policy.UNAPPLIED_NOTE)

@@ -128,7 +128,7 @@ def where_likely(reporter: Reporter) -> list[Orphan]:
         )
     except SandcastleError as error:
         if not (places or _config_names_ec2()):  # EC2 may never have been used, so this is said once
-            reporter.note("AWS could not be searched for hosts from before. `sc gc` looks again.")
+            reporter.note("AWS could not be searched for leftover hosts. `sc gc` looks again.")
             return _remember_places([], set())
         reporter.note(f"AWS was not searched for hosts that this machine has no record of. {error}")
         return []

@@ -67,7 +67,7 @@ class RunScript(Tool):
             reporter=call,
         )
         if result.stopped_for:
-            call.note(f"It did not end by itself, but for its {result.stopped_for}.")
+            call.note(f"The script was stopped early. Reason: {result.stopped_for}.")
         call.notes += [f"Did not come back: {each}" for each in result.left_out]
         call.outputs.link(result.files)
         return ScriptRan(
