@@ -1,6 +1,6 @@
 """What each of the gateway's speed patches to mitmproxy saves, in CPU time for a small HTTPS request.
 
-    scripts/test lab python -m benchmarks.measure_shortcuts
+    scripts/test lab .venv/bin/python -m benchmarks.measure_shortcuts
 
 A patch is worth keeping only if a request costs 5% more without it. The gateway has the main thread, whose
 CPU time is measured, and each request alternates with one that has every patch, so load matters little.
