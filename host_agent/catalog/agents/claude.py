@@ -21,6 +21,7 @@ _KEYS = (
 _DISPOSABLE = """
     .claude.json* .claude/backups .claude/cache .claude/debug .claude/ide .claude/sessions
     .claude/session-env .claude/shell-snapshots .claude/statsig .claude/telemetry .claude/.*
+    .claude/remote-settings.json* .claude/plugins/store/*_builtin-*.json .claude/rm-guard
     .local/state/claude .cache/claude*
 """
 
