@@ -52,7 +52,8 @@ def test_a_path_with_a_missing_filter_cannot_be_added_and_all_else_works(laptop,
             echo plain >"$file"
             git -C "$(dirname "$file")" add "$(basename "$file")" 2>&1 | grep -o 'sandcastle: .*lacks'
         done
-        echo PLAIN >vault/old
+        # Another size: with the same size and second, git runs the filter for any add, which is then refused.
+        echo PLAIN text >vault/old
         for command in 'add -A' 'commit -am All' 'commit -m One vault/old' stash; do
             if git $command >/dev/null 2>&1; then echo "$command worked"; fi
         done
