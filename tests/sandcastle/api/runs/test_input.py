@@ -51,9 +51,10 @@ def test_a_script_that_cannot_run_is_refused(name, content, cause):
         ({"argv": ["cat"], "stdin": "text"}, "as bytes"),
     ],
 )
-def test_a_programs_mistake_is_named_before_anything_starts(given, cause, tmp_path):
+def test_a_programs_mistake_is_named_before_anything_starts(given, cause, tmp_path, monkeypatch):
     with pytest.raises(SandcastleError, match=cause):
         run(**given, repo=tmp_path / "absent")
+    monkeypatch.setattr(Sandbox, "_record", None)  # so that going on to start the command would crash
     with pytest.raises(SandcastleError, match=cause):
         Sandbox(MagicMock(), MagicMock()).exec(**given)
 
